@@ -1,0 +1,1 @@
+"""Learn whether a change to a model really matters."""

@@ -1,0 +1,1 @@
+"""Getting runs trained: the coordinator, the worker and the engines between them."""

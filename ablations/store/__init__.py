@@ -1,0 +1,1 @@
+"""Run folders, which are the truth, and their mirrors in MLflow and Optuna."""

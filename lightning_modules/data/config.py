@@ -1,0 +1,51 @@
+"""The `data` and `tokenizer` sections."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from lightning_modules.settings import Settings, Whole
+
+
+class DataConfig(Settings):
+    """With neither `path` nor `hub`, the data is the generated demo pair."""
+
+    path: str | None = None
+    """A corpus on disk: a folder or one file."""
+    hub: str | None = None
+    """A data set on the Hugging Face Hub, such as `wmt/wmt14`."""
+    config: str | None = None
+    """The Hub data set's configuration, such as `de-en`."""
+    revision: str | None = None
+    """The Hub data set's branch, tag or commit."""
+    languages: tuple[str, str] | None = None
+    """Source and target: `en-de`, or a list such as `[pt-BR, en]`."""
+    train: str | None = None
+    """The training split's name, where the files' names don't tell."""
+    valid: str | None = None
+    """The validation split's name, where the files' names don't tell."""
+    test: str | None = None
+    """The test split's name, where the files' names don't tell."""
+    max_length: Whole = Field(default=256, ge=1)
+    """Training pairs with more pieces on either side are dropped. Evaluation keeps every pair."""
+    version: str | None = None
+    """A name for data that cannot be hashed. Changing it retrains."""
+
+    @field_validator("languages", mode="before")
+    @classmethod
+    def _pair(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            value = value.split("," if "," in value else "-")
+        if value is not None and not (isinstance(value, list | tuple) and len(value) == 2):
+            raise ValueError("must be two languages, such as en-de or [pt-BR, en]")
+        return value and tuple(str(code).strip() for code in value)
+
+    @field_validator("revision", "version", "train", "valid", "test", mode="before")
+    @classmethod
+    def _text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | float) else value
+
+
+class TokenizerConfig(Settings):
+    vocab_size: Whole = Field(default=37_000, ge=270, le=1_000_000)
+    """Pieces in the BPE vocabulary that both languages share, at most; 260 are reserved."""

@@ -1,0 +1,1 @@
+"""Encoder-decoder architectures and their parts."""
