@@ -1,0 +1,45 @@
+"""From raw records to usable pairs."""
+
+import re
+from collections.abc import Iterator
+
+from lightning_modules.data.readers import limits
+from lightning_modules.data.readers.records import Part, Reading, Record, Tally, counted
+from lightning_modules.data.text import normalize
+from lightning_modules.errors import InputError
+
+# JSON can spell these, and no tokenizer or file takes them.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def clean_records(part: Part, reading: Reading, empty: Tally | None = None) -> Iterator[Record]:
+    """Normalizes. Pairs with an empty side go into `empty`, and only training drops them."""
+    empty = Tally(part.unit) if empty is None else empty
+    kept = 0
+    for number, source, target in part.read(reading):
+        if max(len(source), len(target)) > limits.SENTENCE_CHARACTERS:
+            raise InputError(
+                f"{part.name}, {part.unit} {number}: the sentence is longer than the limit of "
+                f"{limits.SENTENCE_CHARACTERS:,} characters."
+            )
+        source, target = normalize(source), normalize(target)
+        both = source + target
+        if not both.isprintable() and (match := _NOT_TEXT.search(both)):
+            raise InputError(
+                f"{part.name}, {part.unit} {number}: U+{ord(match[0]):04X} is not a character "
+                "of text. The file is damaged."
+            )
+        if source and target:
+            kept += 1
+        else:
+            empty.add(number)
+            if part.split == "train":
+                continue
+        yield Record(number, source, target)
+    if empty:
+        verb = "dropped" if part.split == "train" else "kept for evaluation"
+        reading.note(
+            f"{part.name}: {verb} {counted(empty.count, 'pair')} with an empty side ({empty})."
+        )
+    if not kept:
+        raise InputError(f"{part.name}: there is no pair with text on both sides.")

@@ -1,0 +1,153 @@
+"""A corpus as clean pairs, read once and cached under the hash of its files' content."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lightning_modules.data.cleaning import clean_records
+from lightning_modules.data.config import DataConfig
+from lightning_modules.data.origin import Origin, locate
+from lightning_modules.data.readers.records import UNNAMED, counted
+from lightning_modules.data.splits import hold_out, read_split, write_split
+from lightning_modules.errors import InputError
+
+if TYPE_CHECKING:
+    import datasets
+
+READER_VERSION = 1
+"""Raise it when the same files could give other pairs or notes. It is no part of a digest."""
+
+_MANIFEST = "corpus.json"
+_UNFINISHED = ".unfinished-corpus-"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    folder: Path
+    label: str
+    languages: tuple[str, str]
+    digests: Mapping[str, str]
+    """For each split, a hash of its normalized pairs and nothing else."""
+    sizes: Mapping[str, int]
+    notes: tuple[str, ...]
+    """What was guessed, dropped or held out."""
+
+    def pairs(self, split: str) -> list[tuple[str, str]]:
+        return list(read_split(self._file(split)))
+
+    def dataset(self, split: str) -> "datasets.Dataset":
+        """Memory-mapped, with the columns "source" and "target"."""
+        import datasets
+
+        return datasets.Dataset.from_file(str(self._file(split)))
+
+    def _file(self, split: str) -> Path:
+        if split not in self.sizes:
+            raise InputError(f"The corpus {self.label} has no {split} split.")
+        return self.folder / f"{split}.arrow"
+
+
+def prepare_corpus(config: DataConfig, cache: Path) -> Corpus:
+    origin = locate(config)
+    if not any(part.split == "train" for part in origin.parts):
+        names = ", ".join(part.name for part in origin.parts)
+        raise InputError(
+            f"{config.path or config.hub} has no training split, only {names}. "
+            "Name the one to train on with data.train."
+        )
+    content = _content_hashes(origin)
+    layout = [(part.split, part.name) for part in origin.parts]
+    reading = origin.reading
+    key = [READER_VERSION, origin.name, reading.languages, reading.notes, layout, content]
+    folder = cache / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]
+    if not _is_whole(folder):
+        try:
+            _build_once(origin, content, folder)
+        except OSError as error:
+            raise InputError(f"Cannot write the corpus to {cache}: {error}.") from None
+    return open_corpus(folder)
+
+
+def open_corpus(folder: Path) -> Corpus:
+    manifest = json.loads((folder / _MANIFEST).read_bytes())
+    return Corpus(
+        folder=folder,
+        label=manifest["label"],
+        languages=tuple(manifest["languages"]),
+        digests=manifest["digests"],
+        sizes=manifest["sizes"],
+        notes=tuple(manifest["notes"]),
+    )
+
+
+def _content_hashes(origin: Origin) -> list[str]:
+    hashes = []
+    for path in origin.files:
+        try:
+            with path.open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    return hashes
+
+
+def _is_whole(folder: Path) -> bool:
+    """False also where a copy of the store was cut short."""
+    try:
+        lengths = json.loads((folder / _MANIFEST).read_bytes())["bytes"]
+        return all((folder / name).stat().st_size == size for name, size in lengths.items())
+    except (OSError, ValueError, KeyError):
+        return False
+
+
+def _build_once(origin: Origin, content: list[str], folder: Path) -> None:
+    from filelock import FileLock
+
+    cache = folder.parent
+    cache.mkdir(parents=True, exist_ok=True)
+    # One lock for the whole cache: whoever holds it knows that unfinished folders are dead.
+    with FileLock(cache / ".corpus.lock"):
+        if _is_whole(folder):
+            return
+        for leftover in [*cache.glob(f"{_UNFINISHED}*"), folder]:
+            shutil.rmtree(leftover, ignore_errors=True)
+        unfinished = cache / f"{_UNFINISHED}{uuid.uuid4().hex}"
+        unfinished.mkdir()
+        try:
+            _write(origin, unfinished)
+            if _content_hashes(origin) != content:
+                raise InputError(f"The files of {origin.name} changed while they were read.")
+            unfinished.rename(folder)
+        finally:
+            shutil.rmtree(unfinished, ignore_errors=True)
+
+
+def _write(origin: Origin, folder: Path) -> None:
+    reading, written = origin.reading, {}
+    for split in ("train", "valid", "test"):
+        if parts := [part for part in origin.parts if part.split == split]:
+            pairs = (record[1:] for part in parts for record in clean_records(part, reading))
+            written[split] = write_split(folder / f"{split}.arrow", pairs)
+    if "valid" not in written:
+        written |= hold_out(folder / "train.arrow", folder / "valid.arrow")
+        held = counted(written["valid"].size, "training pair")
+        reading.note(f"There is no validation split, so a seeded one of {held} is held out.")
+    languages = reading.languages or UNNAMED
+    manifest = {
+        "label": f"{origin.name} {'-'.join(languages)}",
+        "languages": languages,
+        "digests": {split: result.digest for split, result in written.items()},
+        "sizes": {split: result.size for split, result in written.items()},
+        "notes": reading.notes,
+        "bytes": {path.name: path.stat().st_size for path in folder.iterdir()},
+    }
+    with (folder / _MANIFEST).open("w") as file:
+        json.dump(manifest, file, indent=2)
+        file.flush()
+        os.fsync(file.fileno())

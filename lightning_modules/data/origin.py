@@ -1,0 +1,46 @@
+"""Where a corpus comes from: the demo pair, files on disk or the Hub."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lightning_modules.data import demo
+from lightning_modules.data.config import DataConfig
+from lightning_modules.data.readers.layout import find_parts
+from lightning_modules.data.readers.records import Part, Reading, Record
+from lightning_modules.errors import InputError
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A corpus that is found but not yet read."""
+
+    name: str
+    parts: list[Part]
+    reading: Reading
+    files: list[Path]
+    """Everything that the parts read."""
+
+
+def locate(config: DataConfig) -> Origin:
+    if config.path is not None and config.hub is not None:
+        raise InputError("Set data.path or data.hub, not both.")
+    if config.path is None and config.hub is None:
+        parts = [Part(split, "demo", "row", partial(_read_demo, split)) for split in demo.SIZES]
+        return Origin("demo", parts, Reading(demo.LANGUAGES), [Path(demo.__file__)])
+
+    reading = Reading(config.languages)
+    chosen: Mapping[str, str | None] = {
+        "train": config.train,
+        "valid": config.valid,
+        "test": config.test,
+    }
+    path = Path(config.path or "")
+    parts, files = find_parts(path, chosen, reading)
+    return Origin(path.name if path.is_dir() else path.name.split(".")[0], parts, reading, files)
+
+
+def _read_demo(split: str, _: Reading) -> Iterator[Record]:
+    for number, pair in enumerate(demo.demo_splits()[split], 1):
+        yield Record(number, *pair)

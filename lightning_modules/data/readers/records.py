@@ -1,0 +1,91 @@
+"""What every reader takes and gives."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lightning_modules.errors import InputError
+
+UNNAMED = ("source", "target")
+"""The languages of a corpus that names none."""
+
+
+class Record(NamedTuple):
+    """A pair as it stands in its file."""
+
+    number: int
+    source: str
+    target: str
+
+
+@dataclass
+class Reading:
+    """What the readers of one corpus share: its languages, once known, and what they guessed."""
+
+    languages: tuple[str, str] | None
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+
+    def settle(self, languages: tuple[str, str], reason: str) -> tuple[str, str]:
+        """Adopts the languages that the data suggests, unless they are known already."""
+        if self.languages is None:
+            self.languages = languages
+            self.note(
+                f"Translating {languages[0]} to {languages[1]}, going by {reason}. "
+                "Set --languages to choose."
+            )
+        return self.languages
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file, or two parallel ones, in a split."""
+
+    split: str
+    name: str
+    unit: str
+    """What a record's number counts: "line" or "row"."""
+    read: Callable[[Reading], Iterator[Record]]
+
+
+class Tally:
+    """Counts places in a file, and keeps the first few for a message."""
+
+    SHOWN = 10
+
+    def __init__(self, unit: str = "line") -> None:
+        self.unit = unit
+        self.count = 0
+        self.first: list[int] = []
+
+    def add(self, number: int) -> None:
+        self.count += 1
+        if len(self.first) < self.SHOWN:
+            self.first.append(number)
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        rest = self.count - len(self.first)
+        numbers = ", ".join(map(str, self.first)) + (f" and {rest:,} more" if rest else "")
+        return f"{self.unit}{'s' * (self.count != 1)} {numbers}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def excerpt(text: str, length: int = 40) -> str:
+    """A user's text, short and with control characters escaped, for a message."""
+    return repr(text if len(text) <= length else text[: length - 1] + "…")
+
+
+def languages_needed(place: object, found: list[str]) -> InputError:
+    return InputError(
+        f"{place} holds {', '.join(found)}. Say which is the source and which the target, "
+        f"as in --languages {found[0]}{',' if '-' in ''.join(found) else '-'}{found[-1]}."
+    )
