@@ -1,0 +1,77 @@
+"""What a reader must know about a row or a table before trusting its verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ablations.analysis.measurements import finished
+from ablations.results import Metric, RowResult, RunResult
+
+UNEQUAL_SHARE = 0.1
+"""Parameters or compute differ much from the base's beyond this share of it."""
+MOST_NAMES = 4
+
+
+@dataclass(frozen=True)
+class Flag:
+    kind: Literal["learned nothing", "parameters", "compute", "tokenizer"]
+    message: str
+
+
+def row_flags(row: RowResult, base: RowResult, metrics: Sequence[Metric]) -> Iterator[Flag]:
+    runs = finished(row)
+    if trivial := sum(_learned_nothing(run, metrics) for run in runs):
+        yield Flag(
+            "learned nothing",
+            f"{trivial} of {len(runs)} runs learned nothing (no better than word frequencies)",
+        )
+    if ratio := _unequal(row.parameters, base.parameters):
+        yield Flag("parameters", f"{ratio:.2f}× the base's parameters")
+    if ratio := _unequal(row.flops, base.flops):
+        yield Flag("compute", f"{ratio:.2f}× the base's compute")
+    if other_tokenizer(row, base):
+        yield Flag("tokenizer", "another tokenizer than the base's")
+
+
+def other_tokenizer(row: RowResult, base: RowResult) -> bool:
+    ours, theirs = ({run.tokenizer for run in finished(r) if run.tokenizer} for r in (row, base))
+    return bool(ours and theirs) and ours != theirs
+
+
+def depends_on_tokenizer(metric: Metric) -> bool:
+    return "perplexity" in metric.name
+
+
+def mixed_environments(rows: Sequence[RowResult]) -> Iterator[str]:
+    seen: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        for run in finished(row):
+            for key, value in run.environment.items():
+                seen[key][value].append(row.name)
+    for key, values in seen.items():
+        if len(values) > 1:
+            uses = "; ".join(f"{value} in {some_names(names)}" for value, names in values.items())
+            yield f"The runs differ in {key}: {uses}."
+
+
+def some_names(names: Sequence[str]) -> str:
+    quoted = [f"'{name}'" for name in dict.fromkeys(names)]
+    if len(quoted) > MOST_NAMES:
+        quoted[MOST_NAMES - 1 :] = [f"{len(quoted) - MOST_NAMES + 1} more rows"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+
+
+def _learned_nothing(run: RunResult, metrics: Sequence[Metric]) -> bool:
+    for metric in metrics:
+        score, trivial = run.metrics.get(metric.name), run.trivial.get(metric.name)
+        if score is None or trivial is None:
+            continue
+        if score >= trivial if metric.goal == "min" else score <= trivial:
+            return True
+    return False
+
+
+def _unequal(ours: float | None, base: float | None) -> float | None:
+    """The ratio, if it is far from 1."""
+    return ours / base if ours and base and abs(ours - base) > UNEQUAL_SHARE * base else None

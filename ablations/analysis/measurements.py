@@ -1,0 +1,77 @@
+"""Reads each run's per-sentence counts once, and keeps only the scores made from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ablations.analysis.lengths import LengthBin, length_bins, membership
+from ablations.analysis.resampling import resampled_scores
+from ablations.results import Counts, Metric, RowResult, RunResult
+
+SOURCE_WORDS = "source_words"
+
+
+@dataclass
+class Measurements:
+    """One row's finished runs on one metric. The lists have an entry per run that has one."""
+
+    scores: list[float] = field(default_factory=list)
+    not_finite: int = 0
+    missing: int = 0
+    sentences: set[int] = field(default_factory=set)
+    resampled: list[Counts] = field(default_factory=list)
+    by_length: list[Counts] = field(default_factory=list)
+
+
+def finished(row: RowResult) -> list[RunResult]:
+    return [run for run in row.runs if run.status == "finished"]
+
+
+def measure(
+    rows: Sequence[RowResult], metrics: Sequence[Metric]
+) -> tuple[list[dict[str, Measurements]], tuple[LengthBin, ...]]:
+    """Per row and metric; and the length bins, if the runs know their sentences' lengths."""
+    counted = any(metric.from_counts for metric in metrics)
+    bins: tuple[LengthBin, ...] = ()
+    measured = []
+    for row in rows:
+        measured.append({metric.name: Measurements() for metric in metrics})
+        for run in finished(row):
+            counts = run.counts() if counted else {}
+            in_bin = None
+            if len(counts.get(SOURCE_WORDS, ())):
+                words = np.ravel(counts[SOURCE_WORDS])
+                bins = bins or length_bins(words)
+                in_bin = membership(words, bins)
+            for metric in metrics:
+                _add(measured[-1][metric.name], metric, run, counts, in_bin)
+    return measured, bins
+
+
+def _add(
+    into: Measurements,
+    metric: Metric,
+    run: RunResult,
+    all_counts: Mapping[str, Counts],
+    in_bin: Counts | None,
+) -> None:
+    score = run.metrics.get(metric.name)
+    if score is None:
+        into.missing += 1
+        return
+    if not math.isfinite(score):
+        into.not_finite += 1
+        return
+    into.scores.append(score)
+    counts = all_counts.get(metric.name)
+    if metric.from_counts is None or counts is None or len(counts) == 0:
+        return
+    into.sentences.add(len(counts))
+    resampled = resampled_scores(counts, metric.from_counts)
+    if np.isfinite(resampled).all() and (not metric.log or (resampled > 0).all()):
+        into.resampled.append(resampled)
+    if in_bin is not None and in_bin.shape[1] == len(counts):
+        with np.errstate(all="ignore"):
+            into.by_length.append(metric.from_counts(in_bin @ counts))

@@ -1,0 +1,43 @@
+"""Our results against published figures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ablations.analysis.verdicts import Agreement, Score
+from ablations.results import Counts, Metric
+
+
+def agreement(
+    metric: Metric, score: Score, published_delta: float, margin: float | None
+) -> Agreement:
+    """Whether a row moves from the base in the direction that was published."""
+    if score.verdict == "equivalent" and margin is not None:
+        return "agrees" if round(abs(published_delta), 9) < margin else "disagrees"
+    if score.verdict not in ("better", "worse"):
+        return "unsettled"
+    rises = (score.verdict == "better") == (metric.goal == "max")
+    return "agrees" if (published_delta > 0 if rises else published_delta < 0) else "disagrees"
+
+
+def rank_correlation(scores: Sequence[Score]) -> tuple[float | None, int]:
+    """Spearman's, and its number of rows: those with both figures and no diverged seed."""
+    pairs = np.array(
+        [
+            (score.mean, score.paper)
+            for score in scores
+            if score.mean is not None
+            and score.paper is not None
+            and not score.survivors
+            and score.reason != "other tokenizer"
+        ]
+    )
+    if len(pairs) < 3 or (pairs == pairs[0]).all(axis=0).any():
+        return None, len(pairs)
+    return float(np.corrcoef(_ranks(pairs[:, 0]), _ranks(pairs[:, 1]))[0, 1]), len(pairs)
+
+
+def _ranks(values: Counts) -> Counts:
+    """Ties share their mean rank."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2

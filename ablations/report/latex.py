@@ -1,0 +1,141 @@
+"""The table for a paper: the metrics side by side, each difference under its mean."""
+
+from collections.abc import Iterator, Sequence
+
+from ablations.analysis.table import Column, Row, Table
+from ablations.analysis.verdicts import Score
+from ablations.report import wording
+from ablations.report.numbers import Rounding, abbreviated, as_published
+from ablations.report.panels import group_starts, judged_columns, seed_count
+from ablations.report.printable import printable
+from ablations.report.tex_escape import escape
+
+ROWS_PER_FLOAT = 20
+METRICS_PER_FLOAT = 3
+LONGEST_UNWRAPPED_NAME = 22
+MARKS = {"better": "+", "worse": "-", "equivalent": "=", "inconclusive": "?"}
+# Shrinks a table that is too wide if graphicx is loaded, and compiles without it.
+FIT_TO_LINE = r"""\ifdim\wd0>\linewidth
+  \ifdefined\resizebox\resizebox{\linewidth}{!}{\usebox0}\else\centerline{\usebox0}\fi
+\else\usebox0\fi"""
+
+
+def render_latex(table: Table) -> str:
+    judged = judged_columns(table)
+    floats = []
+    for left in range(0, max(len(judged), 1), METRICS_PER_FLOAT):
+        for top in range(0, len(table.rows), ROWS_PER_FLOAT):
+            columns = judged[left : left + METRICS_PER_FLOAT]
+            rows = table.rows[top : top + ROWS_PER_FLOAT]
+            title = escape(printable(table.title))
+            caption = f"{title}, continued." if floats else f"{title}: {_caption(table)}"
+            lines = [
+                r"\begin{table}[htbp]",
+                r"\centering",
+                rf"\caption{{{caption}}}",
+                r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
+                r"\sbox0{%",
+                *_tabular(table, rows, columns),
+                FIT_TO_LINE,
+                r"\end{table}",
+            ]
+            floats.append("\n".join(lines))
+    preamble = "% Needs \\usepackage{booktabs}; with graphicx, a wide table shrinks to fit.\n"
+    return preamble + "\n\n".join(floats) + "\n"
+
+
+def _caption(table: Table) -> str:
+    sentences = [escape(wording.scope(table)) + ".", escape(wording.method(table))]
+    judged = judged_columns(table)
+    verdicts = {row.scores[column.name].verdict for row in table.rows for column in judged}
+    margins = ", ".join(
+        f"{column.margin:g} {printable(column.metric.label)}"
+        for column in judged
+        if column.margin is not None
+    )
+    key = [
+        f"$^{{{mark}}}$\\,{verdict}" + escape(f" (within {margins})" * (verdict == "equivalent"))
+        for verdict, mark in MARKS.items()
+        if verdict in verdicts
+    ]
+    if key:
+        sentences.append("Verdicts: " + ", ".join(key) + ".")
+    if any(row.result.tuned for row in table.rows):
+        sentences.append("Rows were tuned separately, on validation data.")
+    sentences += [escape(printable(caveat)) for caveat in wording.caveats(table)]
+    sentences += [
+        escape(printable(f"{row.name}: {flag.message}."))
+        for row in table.rows
+        for flag in row.flags
+        if flag.kind == "learned nothing"
+    ]
+    sentences += [
+        escape(signature).replace(r"\textbar{}", r"\textbar\allowbreak{}") + "."
+        for signature in wording.signatures(table)
+    ]
+    return " ".join(sentences)
+
+
+def _tabular(table: Table, rows: Sequence[Row], columns: Sequence[Column]) -> Iterator[str]:
+    headings = ["Row"]
+    lines = [[_name(row)] for row in rows]
+
+    def add(heading: str, cells: Sequence[str]) -> None:
+        headings.append(heading)
+        for line, cell in zip(lines, cells, strict=True):
+            line.append(cell)
+
+    if len({seed_count(row) for row in table.rows}) > 1 or any(
+        row.count("finished") < len(row.result.runs) for row in table.rows
+    ):
+        add("Seeds", [_stacked(*map(escape, seed_count(row).split(", "))) for row in rows])
+    if any(row.result.parameters for row in table.rows):
+        add("Params", [abbreviated(row.result.parameters) for row in rows])
+    for column in columns:
+        rounding = Rounding.of(table, column.name)
+        scores = [row.scores[column.name] for row in rows]
+        arrow = r"$\uparrow$" if column.metric.goal == "max" else r"$\downarrow$"
+        label = f"{escape(printable(column.metric.label))} {arrow}"
+        add(label, [_score(score, rounding) for score in scores])
+        if any(score.paper is not None for score in scores):
+            add("Paper", [_stacked(as_published(s.paper), s.agreement or "") for s in scores])
+
+    yield rf"\begin{{tabular}}{{@{{}}l{'c' * (len(headings) - 1)}@{{}}}}"
+    yield r"\toprule"
+    yield " & ".join(headings) + r" \\"
+    yield r"\midrule"
+    for i, (group, line) in enumerate(zip(group_starts(rows), lines, strict=True)):
+        if group and i:
+            yield r"\midrule"
+        if group:
+            yield rf"\multicolumn{{{len(headings)}}}{{@{{}}l}}{{\emph{{{escape(group)}}}}} \\"
+        yield " & ".join(line) + r" \\"
+    yield r"\bottomrule"
+    yield r"\end{tabular}}"
+
+
+def _name(row: Row) -> str:
+    name = escape(printable(row.name))
+    if len(row.name) <= LONGEST_UNWRAPPED_NAME:
+        return name
+    return rf"\parbox[t]{{11em}}{{\raggedright {name}\strut}}"
+
+
+def _score(score: Score, rounding: Rounding) -> str:
+    mean = _number(rounding.mean(score))
+    if score.verdict in ("better", "worse"):
+        mean = rf"\textbf{{{mean}}}"
+    if score.verdict in MARKS:
+        return _stacked(f"{mean}$^{{{MARKS[score.verdict]}}}$", _number(rounding.difference(score)))
+    remark = score.verdict or ("" if score.reason == "no runs" else score.reason or "")
+    difference = _number(rounding.difference(score))
+    return _stacked(mean, ", ".join(filter(None, [difference, remark])))
+
+
+def _number(text: str) -> str:
+    return escape(text.replace("-", "−"))
+
+
+def _stacked(first: str, *others: str) -> str:
+    below = "".join(rf"\\[-2pt]{{\scriptsize {other}}}" for other in others if other)
+    return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{first}{below}\end{{tabular}}" if below else first

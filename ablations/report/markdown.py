@@ -1,0 +1,41 @@
+"""The table as GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ablations.analysis.table import Table
+from ablations.report import wording
+from ablations.report.panels import Panel, panels
+from ablations.report.printable import printable
+
+# An underscore inside a word, as in d_model, is no markup; nor is a bracket that opens no link.
+MARKUP = re.compile(r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|\[(?![-+\d])")
+ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def render_markdown(table: Table) -> str:
+    blocks = [f"**{_escape(printable(table.title))}**: {_escape(wording.scope(table))}"]
+    for panel in panels(table):
+        if panel.title:
+            blocks.append(f"**{_escape(panel.title)}**")
+        blocks.append("\n".join(_lines(panel)))
+    notes = [wording.method(table), *wording.notes(table), *wording.signatures(table)]
+    blocks.append("\n".join(f"- {_escape(note)}" for note in notes))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _lines(panel: Panel) -> Iterator[str]:
+    yield _line(_escape(field.heading) for field in panel.fields)
+    yield _line("--:" if field.numeric else ":--" for field in panel.fields)
+    for group, cells in zip(panel.groups, panel.lines, strict=True):
+        if group:
+            yield _line([f"*{_escape(group)}*", *[""] * (len(cells) - 1)])
+        yield _line(map(_escape, cells))
+
+
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _escape(text: str) -> str:
+    return MARKUP.sub(r"\\\g<0>", text).translate(ENTITIES)

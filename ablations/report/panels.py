@@ -1,0 +1,191 @@
+"""The table as grids of plain strings, which text, Markdown and HTML each set in their own way."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from ablations.analysis.power import MOST_SEEDS
+from ablations.analysis.table import Column, Row, Table
+from ablations.analysis.verdicts import Score
+from ablations.report.numbers import Rounding, abbreviated, as_published, p_value, scientific
+from ablations.report.printable import printable, setting
+from ablations.results import Status
+
+ID_PREFIX = 8
+UNFINISHED: tuple[Status, ...] = ("diverged", "failed", "running", "pending")
+
+
+@dataclass(frozen=True)
+class Field:
+    heading: str
+    cells: tuple[str, ...]
+    numeric: bool = True
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The first field names the lines."""
+
+    title: str
+    fields: tuple[Field, ...]
+    groups: tuple[str, ...]
+    """Per line, the name of the group that starts there, or an empty string."""
+
+    @property
+    def lines(self) -> list[tuple[str, ...]]:
+        return list(zip(*(field.cells for field in self.fields), strict=True))
+
+
+def judged_columns(table: Table) -> list[Column]:
+    """The metrics whose verdicts are printed. Costs are only listed, unless they are all."""
+    shown = [column for column in table.columns if not column.metric.extra]
+    return [column for column in shown if not column.metric.cost] or shown
+
+
+def listed_columns(table: Table) -> list[Column]:
+    judged = judged_columns(table)
+    return [column for column in table.columns if not column.metric.extra and column not in judged]
+
+
+def panels(table: Table) -> list[Panel]:
+    judged = judged_columns(table)
+    return [
+        overview(table),
+        *_tuning(table),
+        *(metric_panel(table, column) for column in judged),
+        *(panel for column in judged for panel in _grid(table, column)),
+    ]
+
+
+def overview(table: Table) -> Panel:
+    rows = table.rows
+    fields = [
+        _field("seeds", rows, seed_count, numeric=False),
+        _field("params", rows, lambda row: abbreviated(row.result.parameters)),
+        _field("FLOPs", rows, lambda row: scientific(row.result.flops)),
+    ]
+    for column in listed_columns(table):
+        rounding = Rounding.of(table, column.name)
+        scores = [row.scores[column.name] for row in rows]
+        if any(score.n for score in scores):
+            fields.append(Field(column.metric.label, tuple(map(rounding.mean, scores))))
+    fields.append(_field("run", rows, _run_prefix, numeric=False))
+    return _panel("", rows, fields)
+
+
+def metric_panel(table: Table, column: Column) -> Panel:
+    rounding = Rounding.of(table, column.name)
+    scores = [row.scores[column.name] for row in table.rows]
+    verdicts = ("quoted" if row.quoted else verdict(row.scores[column.name]) for row in table.rows)
+    fields = [
+        Field("mean ± sd", tuple(map(rounding.mean, scores))),
+        Field("Δ", tuple(rounding.signed(score.delta) for score in scores)),
+        Field("95% interval", tuple(map(rounding.interval, scores))),
+        Field("p", tuple(p_value(score.p) for score in scores)),
+        Field("verdict", tuple(verdicts), numeric=False),
+        Field("needs", tuple(map(_needs, scores)), numeric=False),
+        Field("paper", tuple(as_published(score.paper) for score in scores)),
+        Field("direction", tuple(score.agreement or "" for score in scores), numeric=False),
+    ]
+    return _panel(heading(column), table.rows, fields)
+
+
+def heading(column: Column) -> str:
+    direction = "higher" if column.metric.goal == "max" else "lower"
+    margin = "" if column.margin is None else f"; margin {column.margin:g}"
+    return f"{column.metric.label} ({direction} is better{margin})"
+
+
+def verdict(score: Score) -> str:
+    """The verdict, or why there is none."""
+    return score.verdict or score.reason or ("unstable" if score.survivors else "")
+
+
+def seed_count(row: Row) -> str:
+    """Such as `3`, or `2 of 3, 1 diverged`."""
+    if row.quoted:
+        return "quoted"
+    done, planned = row.count("finished"), len(row.result.runs)
+    if done == planned:
+        return str(done)
+    others = (f"{n} {status}" for status in UNFINISHED if (n := row.count(status)))
+    return ", ".join([f"{done} of {planned}", *others])
+
+
+def group_starts(rows: Sequence[Row]) -> tuple[str, ...]:
+    groups = [row.result.group for row in rows]
+    return tuple(
+        printable(group or "other rows") if group != previous else ""
+        for previous, group in zip([None, *groups], groups, strict=False)
+    )
+
+
+def _needs(score: Score) -> str:
+    if score.obstacle:
+        return "more data" if score.obstacle == "test set too small" else f">{MOST_SEEDS} seeds"
+    return f"~{score.seeds_needed} seeds" if score.seeds_needed else ""
+
+
+def _run_prefix(row: Row) -> str:
+    stored = (run for run in row.result.runs if run.status == "finished" and run.folder)
+    return next((run.id[:ID_PREFIX] for run in stored), "")
+
+
+def _tuning(table: Table) -> Iterator[Panel]:
+    rows = [row for row in table.rows if row.result.tuned]
+    fields = []
+    for key in dict.fromkeys(key for row in rows for key in row.result.tuned):
+        cells = []
+        for row in rows:
+            value, share = row.result.tuned.get(key, ""), row.result.importances.get(key)
+            shown = f"{value:.3g}" if isinstance(value, float) else setting(value)
+            # The only key of a search has all the importance, which says nothing.
+            weighed = share is not None and len(row.result.importances) > 1
+            cells.append(f"{shown} ({share:.0%})" if weighed else shown)
+        fields.append(Field(key, tuple(cells)))
+    if rows:
+        weighed = any(len(row.result.importances) > 1 for row in rows)
+        yield _panel("Tuned values" + " (and their importance)" * weighed, rows, fields)
+
+
+def _grid(table: Table, column: Column) -> Iterator[Panel]:
+    """The last axis runs across; every combination of the others is a line."""
+    axes = table.results.grid
+    if len(axes) < 2:
+        return
+    *down, across = axes
+    rounding = Rounding.of(table, column.name)
+    means = {
+        _cell_key(row.result.cell): rounding.mean(row.scores[column.name])
+        for row in table.rows
+        if row.result.cell is not None
+    }
+    lines = list(product(*(axes[key] for key in down)))
+    fields = [Field(", ".join(down), tuple(", ".join(_cell_key(line)) for line in lines), False)]
+    for value in axes[across]:
+        cells = (means.get(_cell_key((*line, value)), "–") for line in lines)
+        fields.append(Field(setting(value), tuple(cells)))
+    title = f"{column.metric.label} by {', '.join(down)} (down) and {across} (across)"
+    yield Panel(printable(title), tuple(map(_printable, fields)), ("",) * len(lines))
+
+
+def _cell_key(values: Sequence[Any]) -> tuple[str, ...]:
+    """Text, because a value may be a list. 1.0 and 1 are one setting."""
+    return tuple(setting(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values)
+
+
+def _field(
+    heading: str, rows: Sequence[Row], cell: Callable[[Row], str], numeric: bool = True
+) -> Field:
+    return Field(heading, tuple(map(cell, rows)), numeric)
+
+
+def _panel(title: str, rows: Sequence[Row], fields: Sequence[Field]) -> Panel:
+    names = _field("row", rows, lambda row: row.name, numeric=False)
+    filled = [names, *(field for field in fields if any(field.cells))]
+    return Panel(printable(title), tuple(map(_printable, filled)), group_starts(rows))
+
+
+def _printable(field: Field) -> Field:
+    return Field(printable(field.heading), tuple(map(printable, field.cells)), field.numeric)

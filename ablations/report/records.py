@@ -1,0 +1,143 @@
+"""The table as data, unrounded: nested for JSON, flat for CSV and pandas."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ablations.analysis.table import Column, Row, Table
+from ablations.report import wording
+from ablations.report.printable import printable, settings
+from ablations.results import RunResult
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+FLAT_SCORE_KEYS = ("mean", "sd", "n", "delta", "low", "high", "p", "verdict", "seeds_needed")
+
+
+def to_dict(table: Table) -> dict[str, Any]:
+    results = table.results
+    nested = {
+        "study": results.name,
+        "title": table.title,
+        "split": results.split,
+        "rows": [_row(table, row) for row in table.rows],
+        "metrics": {column.name: _column(column) for column in table.columns},
+        "grid": results.grid,
+        "length_bins": [asdict(length_bin) for length_bin in table.length_bins],
+        "method": wording.method(table),
+        "notes": wording.notes(table),
+        "warnings": table.warnings,
+        "command": results.command or None,
+    }
+    return {key: _plain(value) for key, value in nested.items()}
+
+
+def to_records(table: Table) -> list[dict[str, Any]]:
+    """A record per row, with keys such as `bleu_mean`."""
+    published = any(row.result.paper for row in table.rows)
+    score_keys = (*FLAT_SCORE_KEYS, *(("paper", "agreement") if published else ()))
+    return [
+        {
+            "name": row.name,
+            "group": row.result.group,
+            "changes": settings(row.result.changes),
+            "tuned": settings(row.result.tuned),
+            "parameters": row.result.parameters,
+            "flops": row.result.flops,
+            "seeds": len(row.result.runs),
+            "finished": row.count("finished"),
+            "diverged": row.count("diverged"),
+            "failed": row.count("failed"),
+            **{
+                f"{metric}_{key}": getattr(score, key)
+                for metric, score in row.scores.items()
+                for key in score_keys
+            },
+            "flags": "; ".join(flag.message for flag in row.flags),
+        }
+        for row in table.rows
+    ]
+
+
+def render_json(table: Table) -> str:
+    return json.dumps(to_dict(table), indent=2, allow_nan=False) + "\n"
+
+
+def render_csv(table: Table) -> str:
+    records = to_records(table)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_csv_cell, records[0]))
+    writer.writerows(map(_csv_cell, record.values()) for record in records)
+    return text.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; a quote in front stops it."""
+    if not isinstance(value, str):
+        return _plain(value)
+    return "'" * value.lstrip().startswith(FORMULA_STARTS) + printable(value)
+
+
+def _row(table: Table, row: Row) -> dict[str, Any]:
+    result = row.result
+    return {
+        "name": row.name,
+        "changes": result.changes,
+        "parameters": result.parameters,
+        "flops": result.flops,
+        "diverged": row.count("diverged"),
+        "runs": [_run(table, run) for run in result.runs],
+        "metrics": {name: asdict(score) for name, score in row.scores.items()},
+        "flags": [asdict(flag) for flag in row.flags],
+        "tuned": result.tuned,
+        "importances": result.importances,
+        "group": result.group,
+        "cell": result.cell,
+        "twin": row.twin,
+        "quoted": row.quoted,
+        "by_length": row.by_length,
+    }
+
+
+def _run(table: Table, run: RunResult) -> dict[str, Any]:
+    return {
+        "id": run.id or None,
+        "training_id": run.training_id,
+        "seed": run.seed,
+        "status": run.status,
+        "folder": run.folder,
+        "metrics": {**dict.fromkeys(column.name for column in table.columns), **run.metrics},
+        "error": run.error,
+    }
+
+
+def _column(column: Column) -> dict[str, Any]:
+    return {
+        "label": column.metric.label,
+        "goal": column.metric.goal,
+        "log": column.metric.log,
+        "margin": column.margin,
+        "signature": column.signature,
+        "sentences": column.sentences,
+        "detectable": column.detectable,
+        "rank_correlation": column.rank_correlation,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Only what JSON can hold."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,0 +1,192 @@
+"""The sentences around a table: what was measured, how, and what was found."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ablations.analysis.power import POWER
+from ablations.analysis.table import Column, Row, Table
+from ablations.analysis.verdicts import Score
+from ablations.report.numbers import SURVIVORS, Rounding
+from ablations.report.panels import judged_columns, listed_columns
+from ablations.report.printable import printable
+
+SPLITS = {"valid": "validation split", "test": "test split"}
+
+
+def scope(table: Table) -> str:
+    """Such as `validation split, 1,014 sentences, 3 seeds`."""
+    parts = []
+    if split := table.results.split:
+        parts.append(SPLITS.get(split, printable(split)))
+    if sentences := next((column.sentences for column in table.columns if column.sentences), None):
+        parts.append(f"{sentences:,} sentence{'s' * (sentences != 1)}")
+    done = sorted({row.count("finished") for row in table.rows if not row.quoted}) or [0]
+    seeds = str(done[0]) if len(done) == 1 else f"{done[0]} to {done[-1]}"
+    parts.append(f"{seeds} seed{'s' * (done != [1])} per row")
+    return ", ".join(parts)
+
+
+def method(table: Table) -> str:
+    tested = [c for c in judged_columns(table) if any(s.p is not None for s in _scores(table, c))]
+    if not tested:
+        return "Mean ± standard deviation over seeds."
+    seeds_only = [column.metric.label for column in tested if not column.sentences]
+    noise = "seeds (moderated t)"
+    if len(seeds_only) < len(tested):
+        noise += " and test sentences (paired bootstrap)"
+        noise += f"; for {_listed(seeds_only)}, of seeds alone" if seeds_only else ""
+    logs = [column.metric.label for column in tested if column.metric.log]
+    return printable(
+        "Mean ± standard deviation over seeds. Δ is the difference from the first row; its 95% "
+        f"interval covers the noise of {noise}. Verdicts use p < 0.05, Holm-corrected over the "
+        "rows of each metric." + (f" Tested as a logarithm: {_listed(logs)}." if logs else "")
+    )
+
+
+def signatures(table: Table) -> list[str]:
+    return [
+        printable(f"{column.metric.label}: {column.signature}")
+        for column in judged_columns(table)
+        if column.signature
+    ]
+
+
+def notes(table: Table) -> list[str]:
+    """Everything that belongs under the table, but for the method and the signatures."""
+    found = [*caveats(table), *_sensitivity(table), *_against_paper(table), *_remarks(table)]
+    return [printable(note) for note in (*found, *table.results.notes)]
+
+
+def caveats(table: Table) -> Iterator[str]:
+    """What must stay with the numbers wherever they are printed."""
+    scores = [score for column in judged_columns(table) for score in _scores(table, column)]
+    if any(row.count("pending") or row.count("running") for row in table.rows):
+        yield "Some runs have not finished, so every verdict is provisional."
+    if any(score.survivors and score.n for score in scores):
+        yield f"{SURVIVORS} The mean of the seeds that did not diverge, which flatters the row."
+    if any(map(_excludes_zero_uncorrected, scores)):
+        yield (
+            "An interval can exclude 0 without a verdict of better or worse: intervals are per "
+            "row, and verdicts are corrected for the number of rows."
+        )
+    if any(score.reason == "no variation" for score in scores):
+        yield "No variation: the seed changes nothing, so there is no noise to test against."
+    if any(score.reason == "other tokenizer" for score in scores):
+        yield "Perplexities from different tokenizers cannot be compared."
+    if any(score.reason == "base unstable" for score in scores):
+        yield "The base is unstable, so no row gets an interval."
+    if any(score.reason in ("one seed", "base too few") for score in scores):
+        yield "A verdict needs two seeds or more, in the row and in the base."
+    if any(score.n == 2 and score.p is not None for score in scores):
+        yield "Verdicts from two seeds rest on a poor estimate of the noise."
+
+
+def findings(table: Table) -> list[tuple[str, list[str]]]:
+    """Per metric, its label and what the table shows, in plain sentences."""
+    return [
+        (printable(column.metric.label), [printable(line) for line in _findings(table, column)])
+        for column in judged_columns(table)
+    ]
+
+
+def _findings(table: Table, column: Column) -> Iterator[str]:
+    rounding = Rounding.of(table, column.name)
+    base = table.rows[0].scores[column.name]
+    if base.mean is not None:
+        yield f"'{table.rows[0].name}' scores {rounding.mean(base)}."
+    by_verdict: dict[str | None, list[Row]] = defaultdict(list)
+    for row in table.rows[1:]:
+        if not row.quoted:
+            by_verdict[row.scores[column.name].verdict].append(row)
+    for verdict in ("better", "worse"):
+        rows = sorted(by_verdict[verdict], key=lambda row: -abs(row.scores[column.name].delta or 0))
+        for row in rows:
+            score = row.scores[column.name]
+            yield f"'{row.name}' is {verdict}: {rounding.difference(score)}."
+    if rows := by_verdict["equivalent"]:
+        yield f"Equivalent to the base within {column.margin:g}: {_names(rows)}."
+    if rows := by_verdict["inconclusive"]:
+        yield f"These runs cannot tell from the base: {_names(rows)}."
+    if rows := by_verdict["unstable"]:
+        yield f"Unstable, because a seed diverged: {_names(rows)}."
+    if rows := by_verdict[None]:
+        reasons = [f"'{row.name}' ({row.scores[column.name].reason})" for row in rows]
+        yield f"No verdict: {_listed(reasons)}."
+
+
+def _sensitivity(table: Table) -> Iterator[str]:
+    columns = judged_columns(table)
+    sizes = [
+        f"{Rounding.of(table, column.name).plain(column.detectable)} in {column.metric.label}"
+        for column in columns
+        if column.detectable is not None
+    ]
+    if sizes:
+        yield f"This table would find, {POWER:.0%} of the time, a difference of {_listed(sizes)}."
+    scores = [score for column in columns for score in _scores(table, column)]
+    if any(score.verdict == "inconclusive" for score in scores):
+        small = any(score.obstacle == "test set too small" for score in scores)
+        yield (
+            "Inconclusive does not mean equal. 'needs' is the seeds per row that would settle it "
+            "if the difference holds"
+            + "; 'more data' means that the test set is too small for any number of seeds" * small
+            + "."
+        )
+    if any(row.scores[column.name].n for column in listed_columns(table) for row in table.rows):
+        yield "Time and memory depend on the machine and its load."
+
+
+def _against_paper(table: Table) -> Iterator[str]:
+    for column in judged_columns(table):
+        agreements = [score.agreement for score in _scores(table, column) if score.agreement]
+        if not agreements:
+            continue
+        counts = ", ".join(
+            f"{agreements.count(word)} {shown}"
+            for word, shown in (
+                ("agrees", "in agreement"),
+                ("disagrees", "in disagreement"),
+                ("unsettled", "unsettled"),
+            )
+        )
+        rho = column.rank_correlation
+        ranks = (
+            "" if rho is None else f"; rank correlation {rho:.2f} over {column.ranked_rows} rows"
+        )
+        yield f"{column.metric.label} against the paper's directions: {counts}{ranks}."
+
+
+def _remarks(table: Table) -> Iterator[str]:
+    for row in table.rows:
+        remarks = [flag.message for flag in row.flags]
+        if row.twin is not None:
+            remarks.insert(0, f"the same runs as '{row.twin}'")
+        if remarks:
+            yield f"'{row.name}': {'; '.join(remarks)}."
+    for row in table.rows:
+        causes: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for run in row.result.runs:
+            if run.status in ("failed", "diverged") and row.twin is None:
+                cause = " ".join((run.error or "").split())
+                causes[run.status, cause].append(run.id if run.seed is None else str(run.seed))
+        for (status, cause), seeds in causes.items():
+            which = f"seed{'s' * (len(seeds) > 1)} {_listed(seeds)}"
+            yield f"'{row.name}', {which}, {status}" + (f": {cause}" if cause else ".")
+
+
+def _excludes_zero_uncorrected(score: Score) -> bool:
+    if score.low is None or score.high is None or score.verdict in ("better", "worse"):
+        return False
+    return score.low > 0 or score.high < 0
+
+
+def _scores(table: Table, column: Column) -> list[Score]:
+    return [row.scores[column.name] for row in table.rows]
+
+
+def _names(rows: Sequence[Row]) -> str:
+    return _listed([f"'{row.name}'" for row in rows])
+
+
+def _listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
