@@ -1,0 +1,54 @@
+"""Cross-entropy of the decoder's output, without ever holding all the logits."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightning_modules.kernels.arrays import as_array, suits_kernels
+from lightning_modules.kernels.softmax import cross_entropy_in_place
+
+
+def rows_per_chunk(vocab_size: int) -> int:
+    """Few enough for the logits to stay in a CPU's cache, enough for efficient products."""
+    return max(256, 2**20 // vocab_size)
+
+
+class _ProjectedLoss(torch.autograd.Function):
+    """Computes the gradients in the forward pass, while each chunk's logits are at hand."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
+    ) -> Tensor:
+        d_hidden, d_weight = torch.empty(hidden.shape), torch.zeros_like(weight)
+        loss, size = 0.0, rows_per_chunk(len(weight))
+        for start in range(0, len(hidden), size):
+            rows = slice(start, start + size)
+            logits = hidden[rows] @ weight.T
+            loss += cross_entropy_in_place(as_array(logits), as_array(labels[rows]), smoothing)
+            torch.mm(logits, weight, out=d_hidden[rows])
+            d_weight.addmm_(logits.T, hidden[rows])
+        ctx.save_for_backward(d_hidden, d_weight)
+        return torch.tensor(loss)
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        d_hidden, d_weight = ctx.saved_tensors
+        return d_hidden * d_outputs[0], d_weight * d_outputs[0], None, None
+
+
+def smoothed_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    """Summed over [tokens, d_model] and [tokens]. Smoothing spreads over the whole vocabulary."""
+    if suits_kernels(hidden):
+        loss: Tensor = _ProjectedLoss.apply(hidden, weight, labels, float(smoothing))
+        return loss
+    return F.cross_entropy(hidden @ weight.T, labels, reduction="sum", label_smoothing=smoothing)
+
+
+def token_losses(hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+    """Each token's unsmoothed negative log-likelihood."""
+    size = rows_per_chunk(len(weight))
+    chunks = zip(hidden.split(size), labels.split(size), strict=True)
+    return torch.cat([F.cross_entropy(x @ weight.T, y, reduction="none") for x, y in chunks])

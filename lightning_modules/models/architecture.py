@@ -1,0 +1,91 @@
+"""What training and search ask of any encoder-decoder."""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from lightning_modules.models.config import ModelConfig
+from lightning_modules.models.layers import Embedding
+
+
+@dataclass
+class DecoderState:
+    """What a decoder keeps between steps. Hypotheses lie sentence by sentence, `beam` each."""
+
+    per_sentence: dict[str, Tensor] = field(default_factory=dict)
+    """[sentences, ...]: shared by a sentence's hypotheses, and never copied for each."""
+    per_hypothesis: dict[str, Tensor] = field(default_factory=dict)
+    """[sentences · beam, ...]."""
+    position: int = 0
+
+    def extend(self, name: str, newest: Tensor) -> Tensor:
+        """Appends along dimension 1 of a per-hypothesis entry, and returns all of it."""
+        if name in self.per_hypothesis:
+            newest = torch.cat([self.per_hypothesis[name], newest], dim=1)
+        self.per_hypothesis[name] = newest
+        return newest
+
+    def advance(self, parents: Tensor, sentences: Tensor | None = None) -> None:
+        """Goes to the next position with the hypotheses `parents`, of just these `sentences`."""
+        self.position += 1
+        for entries, kept in ((self.per_hypothesis, parents), (self.per_sentence, sentences)):
+            if kept is not None:
+                entries.update({name: x.index_select(0, kept) for name, x in entries.items()})
+
+
+class Architecture(nn.Module):
+    """Owns the embeddings. A subclass writes `encode` and `decode`, and for speed a cached `step`.
+
+    Sentences are padded on the right. `real` [batch, source length] marks source tokens that are
+    not padding.
+    """
+
+    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
+        super().__init__()
+        names = ["source"] if config.tie_embeddings else ["source", "target", "output"]
+        self.embeddings = nn.ModuleDict(
+            {name: Embedding(vocab_size, config.d_model) for name in names}
+        )
+
+    def embed_source(self, tokens: Tensor) -> Tensor:
+        embedded: Tensor = self._embedding("source")(tokens)
+        return embedded
+
+    def embed_target(self, tokens: Tensor) -> Tensor:
+        embedded: Tensor = self._embedding("target")(tokens)
+        return embedded
+
+    @property
+    def output_weight(self) -> Tensor:
+        """[pieces, d_model]: turns the decoder's output into logits."""
+        return self.get_parameter(f"embeddings.{self._name('output')}.weight")
+
+    def encode(self, source: Tensor, real: Tensor) -> Tensor:
+        """[batch, source length] -> the memory, [batch, source length, any width]."""
+        raise NotImplementedError
+
+    def decode(self, target: Tensor, memory: Tensor, real: Tensor) -> Tensor:
+        """[batch, length] -> [batch, length, d_model]; each position predicts the next token."""
+        raise NotImplementedError
+
+    def start(self, memory: Tensor, real: Tensor) -> DecoderState:
+        return DecoderState({"memory": memory, "real": real})
+
+    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
+        """The newest tokens, [sentences, beam] -> [sentences, beam, d_model].
+
+        This one keeps no cache and decodes each whole prefix again.
+        """
+        prefixes = state.extend("prefixes", tokens.reshape(-1, 1))
+        memory, real = (
+            state.per_sentence[name].repeat_interleave(tokens.shape[1], dim=0)
+            for name in ("memory", "real")
+        )
+        return self.decode(prefixes, memory, real)[:, -1].unflatten(0, tokens.shape)
+
+    def _name(self, role: str) -> str:
+        return role if role in self.embeddings else "source"
+
+    def _embedding(self, role: str) -> nn.Module:
+        return self.embeddings[self._name(role)]
