@@ -12,9 +12,12 @@ from lightning_modules.errors import InputError
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-def clean_records(part: Part, reading: Reading, empty: Tally | None = None) -> Iterator[Record]:
-    """Normalizes. Pairs with an empty side go into `empty`, and only training drops them."""
-    empty = Tally(part.unit) if empty is None else empty
+def clean_records(part: Part, reading: Reading, tally: Tally | None = None) -> Iterator[Record]:
+    """Normalizes. Only training drops a pair with an empty side.
+
+    Such pairs are counted in `tally` for a caller that reports them itself, or else in a note.
+    """
+    empty = Tally(part.unit) if tally is None else tally
     kept = 0
     for number, source, target in part.read(reading):
         if max(len(source), len(target)) > limits.SENTENCE_CHARACTERS:
@@ -36,7 +39,7 @@ def clean_records(part: Part, reading: Reading, empty: Tally | None = None) -> I
             if part.split == "train":
                 continue
         yield Record(number, source, target)
-    if empty:
+    if empty and tally is None:
         verb = "dropped" if part.split == "train" else "kept for evaluation"
         reading.note(
             f"{part.name}: {verb} {counted(empty.count, 'pair')} with an empty side ({empty})."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lightning_modules.data import demo
 from lightning_modules.data.config import DataConfig
+from lightning_modules.data.hub import download_parts
 from lightning_modules.data.readers.layout import find_parts
 from lightning_modules.data.readers.records import Part, Reading, Record
 from lightning_modules.errors import InputError
@@ -36,6 +37,9 @@ def locate(config: DataConfig) -> Origin:
         "valid": config.valid,
         "test": config.test,
     }
+    if config.hub is not None:
+        parts, files = download_parts(config.hub, config.config, config.revision, chosen, reading)
+        return Origin(config.hub.rpartition("/")[2], parts, reading, files)
     path = Path(config.path or "")
     parts, files = find_parts(path, chosen, reading)
     return Origin(path.name if path.is_dir() else path.name.split(".")[0], parts, reading, files)

@@ -4,10 +4,13 @@ import bz2
 import gzip
 import lzma
 import re
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from io import BufferedIOBase
+from contextlib import ExitStack
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
+from typing import IO
 
 from lightning_modules.data.readers import limits
 from lightning_modules.errors import InputError
@@ -69,10 +72,19 @@ def read_head(path: Path) -> bytes:
     return next(read_chunks(path), b"")
 
 
-def is_compressed(path: Path) -> bool:
-    with path.open("rb") as stream:
-        magic = stream.read(10)
-    return any(re.match(pattern, magic) for pattern in _COMPRESSIONS)
+def open_seekable(path: Path) -> IO[bytes]:
+    """For formats that are not read front to back. A compressed file is unpacked to a copy."""
+    read_head(path)
+    stream = _open(path)
+    if isinstance(stream, BufferedReader):
+        return stream
+    stream.close()
+    with ExitStack() as on_error:
+        copy = on_error.enter_context(tempfile.TemporaryFile())
+        copy.writelines(read_chunks(path))
+        copy.seek(0)
+        on_error.pop_all()
+    return copy
 
 
 def _open(path: Path) -> BufferedIOBase:

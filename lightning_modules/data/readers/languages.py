@@ -20,6 +20,7 @@ def _words(label: str) -> list[str]:
     return [word for word in re.split(r"[\s_\-./:#*\"'()\[\],]+", spaced.lower()) if word]
 
 
+@lru_cache(maxsize=4096)
 def role_of(label: str) -> int | None:
     """0 for a label such as "Source text", 1 for one such as "tgt"."""
     words = _words(label)
@@ -59,6 +60,7 @@ def base_language(label: str) -> str:
     return (language_of(label) or label).split("-")[0].lower()
 
 
+@lru_cache(maxsize=4096)
 def closeness(label: str, wanted: str) -> int:
     """2 for the same language, 1 if only one of them names a region or script, otherwise 0."""
     if _words(wanted) in (_words(label), _without_fillers(label)):

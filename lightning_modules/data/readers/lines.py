@@ -59,6 +59,17 @@ class TextFile:
         if rest := rest.removesuffix("\x1a"):  # DOS's end-of-file mark
             yield rest
 
+    def whole(self, advice: str) -> str:
+        """With LF line ends. `advice` is for a file that is too large to hold."""
+        texts, size = [], 0
+        for text in self.chunks():
+            texts.append(text.replace("\ufeff", ""))
+            size += len(text)
+            if size > limits.WHOLE_FILE_BYTES:
+                limit = limits.WHOLE_FILE_BYTES >> 20
+                raise InputError(f"{self.path} is over the limit of {limit} MiB. {advice}")
+        return "".join(texts).replace(self._line_end(), "\n")
+
     def _line_end(self) -> str:
         return "\n" if any("\n" in text for text in self.chunks()) else "\r"
 

@@ -1,6 +1,6 @@
 """What every reader takes and gives."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,6 +60,13 @@ class Tally:
         self.unit = unit
         self.count = 0
         self.first: list[int] = []
+
+    @staticmethod
+    def of(numbers: Iterable[int], unit: str = "line") -> "Tally":
+        tally = Tally(unit)
+        for number in numbers:
+            tally.add(number)
+        return tally
 
     def add(self, number: int) -> None:
         self.count += 1

@@ -1,0 +1,73 @@
+"""Parquet and Arrow files, which include saved `datasets` folders and the Hub's downloads."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from lightning_modules.data.readers.columns import choose_fields
+from lightning_modules.data.readers.files import open_seekable
+from lightning_modules.data.readers.records import Reading, Record
+from lightning_modules.errors import InputError
+
+_BATCH_ROWS = 4096
+
+
+def read_columnar(path: Path, reading: Reading, place: str | None = None) -> Iterator[Record]:
+    """`place` names the file in messages, where its path would tell the user nothing."""
+    import pyarrow as pa
+
+    place, number, sides = place or str(path), 1, None
+    with open_seekable(path) as file:
+        try:
+            for batch in _batches(file):
+                batch.validate(full=True)  # Arrow trusts offsets, and a bad one would crash it
+                fields = list(_flatten(batch.schema.names, batch.columns))
+                sides = sides or choose_fields([keys for keys, _ in fields], place, reading)
+                for start in range(0, len(batch), _BATCH_ROWS):
+                    sources, targets = (_texts(*fields[side], start, place) for side in sides)
+                    for source, target in zip(sources, targets, strict=True):
+                        yield Record(number, source or "", target or "")
+                        number += 1
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{place} is cut off, damaged or of another format: {cause}") from None
+
+
+def _batches(file: IO[bytes]) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    magic = file.read(6)
+    file.seek(0)
+    if magic == b"ARROW1":
+        reader = pa.ipc.open_file(file)
+        yield from map(reader.get_batch, range(reader.num_record_batches))
+    elif magic.startswith(b"\xff\xff\xff\xff"):
+        # A stream that is cut off between two batches reads without complaint.
+        file.seek(max(file.seek(0, 2) - 8, 0))
+        if file.read() != b"\xff\xff\xff\xff\0\0\0\0":
+            raise OSError("the Arrow stream has no end mark.")
+        file.seek(0)
+        yield from pa.ipc.open_stream(file)
+    else:
+        parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
+        yield from parquet.iter_batches(_BATCH_ROWS, use_threads=False)
+
+
+def _flatten(
+    names: list[str], columns: list[Any], keys: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    import pyarrow as pa
+
+    for name, column in zip(names, columns, strict=True):
+        if pa.types.is_struct(column.type):
+            yield from _flatten(column.type.names, column.flatten(), (*keys, name))
+        else:
+            yield (*keys, name), column
+
+
+def _texts(keys: tuple[str, ...], column: Any, start: int, place: str) -> list[str | None]:
+    values: list[Any] = column.slice(start, _BATCH_ROWS).to_pylist()
+    if not set(map(type, values)) <= {str, type(None)}:
+        raise InputError(f"{place}: the column {'.'.join(keys)!r} holds {column.type}, not text.")
+    return values
