@@ -148,8 +148,9 @@ def _seeds(
 
 def _as_twin(base: Score) -> Score:
     delta = None if base.mean is None else 0.0
-    verdict = "unstable" if base.survivors else None
-    return replace(base, delta=delta, verdict=verdict, reason=None if verdict else "same as base")
+    if base.survivors:
+        return replace(base, delta=delta, verdict="unstable")
+    return replace(base, delta=delta, reason="same as base")
 
 
 def _beside_paper(

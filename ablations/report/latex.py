@@ -1,5 +1,6 @@
 """The table for a paper: the metrics side by side, each difference under its mean."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ablations.analysis.table import Column, Row, Table
@@ -12,7 +13,7 @@ from ablations.report.tex_escape import escape
 
 ROWS_PER_FLOAT = 20
 METRICS_PER_FLOAT = 3
-LONGEST_UNWRAPPED_NAME = 22
+LONGEST_UNWRAPPED_NAME = 24
 MARKS = {"better": "+", "worse": "-", "equivalent": "=", "inconclusive": "?"}
 # Shrinks a table that is too wide if graphicx is loaded, and compiles without it.
 FIT_TO_LINE = r"""\ifdim\wd0>\linewidth
@@ -22,7 +23,7 @@ FIT_TO_LINE = r"""\ifdim\wd0>\linewidth
 
 def render_latex(table: Table) -> str:
     judged = judged_columns(table)
-    floats = []
+    floats: list[str] = []
     for left in range(0, max(len(judged), 1), METRICS_PER_FLOAT):
         for top in range(0, len(table.rows), ROWS_PER_FLOAT):
             columns = judged[left : left + METRICS_PER_FLOAT]
@@ -59,7 +60,9 @@ def _caption(table: Table) -> str:
         if verdict in verdicts
     ]
     if key:
-        sentences.append("Verdicts: " + ", ".join(key) + ".")
+        sentences.append(r"Under each mean, $\Delta$ and its interval; " + ", ".join(key) + ".")
+    if any(row.quoted for row in table.rows):
+        sentences.append("Quoted rows are published figures, not our runs.")
     if any(row.result.tuned for row in table.rows):
         sentences.append("Rows were tuned separately, on validation data.")
     sentences += [escape(printable(caveat)) for caveat in wording.caveats(table)]
@@ -109,21 +112,25 @@ def _tabular(table: Table, rows: Sequence[Row], columns: Sequence[Column]) -> It
             yield r"\midrule"
         if group:
             yield rf"\multicolumn{{{len(headings)}}}{{@{{}}l}}{{\emph{{{escape(group)}}}}} \\"
+        if i and not group:
+            yield r"\addlinespace[2pt]"
         yield " & ".join(line) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}}"
 
 
 def _name(row: Row) -> str:
-    name = escape(printable(row.name))
-    if len(row.name) <= LONGEST_UNWRAPPED_NAME:
-        return name
-    return rf"\parbox[t]{{11em}}{{\raggedright {name}\strut}}"
+    name = printable(row.name)
+    # A character outside ASCII may be spelled out as its code point.
+    if len(ascii(name)) <= LONGEST_UNWRAPPED_NAME:
+        return escape(name)
+    breakable = r"\allowbreak{}".join(map(escape, re.split(r"(?<=[=/])|(?<=\D\.)", name)))
+    return rf"\parbox[t]{{11em}}{{\raggedright {breakable}\strut}}"
 
 
 def _score(score: Score, rounding: Rounding) -> str:
     mean = _number(rounding.mean(score))
-    if score.verdict in ("better", "worse"):
+    if score.verdict == "better":
         mean = rf"\textbf{{{mean}}}"
     if score.verdict in MARKS:
         return _stacked(f"{mean}$^{{{MARKS[score.verdict]}}}$", _number(rounding.difference(score)))

@@ -1,7 +1,7 @@
 """The table as grids of plain strings, which text, Markdown and HTML each set in their own way."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -55,6 +55,8 @@ def panels(table: Table) -> list[Panel]:
         *_tuning(table),
         *(metric_panel(table, column) for column in judged),
         *(panel for column in judged for panel in _grid(table, column)),
+        *_beside_paper(table),
+        *_seeds_needed(table),
     ]
 
 
@@ -62,6 +64,7 @@ def overview(table: Table) -> Panel:
     rows = table.rows
     fields = [
         _field("seeds", rows, seed_count, numeric=False),
+        _field("run", rows, _run_prefix, numeric=False),
         _field("params", rows, lambda row: abbreviated(row.result.parameters)),
         _field("FLOPs", rows, lambda row: scientific(row.result.flops)),
     ]
@@ -70,7 +73,6 @@ def overview(table: Table) -> Panel:
         scores = [row.scores[column.name] for row in rows]
         if any(score.n for score in scores):
             fields.append(Field(column.metric.label, tuple(map(rounding.mean, scores))))
-    fields.append(_field("run", rows, _run_prefix, numeric=False))
     return _panel("", rows, fields)
 
 
@@ -84,9 +86,6 @@ def metric_panel(table: Table, column: Column) -> Panel:
         Field("95% interval", tuple(map(rounding.interval, scores))),
         Field("p", tuple(p_value(score.p) for score in scores)),
         Field("verdict", tuple(verdicts), numeric=False),
-        Field("needs", tuple(map(_needs, scores)), numeric=False),
-        Field("paper", tuple(as_published(score.paper) for score in scores)),
-        Field("direction", tuple(score.agreement or "" for score in scores), numeric=False),
     ]
     return _panel(heading(column), table.rows, fields)
 
@@ -121,10 +120,38 @@ def group_starts(rows: Sequence[Row]) -> tuple[str, ...]:
     )
 
 
+def _beside_paper(table: Table) -> Iterator[Panel]:
+    fields = []
+    for column in judged_columns(table):
+        rounding = Rounding.of(table, column.name)
+        scores = [row.scores[column.name] for row in table.rows]
+        if any(score.paper is not None for score in scores):
+            means = (rounding.mean(replace(score, sd=None)) for score in scores)
+            fields += [
+                Field(column.metric.label, tuple(means)),
+                Field("paper", tuple(as_published(score.paper) for score in scores)),
+                Field("direction", tuple(score.agreement or "" for score in scores), False),
+            ]
+    if fields:
+        yield _panel("Beside the paper", table.rows, fields)
+
+
+def _seeds_needed(table: Table) -> Iterator[Panel]:
+    columns = judged_columns(table)
+    rows = [row for row in table.rows if any(_needs(row.scores[c.name]) for c in columns)]
+    fields = [
+        Field(column.metric.label, tuple(_needs(row.scores[column.name]) for row in rows))
+        for column in columns
+    ]
+    if rows:
+        title = "About how many seeds would settle an inconclusive row, if its difference holds"
+        yield replace(_panel(title, rows, fields), groups=("",) * len(rows))
+
+
 def _needs(score: Score) -> str:
-    if score.obstacle:
-        return "more data" if score.obstacle == "test set too small" else f">{MOST_SEEDS} seeds"
-    return f"~{score.seeds_needed} seeds" if score.seeds_needed else ""
+    if score.obstacle == "too many seeds":
+        return f"over {MOST_SEEDS}"
+    return score.obstacle or str(score.seeds_needed or "")
 
 
 def _run_prefix(row: Row) -> str:

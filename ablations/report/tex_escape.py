@@ -55,7 +55,7 @@ def _character(character: str) -> str:
         return f"${MATH[character]}$"
     if character.isascii():
         return character
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
     # pdfLaTeX stops at a character that it has no font for; the Unicode engines take it.

@@ -1,6 +1,6 @@
 """The sentences around a table: what was measured, how, and what was found."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ablations.analysis.power import POWER
@@ -102,11 +102,11 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
         rows = sorted(by_verdict[verdict], key=lambda row: -abs(row.scores[column.name].delta or 0))
         for row in rows:
             score = row.scores[column.name]
-            yield f"'{row.name}' is {verdict}: {rounding.difference(score)}."
+            yield f"'{row.name}' is {verdict} than the base: {rounding.difference(score)}."
     if rows := by_verdict["equivalent"]:
         yield f"Equivalent to the base within {column.margin:g}: {_names(rows)}."
     if rows := by_verdict["inconclusive"]:
-        yield f"These runs cannot tell from the base: {_names(rows)}."
+        yield f"Inconclusive, which does not mean equal: {_names(rows)}."
     if rows := by_verdict["unstable"]:
         yield f"Unstable, because a seed diverged: {_names(rows)}."
     if rows := by_verdict[None]:
@@ -125,29 +125,19 @@ def _sensitivity(table: Table) -> Iterator[str]:
         yield f"This table would find, {POWER:.0%} of the time, a difference of {_listed(sizes)}."
     scores = [score for column in columns for score in _scores(table, column)]
     if any(score.verdict == "inconclusive" for score in scores):
-        small = any(score.obstacle == "test set too small" for score in scores)
-        yield (
-            "Inconclusive does not mean equal. 'needs' is the seeds per row that would settle it "
-            "if the difference holds"
-            + "; 'more data' means that the test set is too small for any number of seeds" * small
-            + "."
-        )
+        yield "Inconclusive means that these runs cannot tell, not that the row equals the base."
     if any(row.scores[column.name].n for column in listed_columns(table) for row in table.rows):
         yield "Time and memory depend on the machine and its load."
 
 
 def _against_paper(table: Table) -> Iterator[str]:
     for column in judged_columns(table):
-        agreements = [score.agreement for score in _scores(table, column) if score.agreement]
+        agreements = Counter(score.agreement for score in _scores(table, column) if score.agreement)
         if not agreements:
             continue
-        counts = ", ".join(
-            f"{agreements.count(word)} {shown}"
-            for word, shown in (
-                ("agrees", "in agreement"),
-                ("disagrees", "in disagreement"),
-                ("unsettled", "unsettled"),
-            )
+        counts = (
+            f"{agreements['agrees']} in agreement, {agreements['disagrees']} in disagreement, "
+            f"{agreements['unsettled']} unsettled"
         )
         rho = column.rank_correlation
         ranks = (

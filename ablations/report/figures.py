@@ -1,0 +1,67 @@
+"""A table's figures, as files or for the page."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+import matplotlib.style
+from matplotlib.font_manager import fontManager
+
+from ablations.analysis.table import Table
+from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Section
+from ablations.report.plots.cost import cost_plots
+from ablations.report.plots.forest import forest_plots
+from ablations.report.plots.lines import curve_plots, length_plots
+
+FigureFormat = Literal["pdf", "svg", "png"]
+# With no date in it, the same table gives the same file.
+METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    section: Section
+    description: str
+    content: bytes
+
+
+def save_figures(table: Table, folder: Path, format: FigureFormat = "pdf") -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for drawing in draw(table, format):
+        paths.append(folder / f"{drawing.name}.{format}")
+        paths[-1].write_bytes(drawing.content)
+    return paths
+
+
+def draw(table: Table, format: FigureFormat) -> list[Drawing]:
+    installed = {font.name for font in fontManager.ttflist}
+    fallbacks = [name for name in WIDE_CHARACTER_FONTS if name in installed]
+    fonts = {"font.family": ["DejaVu Sans", *fallbacks, "sans-serif"]}
+    with matplotlib.style.context(["default", STYLE, fonts]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        return list(_drawings(table, format))
+
+
+def _drawings(table: Table, format: FigureFormat) -> Iterator[Drawing]:
+    taken: set[str] = set()
+    kinds = (forest_plots, curve_plots, cost_plots, length_plots)
+    for plot in chain.from_iterable(kind(table) for kind in kinds):
+        content = io.BytesIO()
+        plot.figure.savefig(content, format=format, metadata=METADATA.get(format))
+        name = _file_name(f"{plot.section}-{plot.name}", taken)
+        taken.add(name)
+        yield Drawing(name, plot.section, plot.description, content.getvalue())
+
+
+def _file_name(wanted: str, taken: set[str]) -> str:
+    """A metric's name is the user's, and may hold a slash."""
+    stem = re.sub(r"[^a-z0-9_]+", "-", wanted.lower())[:80].strip("-")
+    names = (stem if i == 1 else f"{stem}-{i}" for i in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,106 @@
+"""The report: one HTML file that loads nothing and runs nothing."""
+
+import base64
+import json
+import random
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ablations.analysis.measurements import finished
+from ablations.analysis.table import Table
+from ablations.report import wording
+from ablations.report.figures import draw
+from ablations.report.html import render_template
+from ablations.report.plots.canvas import Section
+from ablations.report.printable import printable, settings
+
+SAMPLES = 5
+SECTIONS: dict[Section, tuple[str, str]] = {
+    "differences": (
+        "Differences",
+        "Intervals are per row. Verdicts are also corrected for the number of rows.",
+    ),
+    "curves": (
+        "Training",
+        "A line is the mean over seeds, and its band their range. A thin line is a seed that "
+        "diverged.",
+    ),
+    "cost": ("Quality against cost", "Unstable rows are left out."),
+    "length": (
+        "By sentence length",
+        "Means over seeds, with no test. A group of few sentences is noisy.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class SampleSentence:
+    line: int
+    given: list[tuple[str, str]]
+    """The source and the reference, each after its label."""
+    outputs: list[tuple[str, str]]
+
+
+def render_page(table: Table) -> str:
+    figures = defaultdict(list)
+    for drawing in draw(table, "svg"):
+        figures[drawing.section].append(
+            (drawing.description, base64.b64encode(drawing.content).decode())
+        )
+    results = table.results
+    config = json.dumps(dict(results.base_config), indent=2, ensure_ascii=False, default=str)
+    return render_template(
+        "page.html",
+        table,
+        findings=wording.findings(table),
+        sections=[(*SECTIONS[name], figures[name]) for name in SECTIONS if figures[name]],
+        samples=_samples(table),
+        command=printable(results.command),
+        study_text=_printable_lines(results.study_text),
+        base_config=_printable_lines(config) if results.base_config else "",
+        environment=_environment(table),
+        runs=[
+            (
+                printable(row.name),
+                printable(settings({**row.result.changes, **row.result.tuned})),
+                [printable(run.id) for run in row.result.runs if run.id],
+            )
+            for row in table.rows
+            if not row.quoted
+        ],
+    )
+
+
+def _samples(table: Table) -> list[SampleSentence]:
+    outputs = [
+        (printable(row.name), lines)
+        for row in table.rows
+        if row.twin is None and (runs := finished(row.result)) and (lines := runs[0].outputs())
+    ]
+    if not outputs:
+        return []
+    given = [("source", table.results.sources()), ("reference", table.results.references())]
+    sentences = min(len(lines) for _, lines in outputs)
+    # Drawn blind to the scores, so that the samples flatter no row.
+    chosen = sorted(random.Random(0).sample(range(sentences), min(SAMPLES, sentences)))
+    return [
+        SampleSentence(
+            i + 1,
+            [(name, printable(lines[i])) for name, lines in given if i < len(lines)],
+            [(name, printable(lines[i])) for name, lines in outputs],
+        )
+        for i in chosen
+    ]
+
+
+def _environment(table: Table) -> list[tuple[str, str]]:
+    values: dict[str, set[str]] = defaultdict(set)
+    for row in table.rows:
+        for run in finished(row.result):
+            for key, value in run.environment.items():
+                values[key].add(str(value))
+    return [(printable(key), printable("; ".join(sorted(seen)))) for key, seen in values.items()]
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.expandtabs().splitlines()))

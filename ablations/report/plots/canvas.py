@@ -1,0 +1,74 @@
+"""What all figures share. Shape or dash tells things apart; colour only repeats it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from rich.cells import cell_len, set_cell_size
+
+from ablations.report.printable import printable
+
+Section = Literal["differences", "curves", "cost", "length"]
+
+WIDTH = 4.6
+"""Inches: a paper's text width, and still legible on a phone."""
+LEGEND_LINE = 0.17
+LONGEST_LABEL = 30
+# Okabe and Ito's palette for colour-blind readers.
+BLACK, BLUE, VERMILION, GREEN, ORANGE, PURPLE = (
+    "#000000", "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7",
+)  # fmt: skip
+GREY = "#666666"
+WIDE_CHARACTER_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "IPAGothic")
+STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # a name with two dollar signs stays a name
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "savefig.dpi": 200,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "svg.fonttype": "none",
+    "svg.hashsalt": "ablate",
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    section: Section
+    name: str
+    description: str
+    figure: Figure
+
+
+def canvas(height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def label(text: str, longest: int = LONGEST_LABEL) -> str:
+    """Cut in the middle, because names such as `model.heads=4` differ at the end."""
+    text = printable(text)
+    if cell_len(text) <= longest:
+        return text
+    half = (longest - 1) // 2
+    return f"{set_cell_size(text, half).rstrip()}…{set_cell_size(text[::-1], half).rstrip()[::-1]}"
+
+
+def legend_below(
+    figure: Figure, handles: Sequence[Any], labels: Sequence[str], **more: Any
+) -> None:
+    figure.legend(handles, labels, loc="outside lower center", **{"ncols": 2, **more})
+
+
+def plain_log_ticks(axis: Axis, decades: float) -> None:
+    """Matplotlib's own labels for a log axis are mathtext, which is off."""
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())

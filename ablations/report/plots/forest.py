@@ -1,0 +1,70 @@
+"""Each row's difference from the base, with its interval."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from ablations.analysis.table import Column, Table
+from ablations.report.panels import judged_columns, verdict
+from ablations.report.plots.canvas import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    VERMILION,
+    Plot,
+    canvas,
+    label,
+    legend_below,
+)
+
+MARKS: dict[str, dict[str, Any]] = {
+    "better": {"marker": "^", "color": BLUE},
+    "worse": {"marker": "v", "color": VERMILION},
+    "equivalent": {"marker": "s", "color": GREEN},
+    "inconclusive": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
+    "no verdict": {"marker": "x", "color": BLACK},
+}
+MARGIN_SHADE = "#e8e8e8"
+
+
+def forest_plots(table: Table) -> Iterator[Plot]:
+    for column in judged_columns(table):
+        if any(row.scores[column.name].delta is not None for row in table.rows):
+            yield _forest(table, column)
+
+
+def _forest(table: Table, column: Column) -> Plot:
+    rows = [row for row in table.rows[1:] if not row.quoted]
+    figure, axes = canvas(1.35 + 0.21 * len(rows))
+    key: dict[str, Any] = {}
+    for place, row in enumerate(rows):
+        score = row.scores[column.name]
+        if score.delta is None or score.survivors:
+            where = axes.get_yaxis_transform()
+            axes.text(0.02, place, verdict(score), transform=where, va="center", style="italic")
+            continue
+        kind = score.verdict or "no verdict"
+        if score.low is not None and score.high is not None:
+            axes.plot([score.low, score.high], [place, place], color=MARKS[kind]["color"])
+        axes.plot(score.delta, place, markersize=5, **MARKS[kind])
+        key[kind] = Line2D([], [], markersize=5, **MARKS[kind])
+    key = {kind: key[kind] for kind in MARKS if kind in key}
+    if column.margin is not None:
+        axes.axvspan(-column.margin, column.margin, color=MARGIN_SHADE, zorder=0, linewidth=0)
+        key["margin"] = Patch(color=MARGIN_SHADE)
+    axes.axvline(0, color=BLACK, linewidth=0.7, zorder=1)
+    axes.set_yticks(range(len(rows)), [label(row.name) for row in rows])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.grid(axis="y", color="#dddddd", linewidth=0.4)
+    axes.set_axisbelow(True)
+    name = label(column.metric.label)
+    axes.set_title(f"{name} ({'higher' if column.metric.goal == 'max' else 'lower'} is better)")
+    axes.set_xlabel("difference from the base, 95% interval")
+    if key:
+        legend_below(figure, list(key.values()), list(key), ncols=3)
+    return Plot("differences", column.name, f"Differences from the base in {name}", figure)
