@@ -1,0 +1,44 @@
+"""Results with no training behind them."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from ablations.analysis.table import build_table
+from ablations.results import Metric, RowResult, RunResult, StudyResults
+
+SCORE = Metric("score", "score", "max")
+PERPLEXITY = Metric("perplexity", "perplexity", "min", log=True)
+_ids = count(1)
+
+
+def mean_of_counts(sums):
+    return sums[..., 0] / sums[..., 1]
+
+
+COUNTED = replace(SCORE, from_counts=mean_of_counts)
+
+
+def run(value, seed=1, metric="score", **more):
+    """`value` is a score, a status, or an array with a score per sentence."""
+    name = f"{next(_ids):08x}{'f' * 8}"
+    if isinstance(value, str):
+        return RunResult(name, seed, value, **more)
+    if np.ndim(value):
+        counts = {metric: np.column_stack([value, np.ones(len(value))])} | more.pop("counts", {})
+        more["counts"] = lambda: counts
+    return RunResult(name, seed, "finished", metrics={metric: float(np.mean(value))}, **more)
+
+
+def row(name, values, metric="score", each=None, **more):
+    runs = [run(value, seed, metric, **(each or {})) for seed, value in enumerate(values, 1)]
+    return RowResult(name, runs, **more)
+
+
+def table(*rows, metric=SCORE, **more):
+    return build_table(StudyResults("study", "valid", [metric], rows, **more))
+
+
+def scores(*rows, metric=SCORE, **more):
+    return [row.scores[metric.name] for row in table(*rows, metric=metric, **more).rows]

@@ -1,0 +1,108 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ablations.analysis.lengths import FEWEST_SENTENCES, length_bins, membership
+from ablations.results import RowResult
+from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, row, scores, table
+
+NEAR = np.array([0, 0.1, -0.1])
+
+
+def test_flags_for_size_and_compute():
+    result = table(
+        row("base", NEAR, parameters=100, flops=1e9),
+        row("alike", NEAR, parameters=105, flops=0.95e9),
+        row("unlike", NEAR, parameters=50, flops=3e9),
+    )
+    assert [[flag.message for flag in r.flags] for r in result.rows] == [
+        [],
+        [],
+        ["0.50× the base's parameters", "3.00× the base's compute"],
+    ]
+
+
+def test_a_run_no_better_than_word_frequencies_is_flagged():
+    each = {"trivial": {"perplexity": 200}}
+    rows = (
+        row("base", [20, 21, 22], "perplexity", each),
+        row("b", [20, 210, 25], "perplexity", each),
+    )
+    result = table(*rows, metric=PERPLEXITY, warnings=["First."])
+    assert not result.rows[0].flags
+    assert "1 of 3 runs learned nothing" in result.rows[1].flags[0].message
+    assert result.warnings[0] == "First."
+    assert "'b' learned nothing" in result.warnings[1]
+
+
+def test_another_tokenizer_withholds_the_verdict_on_perplexity_alone():
+    def rows(metric):
+        return (
+            row("base", NEAR + 20, metric, {"tokenizer": "8k"}),
+            row("b", NEAR + 5, metric, {"tokenizer": "1k"}),
+        )
+
+    result = table(*rows("perplexity"), metric=PERPLEXITY)
+    score = result.rows[1].scores["perplexity"]
+    assert (score.mean, score.delta, score.verdict) == (5, None, None)
+    assert "different tokenizers" in result.warnings[0]
+    assert scores(*rows("score"))[1].verdict == "worse"
+
+
+def test_mixed_environments_are_named():
+    result = table(
+        row("base", NEAR, each={"environment": {"torch": "2.1", "threads": "1"}}),
+        row("b", NEAR, each={"environment": {"torch": "2.2", "threads": "1"}}),
+    )
+    assert result.warnings == ("The runs differ in torch: 2.1 in 'base'; 2.2 in 'b'.",)
+
+
+def test_runs_on_different_sentences_are_not_paired():
+    generator = np.random.default_rng(0)
+    rows = row("base", generator.normal(size=(3, 40))), row("b", generator.normal(size=(3, 50)))
+    result = table(*rows, metric=COUNTED)
+    assert result.columns[0].sentences is None
+    assert "seeds alone" in result.warnings[0]
+    assert result.rows[1].scores["score"] == scores(*rows)[1]
+
+
+def test_directions_and_ranks_against_the_paper():
+    ours, paper = [10, 12, 8, 10.01, 10.9, 14], [25.8, 26.0, 26.0, 25.7, 25.0, 25.8]
+    spreads = [1, 1, 1, 1, 20, 1]
+    rows = [
+        row(str(i), ours[i] + spreads[i] * NEAR, paper={"score": paper[i]})
+        for i in range(len(ours))
+    ]
+    result = table(*rows, RowResult("quoted", [], paper={"score": 1.0}), margins={"score": 1})
+    agreements = [r.scores["score"].agreement for r in result.rows]
+    assert agreements == [None, "agrees", "disagrees", "agrees", "unsettled", "disagrees", None]
+    assert result.columns[0].rank_correlation == pytest.approx(stats.spearmanr(ours, paper)[0])
+
+
+def test_scores_by_length_are_corpus_scores_of_each_group():
+    words = np.repeat([3.0, 14, 38], 30)
+    each = {"counts": {"source_words": words[:, None]}}
+    result = table(row("base", [words, 2 * words, 3 * words], each=each), metric=COUNTED)
+    assert [(b.label, b.sentences) for b in result.length_bins] == [
+        ("3", 30),
+        ("14", 30),
+        ("38", 30),
+    ]
+    assert result.rows[0].by_length["score"] == pytest.approx((6, 28, 76))
+
+
+@pytest.mark.parametrize("sentences", [1, 25, 1000])
+def test_every_sentence_is_in_one_length_bin(sentences):
+    words = np.random.default_rng(0).geometric(0.05, sentences) - 1.0
+    bins = length_bins(words)
+    assert (membership(words, bins).sum(axis=0) == 1).all()
+    assert min(b.sentences for b in bins) >= min(sentences, FEWEST_SENTENCES)
+
+
+def test_printing_a_table_imports_nothing_heavy():
+    heavy = {"torch", "pandas", "matplotlib", "scipy.stats", "mlflow", "sacrebleu"}
+    code = f"import sys, ablations.result, ablations.cli.compare; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
