@@ -57,7 +57,9 @@ def data(
         from lightning_modules.data.audit import audit_corpus
 
         audit = audit_corpus(origin)
-        print(json.dumps(asdict(audit), indent=2) if format_ == "json" else "\n".join(_text(audit)))
+        text = json.dumps(asdict(audit), indent=2) if format_ == "json" else "\n".join(_text(audit))
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
     for note in origin.reading.notes:
         print(_wrapped(note), file=sys.stderr)
 
@@ -92,7 +94,7 @@ def _text(audit: "Audit") -> Iterator[str]:
         if split.length_correlation is not None:
             yield f"  correlation of the sides' lengths: {split.length_correlation:.2f}"
         ranks = ["max" if rank == 100 else f"{rank}%" for rank in split.source_words]
-        rows = [("words", ranks), (source, split.source_words.values())]
+        rows = [("in words", ranks), (source, split.source_words.values())]
         for label, cells in [*rows, (target, split.target_words.values())]:
             yield f"  {label:<10}" + "".join(f"{cell:>7}" for cell in cells)
         for finding in split.findings:

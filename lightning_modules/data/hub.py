@@ -12,7 +12,7 @@ from threading import Thread
 from typing import Any
 
 from lightning_modules.data.readers.columnar import read_columnar
-from lightning_modules.data.readers.records import Part, Reading, languages_needed
+from lightning_modules.data.readers.records import Part, Reading
 from lightning_modules.data.readers.split_names import assign_splits
 from lightning_modules.errors import InputError
 
@@ -31,7 +31,7 @@ def download_parts(
     """The parts with training first, and the files that they read."""
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo):
         raise InputError(f"data.hub is {repo!r}, not an id such as wmt/wmt14. {_USE_FILES}")
-    loaded = _load(repo, config, revision)
+    loaded = _load(repo, config, revision, reading)
     parts, files = [], []
     for split, name in assign_splits(list(map(str, loaded)), chosen, repo, reading).items():
         shards = [Path(entry["filename"]) for entry in loaded[name].cache_files]
@@ -43,14 +43,10 @@ def download_parts(
         raise InputError(
             f"{repo}: cannot tell the splits among {', '.join(loaded)}. Set data.train."
         )
-    # The keys of a `translation` column are in alphabetical order, which says nothing.
-    nested = getattr(next(iter(loaded.values())).features.get("translation"), "languages", None)
-    if reading.languages is None and nested:
-        raise languages_needed(repo, list(nested))
     return parts, files
 
 
-def _load(repo: str, config: str | None, revision: str | None) -> Any:
+def _load(repo: str, config: str | None, revision: str | None, reading: Reading) -> Any:
     import datasets
 
     obstacle = _obstacle(repo)
@@ -67,11 +63,14 @@ def _load(repo: str, config: str | None, revision: str | None) -> Any:
             cause = error.__cause__ if type(error).__name__ == "DatasetGenerationError" else error
             first_lines = " ".join(str(cause).splitlines()[:2]).rstrip(".")
             raise InputError(f"Cannot load {repo}: {first_lines}. {_USE_FILES}") from None
-    if revision and not _is_at_revision(loaded, repo, revision):
+        if exact := _at_revision(loaded, repo, revision or "main"):
+            return exact
+    if revision:
         raise InputError(
-            f"The downloaded copy of {repo} is not at revision {revision}, and the Hugging Face "
-            f"Hub is out of reach. {_USE_FILES}"
+            f"The Hugging Face Hub is out of reach, and revision {revision} of {repo} has not "
+            f"been downloaded before. {_USE_FILES}"
         )
+    reading.note(f"Using the copy of {repo} that was downloaded last, which may be out of date.")
     return loaded
 
 
@@ -117,7 +116,7 @@ def _quiet_client(offline: bool) -> Iterator[None]:
         (constants, "HF_HUB_DISABLE_TELEMETRY", True),
         (constants, "HF_HUB_ETAG_TIMEOUT", min(constants.HF_HUB_ETAG_TIMEOUT, _REQUEST_SECONDS)),
     ]
-    with ExitStack() as restore:
+    with ExitStack() as restore, warnings.catch_warnings(action="ignore"):
         for module, name, value in settings:
             restore.callback(setattr, module, name, getattr(module, name))
             setattr(module, name, value)
@@ -125,7 +124,6 @@ def _quiet_client(offline: bool) -> Iterator[None]:
             restore.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
         if not datasets.are_progress_bars_disabled():
-            restore.enter_context(warnings.catch_warnings(action="ignore"))
             datasets.disable_progress_bars()
             restore.callback(datasets.enable_progress_bars)
         if not utils.are_progress_bars_disabled():
@@ -134,12 +132,20 @@ def _quiet_client(offline: bool) -> Iterator[None]:
         yield
 
 
-def _is_at_revision(loaded: Any, repo: str, revision: str) -> bool:
+def _at_revision(loaded: Any, repo: str, revision: str) -> Any:
     """Without the Hub, `datasets` returns its newest copy whichever revision was asked for."""
+    from datasets.packaged_modules.cache.cache import Cache
     from huggingface_hub import constants
 
-    cache = Path(constants.HF_HUB_CACHE, f"datasets--{repo.replace('/', '--')}")
-    ref = cache / "refs" / revision
+    ref = Path(constants.HF_HUB_CACHE, f"datasets--{repo.replace('/', '--')}", "refs", revision)
     commit = ref.read_text().strip() if ref.is_file() else revision
-    files = [entry["filename"] for split in loaded.values() for entry in split.cache_files]
-    return all(Path(file).parent.name.startswith(commit) for file in files)
+    folder = Path(next(iter(loaded.values())).cache_files[0]["filename"]).parent
+    config, version, loaded_commit = folder.parts[-3:]
+    if loaded_commit == commit:
+        return loaded
+    if not (folder.parent / commit).is_dir():
+        return None
+    name = repo.rpartition("/")[2]
+    return Cache(
+        repo_id=repo, dataset_name=name, config_name=config, version=version, hash=commit
+    ).as_dataset()

@@ -31,6 +31,10 @@ def locate(config: DataConfig) -> Origin:
         parts = [Part(split, "demo", "row", partial(_read_demo, split)) for split in demo.SIZES]
         return Origin("demo", parts, Reading(demo.LANGUAGES), [Path(demo.__file__)])
 
+    if config.languages and config.languages[0].lower() == config.languages[1].lower():
+        raise InputError(
+            f"Both languages are {config.languages[0]}. Give the sides' names, such as src-tgt."
+        )
     reading = Reading(config.languages)
     chosen: Mapping[str, str | None] = {
         "train": config.train,
@@ -42,7 +46,8 @@ def locate(config: DataConfig) -> Origin:
         return Origin(config.hub.rpartition("/")[2], parts, reading, files)
     path = Path(config.path or "")
     parts, files = find_parts(path, chosen, reading)
-    return Origin(path.name if path.is_dir() else path.name.split(".")[0], parts, reading, files)
+    name = path.resolve().name if path.name in ("", "..") else path.name
+    return Origin(name if path.is_dir() else name.split(".")[0], parts, reading, files)
 
 
 def _read_demo(split: str, _: Reading) -> Iterator[Record]:

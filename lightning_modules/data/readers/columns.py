@@ -45,7 +45,9 @@ def choose_columns(labels: Sequence[str], place: str, reading: Reading) -> tuple
     if sides is None:
         wanted = " and ".join(reading.languages or ("two languages, or source", "target"))
         have = ", ".join(excerpt(label) for label in labels[:12] if label.strip()) or "no names"
-        raise InputError(f"{place}: expected {wanted}, but found {have}. Check --languages.")
+        raise InputError(
+            f"{place}: expected {wanted}, but found {have}. Check --languages and the names."
+        )
     reading.languages = reading.languages or UNNAMED
     if any(label.strip().lower() == "split" for label in labels):
         reading.note(f"{file_name}: the column 'split' is not used. Give each split its own file.")
@@ -55,6 +57,9 @@ def choose_columns(labels: Sequence[str], place: str, reading: Reading) -> tuple
 def choose_fields(paths: Sequence[Sequence[str]], place: str, reading: Reading) -> tuple[int, int]:
     """For nested rows, where a field is a path of keys such as ("translation", "en")."""
     leaves = [path[-1] for path in paths]
+    nested = named_languages([path[-1] for path in paths if len(path) > 1])
+    if reading.languages is None and len(nested) > 1:
+        raise languages_needed(place, nested)  # such keys are in alphabetical order
     if len(set(leaves)) == len(leaves) and names_both_sides(leaves, reading.languages, place):
         return choose_columns(leaves, place, reading)
     return choose_columns([".".join(path) for path in paths], place, reading)

@@ -38,7 +38,7 @@ def language_of(label: str) -> str | None:
     Only languages with a two-letter code count: nearly any three letters are the code of some.
     """
     words = _without_fillers(label)
-    if not words or len(label) > 60:
+    if not words or len(label) > 60 or label.rstrip().endswith("."):  # "Hi." is a sentence
         return None
     if match := _TAG.fullmatch("-".join(words)):
         base = _two_letter_code(match[1])
@@ -58,6 +58,14 @@ def language_of(label: str) -> str | None:
 
 def base_language(label: str) -> str:
     return (language_of(label) or label).split("-")[0].lower()
+
+
+def is_written_in_latin(label: str) -> bool | None:
+    """None for an unknown language."""
+    from langcodes import Language
+
+    tag = language_of(label)
+    return None if tag is None else Language.get(tag).maximize().script == "Latn"
 
 
 @lru_cache(maxsize=4096)

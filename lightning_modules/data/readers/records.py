@@ -92,7 +92,9 @@ def excerpt(text: str, length: int = 40) -> str:
 
 
 def languages_needed(place: object, found: list[str]) -> InputError:
+    source = "en" if "en" in found else found[0]
+    pair = [source, next((tag for tag in found if tag != source), "de")]
     return InputError(
         f"{place} holds {', '.join(found)}. Say which is the source and which the target, "
-        f"as in --languages {found[0]}{',' if '-' in ''.join(found) else '-'}{found[-1]}."
+        f"as in --languages {(',' if '-' in ''.join(pair) else '-').join(pair)}."
     )

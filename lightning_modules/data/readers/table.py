@@ -10,6 +10,7 @@ from lightning_modules.data.readers.columns import choose_columns, named_languag
 from lightning_modules.data.readers.languages import (
     base_language,
     closeness,
+    is_written_in_latin,
     language_of,
     pair_in_name,
     role_of,
@@ -24,6 +25,7 @@ SAMPLE_ROWS = 200
 _TITLE_ROWS = 20
 _MOST_COLUMNS = 300
 _ATTRIBUTION = re.compile(r"\s*(CC[- ]?(BY|0)|Attribution\b)", re.IGNORECASE)
+_LATIN = re.compile(r"^\W*[A-Za-z]")
 _NOT_A_SENTENCE = re.compile(r"\s*([-+#]?[\d.,:/ -]*%?|\w*[-_]?\d+|https?://\S+)\s*")
 
 
@@ -32,10 +34,16 @@ def filled(cells: Sequence[str]) -> int:
 
 
 def find_header(rows: Sequence[Row], languages: tuple[str, str] | None, path: Path) -> int | None:
-    for index, (number, cells) in enumerate(rows[:_TITLE_ROWS]):
-        if len(cells) <= _MOST_COLUMNS and names_both_sides(cells, languages, f"{path}:{number}"):
-            return index
-    return None
+    def is_header(index: int) -> bool:
+        if index >= len(rows) or len(rows[index][1]) > _MOST_COLUMNS:
+            return False
+        return names_both_sides(rows[index][1], languages, f"{path}:{rows[index][0]}")
+
+    index = next(filter(is_header, range(_TITLE_ROWS)), None)
+    if index is None or not is_header(index + 1):
+        return index
+    # Two in a row are a title and a header. More are data with a column of language codes.
+    return None if is_header(index + 2) else index + 1
 
 
 def read_table(
@@ -112,14 +120,12 @@ def _guess_columns(
     columns = [[row[index] for row in rows if row[index].strip()] for index in range(width)]
     used = [index for index, cells in enumerate(columns) if cells]
     credits = [index for index in used if _mostly(_ATTRIBUTION.match, columns[index])]
-    if _is_foreign_header(first, reading.languages):
-        choose_columns(first, f"{path}:{number}", reading)
     if len(used) > 2:
-        used = [
-            index
-            for index in used
-            if index not in credits and not _mostly(_NOT_A_SENTENCE.fullmatch, columns[index])
-        ]
+        used = [index for index in used if index not in credits and _is_text(columns[index])]
+    if _is_foreign_header(
+        [cell for at, cell in enumerate(first) if _varies(rows, at)], reading.languages
+    ):
+        choose_columns(first, f"{path}:{number}", reading)
     if len(used) != 2 or set(used) & set(credits):
         names = " and ".join(reading.languages or UNNAMED)
         raise InputError(
@@ -133,8 +139,13 @@ def _guess_columns(
         reading.settle(named, f"the name {path.name}")
     languages = reading.languages = reading.languages or UNNAMED
     bases = tuple(map(base_language, languages))
-    # Tatoeba's Anki exports, which carry credits, have English first.
-    if named == bases[::-1] or (credits and not named and bases[1] == "en"):
+    latin = [_mostly(_LATIN.search, columns[index]) for index in used]
+    expected = [is_written_in_latin(language) for language in languages]
+    if latin[0] != latin[1] and set(expected) == {True, False}:
+        swapped = latin != expected
+    else:  # Tatoeba's Anki exports, which carry credits, have English first.
+        swapped = named == bases[::-1] if named else bool(credits) and bases[1] == "en"
+    if swapped:
         source, target = target, source
     reading.note(
         f"{path.name} has no header; read column {source + 1} as {languages[0]} and column "
@@ -142,6 +153,17 @@ def _guess_columns(
         f"{excerpt(rows[0][target])} on."
     )
     return source, target
+
+
+def _varies(rows: Sequence[Sequence[str]], column: int) -> bool:
+    return len(rows) < 2 or rows[0][column : column + 1] != rows[1][column : column + 1]
+
+
+def _is_text(cells: Sequence[str]) -> bool:
+    """Not ids, dates or scores, and not a few tags over and over."""
+    is_tag = 3 * len(set(cells)) <= len(cells) and _mostly(lambda cell: " " not in cell, cells)
+    is_constant = len(cells) > 2 and len(set(cells)) == 1
+    return not (is_tag or is_constant or _mostly(_NOT_A_SENTENCE.fullmatch, cells))
 
 
 def _mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
