@@ -29,7 +29,7 @@ def rank_correlation(scores: Sequence[Score]) -> tuple[float | None, int]:
             if score.mean is not None
             and score.paper is not None
             and not score.survivors
-            and score.reason != "other tokenizer"
+            and score.comparable
         ]
     )
     if len(pairs) < 3 or (pairs == pairs[0]).all(axis=0).any():

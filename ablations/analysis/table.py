@@ -10,7 +10,7 @@ import numpy as np
 from ablations.analysis import flags, published
 from ablations.analysis.lengths import LengthBin
 from ablations.analysis.measurements import Measurements, measure
-from ablations.analysis.verdicts import Score, Seeds, judge
+from ablations.analysis.verdicts import Reason, Score, Seeds, judge
 from ablations.results import Metric, RowResult, Status, StudyResults
 
 
@@ -79,11 +79,7 @@ def build_table(results: StudyResults) -> Table:
     for metric in results.metrics:
         margin = results.margins.get(metric.name)
         cells = [row[metric.name] for row in per_row]
-        sentences = _shared_sentences(cells)
-        seeds = [
-            _seeds(metric, row, results.rows[0], cell, resample=sentences is not None)
-            for row, cell in zip(distinct.values(), cells, strict=True)
-        ]
+        seeds, sentences = _seeds(metric, list(distinct.values()), cells)
         judged = dict(zip(distinct, judge(metric, seeds, margin, sentences or 0), strict=True))
         column = [
             _as_twin(judged[0]) if i and not o else judged[o] for i, o in enumerate(originals)
@@ -136,14 +132,29 @@ def _shared_sentences(cells: Sequence[Measurements]) -> int | None:
 
 
 def _seeds(
-    metric: Metric, row: RowResult, base: RowResult, cell: Measurements, resample: bool
-) -> Seeds:
-    return Seeds(
-        scores=np.array(cell.scores, dtype=np.float64),
-        resampled=np.array(cell.resampled) if resample else None,
-        unstable=cell.not_finite > 0 or any(run.status == "diverged" for run in row.runs),
-        comparable=not (flags.depends_on_tokenizer(metric) and flags.other_tokenizer(row, base)),
-    )
+    metric: Metric, rows: Sequence[RowResult], cells: Sequence[Measurements]
+) -> tuple[list[Seeds], int | None]:
+    """What each row brings to the test, and the number of sentences that were resampled."""
+
+    def mismatch(row: RowResult, cell: Measurements) -> Reason | None:
+        if cell.scores and cells[0].sentences and cell.sentences != cells[0].sentences:
+            return "other sentences"
+        if flags.depends_on_tokenizer(metric) and flags.other_tokenizer(row, rows[0]):
+            return "other tokenizer"
+        return None
+
+    mismatches = list(map(mismatch, rows, cells))
+    sentences = _shared_sentences([c for c, m in zip(cells, mismatches, strict=True) if not m])
+    seeds = [
+        Seeds(
+            scores=np.array(cell.scores, dtype=np.float64),
+            resampled=np.array(cell.resampled) if sentences else None,
+            unstable=cell.not_finite > 0 or any(run.status == "diverged" for run in row.runs),
+            mismatch=reason,
+        )
+        for row, cell, reason in zip(rows, cells, mismatches, strict=True)
+    ]
+    return seeds, sentences
 
 
 def _as_twin(base: Score) -> Score:

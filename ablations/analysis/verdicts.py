@@ -21,6 +21,7 @@ Reason = Literal[
     "base too few",
     "no variation",
     "other tokenizer",
+    "other sentences",
 ]
 ROUNDING_ERROR = 1e-12
 
@@ -33,7 +34,8 @@ class Seeds:
     resampled: Counts | None = None
     unstable: bool = False
     """A seed diverged, so `scores` are the survivors'."""
-    comparable: bool = True
+    mismatch: Reason | None = None
+    """Why the scores cannot be compared with the base's."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Score:
     seeds_needed: int | None = None
     obstacle: Obstacle | None = None
     """Why an inconclusive row has no `seeds_needed`."""
+
+    @property
+    def comparable(self) -> bool:
+        return self.reason not in ("other tokenizer", "other sentences")
 
 
 def judge(
@@ -164,13 +170,14 @@ def _describe(row: Seeds) -> Score:
 def _against_base(row: Seeds, base: Score) -> Score:
     """The difference of means, and what stands in the way of a test, if anything."""
     score = _describe(row)
-    if score.mean is not None and base.mean is not None and row.comparable:
+    if score.mean is not None and base.mean is not None and not row.mismatch:
         score = replace(score, delta=score.mean - base.mean)
     if row.unstable:
-        return replace(score, verdict="unstable")
+        return replace(score, verdict="unstable", reason=row.mismatch)
+    if row.mismatch:
+        return replace(score, reason=row.mismatch)
     obstacles: list[tuple[bool, Reason]] = [
         (score.n == 0, "no runs"),
-        (not row.comparable, "other tokenizer"),
         (base.survivors, "base unstable"),
         (score.n == 1, "one seed"),
         (base.n < 2, "base too few"),

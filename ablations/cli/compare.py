@@ -23,7 +23,7 @@ USAGE = "Give either --reference FILE NAME=GLOB..., or --experiment NAME --by PA
 def compare(
     rows: Annotated[
         list[str] | None,
-        Argument(metavar="[NAME=GLOB]...", help="A row's name and its outputs, a file per seed."),
+        Argument(metavar="NAME=GLOB", help="A row's name and its outputs, a file per seed."),
     ] = None,
     reference: Annotated[
         Path | None, Option(metavar="FILE", help="The reference, a sentence per line.")

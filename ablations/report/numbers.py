@@ -22,7 +22,9 @@ class Rounding:
         scores = [row.scores[metric] for row in table.rows]
         size = median([abs(score.mean) for score in scores if score.mean] or [1.0])
         spread = median([score.sd for score in scores if score.sd] or [size / 100])
-        decimals = 1 - math.floor(math.log10(max(spread, size / 1000)))
+        decimals = 1 - math.floor(math.log10(max(spread, size / 100_000)))
+        if decimals == 3 and size >= 1:
+            decimals = 2  # as papers print BLEU and perplexity
         return cls(max(decimals, 2 if size < 100 else 0))
 
     def plain(self, value: float | None, sign: str = "") -> str:

@@ -38,9 +38,9 @@ class Panel:
 
 
 def judged_columns(table: Table) -> list[Column]:
-    """The metrics whose verdicts are printed. Costs are only listed, unless they are all."""
+    """The metrics whose verdicts are printed. A cost is only listed, unless it has a margin."""
     shown = [column for column in table.columns if not column.metric.extra]
-    return [column for column in shown if not column.metric.cost] or shown
+    return [column for column in shown if not column.metric.cost or column.margin] or shown
 
 
 def listed_columns(table: Table) -> list[Column]:
@@ -50,8 +50,12 @@ def listed_columns(table: Table) -> list[Column]:
 
 def panels(table: Table) -> list[Panel]:
     judged = judged_columns(table)
+    rows = overview(table)
+    # One seed count for every row, and nothing else, is said in the title.
+    seeds = str(len(table.rows[0].result.runs))
+    repeats_title = len(rows.fields) == 2 and set(rows.fields[1].cells) == {seeds}
     return [
-        overview(table),
+        *([] if repeats_title and judged else [rows]),
         *_tuning(table),
         *(metric_panel(table, column) for column in judged),
         *(panel for column in judged for panel in _grid(table, column)),

@@ -1,5 +1,6 @@
 """The table for a terminal. Names wrap, and what still does not fit moves to a second block."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -84,10 +85,16 @@ def _wrap(text: str, width: int) -> list[str]:
     lines = [""]
     for word in text.split():
         fits_alone = cell_len(word) <= width - (len(INDENT) if lines[0] else 0)
-        for piece in [word] if fits_alone else chop_cells(word, width - len(INDENT)):
-            joined = f"{lines[-1]} {piece}" if lines[-1] else piece
+        for i, piece in enumerate([word] if fits_alone else _pieces(word, width - len(INDENT))):
+            joined = lines[-1] + " " * (i == 0 and bool(lines[-1])) + piece
             if cell_len(joined) <= width:
                 lines[-1] = joined
             else:
                 lines.append(INDENT + piece)
     return lines
+
+
+def _pieces(word: str, width: int) -> list[str]:
+    """Cuts a word such as `train.label_smoothing=0.1` at its joints, but not inside the number."""
+    parts = re.split(r"(?<=[=_/|])|(?<=\D\.)", word)
+    return [piece for part in parts if part for piece in chop_cells(part, width)]

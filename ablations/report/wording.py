@@ -73,10 +73,18 @@ def caveats(table: Table) -> Iterator[str]:
         yield "No variation: the seed changes nothing, so there is no noise to test against."
     if any(score.reason == "other tokenizer" for score in scores):
         yield "Perplexities from different tokenizers cannot be compared."
+    if any(score.reason == "other sentences" for score in scores):
+        yield "A row that was scored on other sentences cannot be compared with the base."
     if any(score.reason == "base unstable" for score in scores):
         yield "The base is unstable, so no row gets an interval."
     if any(score.reason in ("one seed", "base too few") for score in scores):
         yield "A verdict needs two seeds or more, in the row and in the base."
+    if any(
+        not column.sentences and not column.metric.cost and score.p is not None
+        for column in judged_columns(table)
+        for score in _scores(table, column)
+    ):
+        yield "A verdict from seeds alone holds for this test set, and may not for another."
     if any(score.n == 2 and score.p is not None for score in scores):
         yield "Verdicts from two seeds rest on a poor estimate of the noise."
 

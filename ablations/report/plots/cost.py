@@ -54,7 +54,8 @@ def _scatter(
         for row, cost in zip(table.rows, costs, strict=True)
         if cost
         and (score := row.scores[column.name]).mean is not None
-        and not (score.survivors or row.twin or score.reason == "other tokenizer")
+        and score.comparable
+        and not (score.survivors or row.twin)
     ]
     if len(points) < 2:
         return

@@ -74,7 +74,7 @@ def length_plots(table: Table) -> Iterator[Plot]:
             for row in table.rows
             if column.name in row.by_length
             and row.twin is None
-            and row.scores[column.name].reason != "other tokenizer"
+            and row.scores[column.name].comparable
         ]
         for group in _groups(range(len(rows))):
             names = [rows[i].name + " †" * rows[i].scores[column.name].survivors for i in group]

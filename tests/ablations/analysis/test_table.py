@@ -60,9 +60,17 @@ def test_mixed_environments_are_named():
     assert result.warnings == ("The runs differ in torch: 2.1 in 'base'; 2.2 in 'b'.",)
 
 
-def test_runs_on_different_sentences_are_not_paired():
+@pytest.mark.parametrize("shape", [(3, 50), (3,)])
+def test_a_row_on_other_sentences_gets_no_verdict_and_disturbs_no_other(shape):
     generator = np.random.default_rng(0)
-    rows = row("base", generator.normal(size=(3, 40))), row("b", generator.normal(size=(3, 50)))
+    base, alike = (row(name, generator.normal(size=(3, 40))) for name in ("base", "alike"))
+    found = scores(base, alike, row("other", generator.normal(9, size=shape)), metric=COUNTED)
+    assert (found[2].delta, found[2].verdict, found[2].reason) == (None, None, "other sentences")
+    assert found[1] == scores(base, alike, metric=COUNTED)[1]
+
+
+def test_a_base_without_counts_leaves_seeds_alone_and_says_so():
+    rows = row("base", NEAR), row("b", np.random.default_rng(0).normal(size=(3, 50)))
     result = table(*rows, metric=COUNTED)
     assert result.columns[0].sentences is None
     assert "seeds alone" in result.warnings[0]

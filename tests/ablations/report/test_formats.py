@@ -11,11 +11,12 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
+from ablations.analysis.table import build_table
 from ablations.report.formats import render
 from ablations.report.numbers import abbreviated, p_value
 from ablations.report.printable import printable
 from ablations.result import Result
-from ablations.results import RowResult
+from ablations.results import Metric, RowResult, StudyResults
 from tests.ablations.analysis.made_up import SCORE, row, table
 
 FORMATS = ["text", "markdown", "latex", "csv", "json"]
@@ -104,6 +105,15 @@ def test_tuned_values_and_quoted_rows_are_shown():
 def test_an_extra_metric_is_only_in_the_data_formats():
     result = table(BASE, LOW, metric=replace(SCORE, extra=True))
     assert ["17.5" in render(result, format) for format in FORMATS] == [False] * 3 + [True] * 2
+
+
+@pytest.mark.parametrize(("margins", "judged"), [({}, False), ({"seconds": 5}, True)])
+def test_a_cost_shows_its_verdicts_once_it_has_a_margin(margins, judged):
+    metrics = [SCORE, Metric("seconds", "seconds", "min", cost=True)]
+    rows = [row("base", [60, 61, 62], "seconds"), row("slow", [90, 91, 92], "seconds")]
+    text = render(build_table(StudyResults("s", None, metrics, rows, margins=margins)), "text")
+    assert "91.00 ± 1.00" in text
+    assert ("worse" in text) == judged
 
 
 def test_small_scores_keep_their_digits():
