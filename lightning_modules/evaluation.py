@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from lightning_modules.config import DecodeConfig
-from lightning_modules.data.batches import Batch
 from lightning_modules.data.datamodule import EvaluationSplit, TranslationData
 from lightning_modules.loss import token_losses
 from lightning_modules.metrics import FROM_COUNTS, Counts
@@ -41,16 +40,12 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         model.train(was_training)
 
 
-def _beside(model: Architecture, batch: Batch) -> Batch:
-    return Batch(*(x.to(model.output_weight.device) for x in batch))
-
-
 def likelihood_counts(model: Architecture, split: EvaluationSplit) -> Counts:
     """Per sentence: its unsmoothed negative log-likelihood, and its pieces with the end token."""
     counts = np.zeros((len(split.targets), 2))
     with evaluating(model):
         for group, batch in split.batches:
-            moved = _beside(model, batch)
+            moved = batch.to(model.device)
             losses = token_losses(decoder_outputs(model, moved), model.output_weight, moved.labels)
             sentences = batch.places.numpy() // batch.target.shape[1]
             counts[group, 0] = np.bincount(sentences, weights=losses.cpu().numpy())
@@ -60,7 +55,7 @@ def likelihood_counts(model: Architecture, split: EvaluationSplit) -> Counts:
 
 def attention_statistics(model: Architecture, split: EvaluationSplit) -> dict[str, float]:
     """Means over all attention layers, on a batch of the split's middle length."""
-    batch = _beside(model, split.batches[len(split.batches) // 2][1])
+    batch = split.batches[len(split.batches) // 2][1].to(model.device)
     with evaluating(model), observe_attention(model) as seen:
         decoder_outputs(model, batch)
     variances, entropies = [], []

@@ -101,7 +101,7 @@ def search(
     outputs: list[list[int]] = [[] for _ in sources]
     lengths = np.array([len(source) + 1 for source in sources])
     for group in group_by_length(lengths, _TOKENS_PER_BATCH // config.beam):
-        batch = pad([sources[index] for index in group]).to(model.output_weight.device)
+        batch = pad([sources[index] for index in group]).to(model.device)
         for index, output in zip(group, beam_search(model, batch, config), strict=True):
             outputs[index] = output
     return outputs

@@ -44,13 +44,7 @@ class Translator(LightningModule):
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
-        if device.type == "cpu":
-            return batch
-        moved = [
-            Batch(*(x.pin_memory().to(device, non_blocking=True) for x in part))
-            for part in batch.batches
-        ]
-        return Update(moved, batch.tokens, batch.seed)
+        return Update([part.to(device) for part in batch.batches], batch.tokens, batch.seed)
 
     def training_step(self, update: Update) -> Tensor:
         """Returns the smoothed loss per token, averaged over the processes' shares."""
@@ -71,7 +65,7 @@ class Translator(LightningModule):
         self.tokens_seen += update.tokens
         if step in self._averaged_steps:
             for name, parameter in self.model.named_parameters():
-                self._weight_sums[name] = parameter.detach() + self._weight_sum(name)
+                self._weight_sums[name] = parameter.detach() + self._weight_sums.get(name, 0)
         return total
 
     def averaged_weights(self) -> dict[str, Tensor]:
@@ -93,9 +87,6 @@ class Translator(LightningModule):
     def on_train_start(self) -> None:
         self._weight_sums = {name: x.to(self.device) for name, x in self._weight_sums.items()}
 
-    def _weight_sum(self, name: str) -> Tensor | float:
-        return self._weight_sums.get(name, 0.0)
-
     def _summed_loss(self, batch: Batch) -> Tensor:
         hidden, smoothing = decoder_outputs(self.model, batch), self.config.train.label_smoothing
         return smoothed_loss(hidden, self.model.output_weight, batch.labels, smoothing)
@@ -107,7 +98,6 @@ class Translator(LightningModule):
 
     def _gradient_exchange(self, wanted: bool) -> AbstractContextManager[Any]:
         wrapper = self.trainer.model
-        if isinstance(wrapper, DistributedDataParallel):
-            # Lightning turns this off for manual optimization and arms DDP before a backward pass.
-            return nullcontext() if wanted else wrapper.no_sync()
+        if isinstance(wrapper, DistributedDataParallel) and not wanted:
+            return wrapper.no_sync()
         return nullcontext()

@@ -2,6 +2,13 @@
 
 import typer
 
+from ablations.cli.compare import compare
+from ablations.cli.data import data
+from ablations.cli.results import report, status, table
+from ablations.cli.run import run
+from ablations.cli.store import rm, ui
+from ablations.cli.studies import list_studies, new
+
 app = typer.Typer(
     help="Train the variants of a model over several seeds and learn which differences are real.",
     no_args_is_help=True,
@@ -9,3 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+for command in (run, table, report, status, ui, new, data, compare, rm):
+    app.command()(command)
+app.command("list")(list_studies)

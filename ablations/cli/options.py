@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from ablations.study.loading import Overrides
 
 Study = Annotated[str, Argument(metavar="STUDY", help="A shipped study's name, or a study file.")]
 Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or its first characters.")]
@@ -28,3 +31,31 @@ Format = Annotated[
 ]
 
 DEFAULT_STORE = Path("mlruns")
+
+TrackingUri = Annotated[
+    str | None,
+    Option(metavar="URI", help="An MLflow server. Default: MLFLOW_TRACKING_URI, or the store."),
+]
+OptunaStorage = Annotated[
+    str | None, Option(metavar="URI", help="A database for Optuna. Default: the store.")
+]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Runs at once. Default: one per core or GPU.")
+]
+Threads = Annotated[int, Option(metavar="N", help="CPU threads for each run.")]
+PlainFormat = Annotated[
+    Literal["text", "json"],
+    Option("--format", case_sensitive=False, help="How to print the result."),
+]
+
+
+def overrides(
+    scale: str | None,
+    data: Path | None,
+    languages: str | None,
+    seeds: int | None,
+    assignments: list[str] | None,
+) -> "Overrides":
+    from ablations.study.loading import Overrides, parse_assignments
+
+    return Overrides(scale, data, languages, seeds, parse_assignments(assignments or []))

@@ -1,5 +1,6 @@
 """The one place that imports MLflow, so that it never phones home or prints."""
 
+import importlib
 import logging
 import os
 import re
@@ -30,13 +31,18 @@ def redact(text: str) -> str:
     return re.sub(r"(?i)(password=)[^&\s]*", r"\1***", text)
 
 
-def connect(uri: str) -> "MlflowClient":
+def import_quietly() -> None:
     os.environ.update(QUIET_ENVIRONMENT)
     # MLflow's defaults wait minutes for a server that is down; we try again later instead.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-    from mlflow import MlflowClient
-
+    importlib.import_module("mlflow")
     for name in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def connect(uri: str) -> "MlflowClient":
+    import_quietly()
+    from mlflow import MlflowClient
+
     return MlflowClient(tracking_uri=uri, registry_uri=uri)

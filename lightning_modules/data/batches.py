@@ -26,6 +26,11 @@ class Batch(NamedTuple):
     labels: Tensor
     """[tokens]: what each of those places should predict."""
 
+    def to(self, device: torch.device) -> "Batch":
+        if device.type == "cuda":
+            return Batch(*(x.pin_memory().to(device, non_blocking=True) for x in self))
+        return Batch(*(x.to(device) for x in self))
+
 
 @dataclass
 class Update:

@@ -61,6 +61,10 @@ class Architecture(nn.Module):
         """[pieces, d_model]: turns the decoder's output into logits."""
         return self.get_parameter(f"embeddings.{self._name('output')}.weight")
 
+    @property
+    def device(self) -> torch.device:
+        return self.output_weight.device
+
     def encode(self, source: Tensor, real: Tensor) -> Tensor:
         """[batch, source length] -> the memory, [batch, source length, any width]."""
         raise NotImplementedError

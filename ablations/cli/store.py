@@ -1,0 +1,89 @@
+"""`ablate ui` and `rm`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ablations.cli import options
+from ablations.cli.output import say
+from ablations.report.printable import printable
+from lightning_modules.errors import InputError
+
+
+def ui(
+    study: Annotated[
+        str | None, Argument(metavar="[STUDY]", help="Default: every study in the store.")
+    ] = None,
+    store: options.Store = options.DEFAULT_STORE,
+    port: Annotated[int | None, Option(metavar="N", help="Default: 5000, if it is free.")] = None,
+) -> None:
+    """Serve the MLflow UI on the store, to this machine only."""
+    from ablations.commands.finding import stored_plans
+    from ablations.store.mlflow_client import sqlite_uri
+    from ablations.store.store import Store
+    from ablations.store.trackers import Servers, Trackers
+    from ablations.store.ui import HOST, experiment_link, free_port, serving
+
+    opened = Store(store)
+    plans = stored_plans(study, opened) if study else opened.plans()
+    if not plans:
+        raise InputError(f"{study or 'No study'} has {'not ' * bool(study)}been run in {store}.")
+    port = free_port(port)
+    opened.create()
+    trackers = Trackers(opened, Servers(), lambda text: say(f"Warning: {text}"))
+    lines = []
+    for plan in plans:
+        trackers.sync(plan)
+        with trackers.exclusive():
+            experiment = trackers.mlflow().experiment(plan, plan.title).id
+        lines.append(printable(plan.title))
+        for label, kind in (("runs", "run"), ("summaries and report", "summary")):
+            lines.append(f"  {label}: {experiment_link(f'http://{HOST}:{port}', experiment, kind)}")
+    with serving(sqlite_uri(opened.root / "mlflow.db"), opened.root / "artifacts", port) as server:
+        print(*lines, sep="\n", flush=True)
+        say("Ctrl-C stops the server.")
+        sys.exit(1 if server.wait() else 0)
+
+
+def rm(
+    study: options.Study,
+    scale: options.Scale = None,
+    data: options.Data = None,
+    languages: options.Languages = None,
+    seeds: options.Seeds = None,
+    assignments: options.Set = None,
+    store: options.Store = options.DEFAULT_STORE,
+    weights: Annotated[
+        bool, Option("--weights", help="Remove only the weights; the table stays.")
+    ] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    tracking_uri: options.TrackingUri = None,
+    optuna_storage: options.OptunaStorage = None,
+) -> None:
+    """Free a study's disk space. Runs that another study uses are kept."""
+    from ablations.commands.finding import find_plan, stored_plans
+    from ablations.store import removal
+    from ablations.store.files import size_on_disk
+    from ablations.store.store import Store
+    from ablations.store.trackers import Servers, Trackers
+
+    opened = Store(store)
+    overrides = options.overrides(scale, data, languages, seeds, assignments)
+    plans = stored_plans(find_plan(study, overrides, opened).title if overrides else study, opened)
+    if not plans:
+        raise InputError(f"{study} has not been run in {store}.")
+    opened.create()
+    paths = removal.removable(opened, plans, weights)
+    size = f"{sum(map(size_on_disk, paths)) / 1e6:,.1f} MB"
+    what = f"{'the weights of ' * weights}{', '.join(plan.title for plan in plans)}"
+    if not yes:
+        print(printable(f"Remove {what}, {size}? [y/N] "), end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            say("Nothing was removed.")
+            return
+    removal.remove(opened, paths)
+    trackers = Trackers(opened, Servers.given(tracking_uri, optuna_storage), say)
+    for plan in () if weights else plans:
+        removal.forget(opened, plan, trackers)
+    say(f"Removed {what}, {size}.")

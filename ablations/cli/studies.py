@@ -1,0 +1,50 @@
+"""`ablate list` and `new`."""
+
+import json
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from ablations.cli import options
+from ablations.cli.output import say
+from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
+from lightning_modules.errors import InputError
+
+
+def list_studies(format: options.PlainFormat = "text") -> None:
+    """List the shipped studies and the scales."""
+    from ablations.study.loading import read_scale, read_study
+
+    listed = {
+        "studies": {name: read_study(name)[2].description for name in shipped_studies()},
+        "scales": {name: read_scale(name, "")[0].description for name in SCALES},
+    }
+    if format == "json":
+        print(json.dumps(listed, indent=2))
+        return
+    for heading, descriptions in listed.items():
+        print(heading.capitalize())
+        for name, text in descriptions.items():
+            print(
+                textwrap.fill(text, 80, initial_indent=f"  {name:11}", subsequent_indent=" " * 13)
+            )
+
+
+def new(
+    path: Annotated[Path | None, Argument(metavar="[FILE]", help="Default: print it.")] = None,
+) -> None:
+    """Write a commented study file to start from."""
+    text = TEMPLATE.read_text(encoding="utf-8")
+    if path is None:
+        print(text, end="")
+        return
+    path = path if path.suffix else path.with_suffix(".yaml")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{path} was not written: {error.strerror}.") from None
+    say(f"Wrote {path}. Edit it, then: ablate run {path}")

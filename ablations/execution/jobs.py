@@ -1,0 +1,41 @@
+"""What passes between the coordinator and a worker, and the interface of an engine."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from ablations.plan import Record, Run, Setup
+
+
+class Job(Record):
+    """One training, and each evaluation of it that is missing."""
+
+    store: str
+    directory: str
+    """The coordinator's working directory, where `package.module:Class` is looked for."""
+    runs: list[tuple[Setup, Run]]
+    threads: int = 1
+    devices: int = 1
+
+    @property
+    def training_id(self) -> str:
+        return self.runs[0][1].training_id
+
+
+class Outcome(Record):
+    status: Literal["done", "busy", "failed"]
+    """`busy`: another process has claimed the training."""
+    cause: str = ""
+    notes: list[str] = []
+
+
+class Engine(Protocol):
+    slots: int
+    """How many jobs run at once, as far as is known."""
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        """To be started in this order."""
+
+    def collect(self, timeout: float) -> list[tuple[Job, Outcome]]:
+        """The jobs that have ended since the last call. Waits for one at most `timeout` seconds."""
+
+    def close(self) -> None: ...

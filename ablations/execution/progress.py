@@ -1,0 +1,90 @@
+"""Progress on standard error: a live display in a terminal, plain lines anywhere else."""
+
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import mean
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from ablations.report.printable import printable
+
+_SECONDS_BETWEEN_LINES = 60
+_MOST_BARS = 8
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:.1f} days"
+
+
+@dataclass(frozen=True)
+class Underway:
+    label: str
+    row: str
+    done: float = 0.0
+    elapsed: float = 0.0
+
+
+def seconds_left(
+    unfinished: Sequence[Underway], took: Mapping[str, Sequence[float]], slots: int
+) -> float | None:
+    """From the seconds that each row's runs took, or else are on course to take."""
+    per_row = {run.row: run.elapsed / run.done for run in unfinished if run.done > 0}
+    per_row |= {row: mean(seconds) for row, seconds in took.items() if seconds}
+    if not per_row or not unfinished:
+        return None
+    typical = mean(per_row.values())
+    left = [per_row.get(run.row, typical) * (1 - run.done) for run in unfinished]
+    return max(max(left), sum(left) / slots)
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+        self._live: Live | None = None
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty() and self._console.is_interactive:
+            self._live = Live(
+                console=self._console, transient=True, auto_refresh=False, redirect_stdout=False
+            )
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def say(self, message: str) -> None:
+        self._last_line = time.monotonic()
+        if self._live:
+            self._console.print(Text(printable(message)))
+        else:
+            print(printable(message), file=sys.stderr, flush=True)
+
+    def show(self, finished: int, unfinished: Sequence[Underway], left: float | None) -> None:
+        summary = f"{finished} of {finished + len(unfinished)} runs done"
+        summary += "" if left is None else f", about {duration(left)} left"
+        running = [run for run in unfinished if run.done > 0][:_MOST_BARS]
+        if self._live:
+            bars = Table.grid(padding=(0, 2))
+            for run in running:
+                label = Text(printable(run.label), no_wrap=True)
+                label.truncate(40, overflow="ellipsis", pad=True)
+                bars.add_row(label, ProgressBar(1, run.done, width=28), f"{run.done:4.0%}")
+            self._live.update(Group(bars, Text(summary)), refresh=True)
+        elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self.say("; ".join([summary, *(f"{run.label} at {run.done:.0%}" for run in running)]))

@@ -1,0 +1,38 @@
+"""The worker's main loop: a job per line of standard input, an outcome per line of output."""
+
+import faulthandler
+import os
+import queue
+import signal
+import sys
+import threading
+from typing import IO
+
+
+def _read_jobs(pipe: IO[bytes], lines: "queue.Queue[bytes]") -> None:
+    for line in pipe:
+        lines.put(line)
+    os._exit(1)  # the owner is gone; every file in the store is whole or absent
+
+
+def main() -> None:
+    # Ctrl-C reaches the whole process group, but it is the coordinator's to answer.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Private copies of the pipes, so that nothing a model reads or prints gets in the way.
+    jobs, outcomes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    lines: queue.Queue[bytes] = queue.Queue()
+    threading.Thread(target=_read_jobs, args=(jobs, lines), daemon=True).start()
+    faulthandler.enable(sys.stderr)
+
+    from ablations.execution.jobs import Job
+    from ablations.execution.running import run_job
+
+    while True:
+        outcome = run_job(Job.model_validate_json(lines.get()))
+        outcomes.write(outcome.model_dump_json().encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

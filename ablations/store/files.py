@@ -1,0 +1,64 @@
+"""Files that are whole or absent, whenever the process dies or the disk fills."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+from ablations.study.ids import digest
+
+_UNFINISHED = ".unfinished-"
+
+
+def write_bytes(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
+    """`durable` also survives a power cut, at the price of waiting for the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f"{_UNFINISHED}{uuid.uuid4().hex}")
+    try:
+        with unfinished.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any, durable: bool = True) -> None:
+    write_bytes(path, json.dumps(value, indent=1, allow_nan=False).encode(), durable)
+
+
+def read_json(path: Path) -> Any:
+    """None if the file is absent, or was cut short by a copy."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+
+
+def remove_unfinished(folder: Path) -> None:
+    """What killed writers left. Only the holder of the folder's lock may call this."""
+    for path in folder.rglob(f"{_UNFINISHED}*"):
+        path.unlink(missing_ok=True)
+
+
+def remove_folder(folder: Path) -> None:
+    """Renames first, so that no reader ever sees half of it."""
+    doomed = folder.with_name(f".removed-{folder.name}")
+    shutil.rmtree(doomed, ignore_errors=True)
+    if folder.exists():
+        folder.rename(doomed)
+        shutil.rmtree(doomed)
+
+
+def size_on_disk(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+
+
+def file_name(text: str) -> str:
+    """Recognizable, safe in any path, and different for different texts."""
+    return f"{re.sub(r'[^a-z0-9]+', '-', text.lower()).strip('-')[:60]}-{digest(text)[:8]}"

@@ -1,0 +1,179 @@
+"""A run's folder, inside the folder of the training that it evaluates."""
+
+import io
+import math
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import ValidationError
+
+from ablations.plan import Record
+from ablations.results import Counts, Status
+from ablations.store.files import read_json, write_bytes, write_json
+
+Ending = Literal["finished", "diverged", "pruned"]
+Point = dict[str, float]
+CLOCK_KEYS = ("done", "elapsed")
+"""In each point of a history, for progress: the share of the budget used, and the seconds."""
+
+
+class Trained(Record):
+    """Written when a training ends, after its weights."""
+
+    status: Ending
+    cause: str | None = None
+    steps: int
+    seconds: float
+    costs: dict[str, float] = {}
+    parameters: int | None = None
+    flops: float | None = None
+    environment: dict[str, str] = {}
+    tokenizer: str | None = None
+
+
+class SplitResult(Record):
+    metrics: dict[str, float]
+    signatures: dict[str, str] = {}
+    trivial: dict[str, float] = {}
+
+
+class RunRecord(Trained):
+    """Written last: a run is done when this exists."""
+
+    splits: dict[str, SplitResult] = {}
+
+
+R = TypeVar("R", bound=Record)
+
+
+def _read(kind: type[R], path: Path) -> R | None:
+    try:
+        return None if (value := read_json(path)) is None else kind.model_validate(value)
+    except ValidationError:
+        return None
+
+
+@dataclass(frozen=True)
+class TrainingFolder:
+    path: Path
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.pt"
+
+    @property
+    def checkpoints(self) -> tuple[Path, Path]:
+        """The newest, and the one before it."""
+        return self.path / "checkpoint.pt", self.path / "checkpoint.previous.pt"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.txt"
+
+    def lock(self) -> BaseFileLock:
+        """Outside the folder, so that its holder can remove the folder."""
+        path = self.path.parent.parent / "locks" / self.path.name
+        # A soft lock would outlive a killed process.
+        return FileLock(path, blocking=False, fallback_to_soft=False, preserve_lock_file=True)
+
+    def is_claimed(self) -> bool:
+        if not self.path.exists():
+            return False
+        try:
+            with self.lock():
+                return False
+        except Timeout:
+            return True
+        except OSError:  # nobody trains in a store that cannot be written
+            return False
+
+    def begin(self, description: Mapping[str, Any]) -> None:
+        if self.attempt() is None:
+            write_json(self.path / "config.json", {**description, "attempt": uuid.uuid4().hex})
+
+    def attempt(self) -> str | None:
+        """Differs once a training has been removed and begun again."""
+        attempt: str | None = (read_json(self.path / "config.json") or {}).get("attempt")
+        return attempt
+
+    def history(self) -> list[Point]:
+        return read_json(self.path / "history.json") or []
+
+    def write_history(self, points: Sequence[Point], durable: bool = False) -> None:
+        finite = [{key: x for key, x in point.items() if math.isfinite(x)} for point in points]
+        write_json(self.path / "history.json", finite, durable)
+
+    def trained(self) -> Trained | None:
+        return _read(Trained, self.path / "trained.json")
+
+    def finish(self, trained: Trained) -> None:
+        write_json(self.path / "trained.json", trained.model_dump())
+
+    def drop_checkpoints(self) -> None:
+        for checkpoint in self.checkpoints:
+            checkpoint.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def training(self) -> TrainingFolder:
+        return TrainingFolder(self.path.parent)
+
+    def record(self) -> RunRecord | None:
+        return _read(RunRecord, self.path / "result.json")
+
+    def finish(self, record: RunRecord) -> None:
+        write_json(self.path / "result.json", record.model_dump())
+
+    def failure(self) -> str | None:
+        cause: str | None = (read_json(self.path / "failure.json") or {}).get("cause")
+        return cause
+
+    def fail(self, cause: str) -> None:
+        write_json(self.path / "failure.json", {"cause": cause})
+
+    def forget_failure(self) -> None:
+        (self.path / "failure.json").unlink(missing_ok=True)
+
+    def unfinished_status(self) -> Status:
+        """Of a run with no record."""
+        if self.training.is_claimed():
+            return "running"
+        return "pending" if self.failure() is None else "failed"
+
+    def outputs_file(self, split: str) -> Path:
+        return self.path / f"{split}.txt"
+
+    def outputs(self, split: str) -> list[str]:
+        try:
+            return self.outputs_file(split).read_bytes().decode().split("\n")[:-1]
+        except FileNotFoundError:
+            return []
+
+    def write_outputs(self, split: str, lines: Sequence[str]) -> None:
+        write_bytes(self.outputs_file(split), "".join(f"{line}\n" for line in lines).encode())
+
+    def counts(self, split: str) -> dict[str, Counts]:
+        import zipfile
+
+        import numpy as np
+
+        try:
+            with np.load(self.path / f"{split}.counts.npz") as arrays:
+                return dict(arrays)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):  # the table warns
+            return {}
+
+    def write_counts(self, split: str, counts: Mapping[str, Counts]) -> None:
+        import numpy as np
+
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, allow_pickle=False, **counts)
+        write_bytes(self.path / f"{split}.counts.npz", buffer.getbuffer())

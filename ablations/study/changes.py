@@ -1,0 +1,128 @@
+"""Settings as dotted keys that remember where they were set, and layers of them."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from ablations.study.document import Address, Document
+from lightning_modules.errors import InputError, SettingError
+from lightning_modules.plugins import is_reference
+
+_SOURCE_KEYS = ("data.path", "data.hub", "data.config", "data.revision")
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: Any
+    place: str
+    preset: bool = False
+
+
+Layer = dict[str, Setting]
+"""In the order of setting: the last is the likeliest cause of a conflict."""
+
+
+def values(layer: Mapping[str, Setting]) -> dict[str, Any]:
+    return {key: setting.value for key, setting in layer.items()}
+
+
+def is_factor(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == ["times"]
+
+
+def flatten(
+    document: Document, address: Address, mapping: Mapping[str, Any], prefix: str = ""
+) -> Layer:
+    layer: Layer = {}
+    for name, value in mapping.items():
+        key, inner = prefix + name.strip(), (*address, name)
+        if isinstance(value, dict) and not is_factor(value):
+            found = flatten(document, inner, value, f"{key}.")
+        elif value is None and key in ("data", "tokenizer", "model", "train", "decode"):
+            found = {}
+        else:
+            found = {key: Setting(value, document.place(*inner))}
+        add_once(layer, found)
+    return layer
+
+
+def add_once(layer: Layer, more: Layer) -> None:
+    for key, setting in more.items():
+        if key in layer:
+            raise InputError(
+                f"{setting.place}: {key} is repeated; it is also at {layer[key].place}."
+            )
+        layer[key] = setting
+
+
+def anchor_value(key: str, value: Any, folder: Path) -> Any:
+    """Makes a corpus's or a plug-in's path absolute."""
+
+    def absolute(path: str) -> str:
+        return os.path.normpath(folder / os.path.expanduser(path))  # noqa: PTH111
+
+    if key == "data.path" and isinstance(value, str):
+        return absolute(value)
+    if is_reference(value) and value.rpartition(":")[0].endswith(".py"):
+        path, _, name = value.rpartition(":")
+        return f"{absolute(path)}:{name}"
+    return value
+
+
+def anchored(layer: Layer, folder: Path) -> Layer:
+    return {key: replace(s, value=anchor_value(key, s.value, folder)) for key, s in layer.items()}
+
+
+def _multiply(key: str, setting: Setting, base: Any) -> int | float:
+    factor = setting.value["times"]
+    try:
+        if isinstance(factor, bool) or (isinstance(factor, str) and "e" in factor.lower()):
+            raise ValueError
+        ratio = Fraction(str(factor).replace(" ", ""))
+    except (ValueError, ZeroDivisionError):
+        message = f"times is {factor!r}, but it must be a number or a fraction such as 1/3"
+        raise InputError(f"{setting.place}: {message}.") from None
+    if type(base) not in (int, float) or ratio < 0:
+        cause = "times is negative" if ratio < 0 else f"the base's {key} is not a number"
+        raise InputError(f"{setting.place}: cannot multiply: {cause}.")
+    product = Fraction(str(base)) * ratio
+    if product > 1e300:
+        raise InputError(f"{setting.place}: times makes {key} too large.")
+    return max(1, math.floor(product + Fraction(1, 2))) if type(base) is int else float(product)
+
+
+def multiplied(layer: Layer, resolve_base: Callable[[], Mapping[str, Any]]) -> Layer:
+    """Replaces each `{times: x}` by its product with the base's resolved value."""
+    if not any(is_factor(setting.value) for setting in layer.values()):
+        return layer
+    base = resolve_base()
+    return {
+        # An unknown key is left for validation, which has a better message.
+        key: replace(s, value=_multiply(key, s, base[key]))
+        if is_factor(s.value) and key in base
+        else s
+        for key, s in layer.items()
+    }
+
+
+def layered(under: Layer, over: Layer) -> Layer:
+    """Naming a corpus on disk or on the Hub replaces the one underneath."""
+    new_source = any(over[key].value for key in ("data.path", "data.hub") if key in over)
+    dropped = {*over, *(_SOURCE_KEYS if new_source else ())}
+    return {key: setting for key, setting in under.items() if key not in dropped} | over
+
+
+@contextmanager
+def blaming(layer: Layer, fallback: str, row: str = "base") -> Iterator[None]:
+    """Puts the place where a faulty setting was made before its message."""
+    try:
+        yield
+    except SettingError as error:
+        places = [s.place for key, s in layer.items() if key in error.keys and not s.preset]
+        where = "" if row == "base" else f"in the row '{row}': "
+        raise InputError(f"{places[-1] if places else fallback}: {where}{error}") from None

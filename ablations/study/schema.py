@@ -1,0 +1,204 @@
+"""The keys of a study file."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from ablations.study.document import Document
+from ablations.validation import describe_error, suggestion
+from lightning_modules.errors import InputError
+from lightning_modules.settings import AnyCase, Real, Settings, Whole
+
+MAX_SEEDS = 10_000
+TUNING_SEED = 2**31 - 1
+"""Every tuning trial trains with this seed, which no table may use."""
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _seed_list(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().isdecimal() and len(value) < 10:
+        value = int(value)
+    if type(value) is int and 1 <= value <= MAX_SEEDS:
+        return list(range(1, value + 1))
+    if not isinstance(value, list) or not 1 <= len(value) <= MAX_SEEDS:
+        raise ValueError(f"must be a number from 1 to {MAX_SEEDS:,}, or a list of seeds")
+    if not all(type(seed) is int and 0 <= seed < TUNING_SEED for seed in value):
+        raise ValueError(f"must hold whole numbers from 0 to {TUNING_SEED - 1:,}")
+    if len(set(value)) < len(value):
+        raise ValueError("must not repeat a seed, which would count one run twice")
+    return value
+
+
+def _split_name(value: Any) -> Any:
+    name = str(value).strip().lower()
+    return "valid" if name in ("val", "validation", "dev") else name
+
+
+def _goal(value: Any) -> Any:
+    name = str(value).strip().lower()
+    return {"minimize": "min", "maximize": "max"}.get(name, name)
+
+
+Values = Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Changes = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+
+
+class Range(Settings):
+    low: Real | None = None
+    """The range's lower end. The value is whole if the key is."""
+    high: Real | None = None
+    """Its upper end."""
+    log: bool = False
+    """Search on a logarithmic scale."""
+    choices: Values | None = None
+    """Values to choose from, in place of a range. A bare list means the same."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_list(cls, value: Any) -> Any:
+        return {"choices": value} if isinstance(value, list) else value
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.choices is not None and self.low is None and self.high is None:
+            return self
+        if self.choices or self.low is None or self.high is None or self.low >= self.high:
+            raise ValueError("must have a low below its high, or else choices")
+        if self.log and self.low <= 0:
+            raise ValueError("must have a low above 0 on a log scale")
+        return self
+
+
+class Tune(Settings):
+    trials: Whole = Field(default=12, ge=1, le=1000)
+    """Trials for each row."""
+    metric: str | None = None
+    """What to optimize on the validation split. Unset: the first metric."""
+    space: dict[str, Range] = Field(min_length=1)
+    """The keys to tune, each with its range."""
+    prune: bool = True
+    """Stop a trial that lags behind the median of earlier ones."""
+
+
+class Test(Settings):
+    row: str
+    """The row that the claim is about."""
+    against: str = "base"
+    """The row to compare it with."""
+    metric: str
+    """What to compare."""
+    expect: Annotated[Literal["better", "worse", "equivalent", "not worse"], AnyCase]
+    """The verdict that supports the claim."""
+    longer_than: Whole | None = Field(default=None, ge=0)
+    """Score only sentences with more source words than this."""
+
+
+class Claim(Settings):
+    says: str
+    """The claim, as a sentence."""
+    study: str | None = None
+    """The included study that holds its rows. Unset: this one."""
+    tests: Annotated[list[Test], BeforeValidator(_listed)] = []
+    """All must hold for the claim to be supported; one that fails contradicts it."""
+    computed: str | None = None
+    """`module:function` or `./file.py:function` that settles the claim, or a part of it."""
+
+    @model_validator(mode="after")
+    def _is_testable(self) -> Self:
+        if not self.tests and not self.computed:
+            raise ValueError("must have tests, or be computed")
+        return self
+
+
+class StudyFile(Settings):
+    name: str | None = Field(default=None, min_length=1, max_length=200)
+    """Unset: the file's name."""
+    description: str = ""
+    """One line for `ablate list`."""
+    scale: Annotated[str, AnyCase] | None = None
+    """A preset of data, model and training. Unset: `quick`."""
+    data: Changes = {}
+    """The `data` section."""
+    base: Changes = {}
+    """Changes to the preset, with nested or dotted keys."""
+    scales: dict[str, Changes] = {}
+    """For a scale, further changes to the base."""
+    variants: dict[str, Changes] = {}
+    """Named rows, each with its changes to the base."""
+    vary: Changes = {}
+    """For each key, a row per value."""
+    grid: Changes = {}
+    """A row per combination of the keys' values."""
+    seeds: Annotated[list[int], BeforeValidator(_seed_list)] = [1, 2, 3]
+    """N means seeds 1 to N; or a list."""
+    split: Annotated[Literal["valid", "test"], BeforeValidator(_split_name)] | None = None
+    """What the table shows. Unset: `valid`, or `test` in a tuned study."""
+    margin: dict[str, Annotated[Real, Field(gt=0)]] = {}
+    """Per metric, the difference below which rows count as equivalent."""
+    show: Names = []
+    """Further metrics to print as columns."""
+    tune: Tune | None = None
+    """The same search for every row, before its seeds run."""
+    module: str | None = None
+    """Your own LightningModule, in place of the translator."""
+    datamodule: str | None = None
+    """Its LightningDataModule. Unset: the module has its own data loaders."""
+    metrics: dict[str, Annotated[Literal["min", "max"], BeforeValidator(_goal)]] = {}
+    """What that module logs in validation, each `min` or `max`."""
+    paper: dict[str, dict[str, Real]] = {}
+    """For a row, published figures to print beside ours."""
+    groups: dict[str, Names] = {}
+    """For a heading in the table, its rows."""
+    notes: Names = []
+    """Sentences to print under the table."""
+    include: Names = []
+    """Other studies to run with this one, for its claims."""
+    claims: list[Claim] = []
+    """Statements with a declared test, for a scorecard."""
+    computed: str | None = None
+    """`module:function` that measures the whole table, in place of training."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_unset(cls, value: Any) -> Any:
+        return {key: x for key, x in value.items() if x is not None or key not in cls.model_fields}
+
+
+class Scale(Settings):
+    description: str
+    departures: list[str] = []
+    base: dict[str, Any]
+
+
+def _keys_beside(model: type[BaseModel], address: tuple[str | int, ...]) -> list[str]:
+    def inner(annotation: Any) -> list[type[BaseModel]]:
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            return [annotation]
+        return [found for argument in get_args(annotation) for found in inner(argument)]
+
+    for part in address[:-1]:
+        if part in model.model_fields:
+            model = next(iter(inner(model.model_fields[str(part)].annotation)), model)
+    return list(model.model_fields)
+
+
+def validate_study(document: Document) -> StudyFile:
+    if not isinstance(document.value, dict):
+        what = "is empty" if document.value is None else "does not hold keys such as 'variants:'"
+        raise InputError(f"{document.name} {what}. `ablate new` writes a study to start from.")
+    try:
+        return StudyFile.model_validate(document.value)
+    except ValidationError as errors:
+        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        address, key = error["loc"], ".".join(map(str, error["loc"]))
+        message = describe_error(key, error)
+        if error["type"] == "extra_forbidden":
+            hint = suggestion(str(address[-1]), _keys_beside(StudyFile, address))
+            if key.partition(".")[0] in ("model", "train", "tokenizer", "decode", "module"):
+                hint = " It belongs under 'base:'."
+            message = f"unknown key '{key}'.{hint}"
+        raise InputError(f"{document.place(*address)}: {message}") from None

@@ -1,0 +1,10 @@
+description: A generated language pair, built in. A run takes seconds.
+departures:
+  - >-
+    The demo scale shows that a study runs, and says nothing about the paper: an invented language,
+    3 layers of width 32, pre-norm, 250 updates of 384 tokens with a linear decay.
+base:
+  data: {languages: en-de, max_length: 100}  # for a corpus given by --data
+  tokenizer: {vocab_size: 500}
+  model: {layers: 3, d_model: 32, d_ff: 64, heads: 8, norm: pre, dropout: 0.0, max_positions: 64}
+  train: {steps: 250, batch_tokens: 384, warmup: 80, lr_scale: 0.75, schedule: linear}

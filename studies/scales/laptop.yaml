@@ -1,0 +1,11 @@
+description: Multi30k. A run takes about 4 minutes of one core.
+departures:
+  - >-
+    The laptop scale departs from the paper: Multi30k (29,000 captions) for WMT14, 3,000 pieces,
+    3 layers of width 96, pre-norm because post-norm learns slowly on this budget, and 1,800 updates
+    of 1,024 tokens with a higher rate and a linear decay.
+base:
+  data: {hub: bentrevett/multi30k, languages: en-de}
+  tokenizer: {vocab_size: 3000}
+  model: {layers: 3, d_model: 96, d_ff: 256, heads: 8, norm: pre, dropout: 0.1, max_positions: 128}
+  train: {steps: 1800, batch_tokens: 1024, warmup: 600, lr_scale: 1.2, schedule: linear}

@@ -1,0 +1,30 @@
+# A study: a base, the rows to compare with it, and how many seeds each gets.
+#   ablate plan FILE    what it will cost
+#   ablate run FILE     train what is missing and print the table
+
+scale: demo    # a preset of data, model and training; `ablate list` shows them all
+
+# Your own corpus, relative to this file. Without it, the scale's.
+# data: {path: corpus/, languages: en-de}
+
+base:          # changes to the preset, for every row
+  model.layers: 2
+
+variants:      # named rows
+  learned positions: {model.positions: learned}
+  half the width: {model.d_model: {times: 0.5}}    # relative to the base
+
+# vary:        # a row per value, one change at a time
+#   model.heads: [1, 4, 16]
+
+# grid:        # a row per combination
+#   model.attention: [dot, additive]
+#   model.scaled: [true, false]
+
+seeds: 3       # seeds 1 to 3; a verdict needs at least two
+
+margin: {bleu: 1.0}    # a smaller difference counts as equivalent; fix it before you run
+
+# tune:        # the same search for every row, before its seeds run
+#   trials: 12
+#   space: {train.lr: {low: 1e-3, high: 3e-2, log: true}}
