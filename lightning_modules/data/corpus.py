@@ -20,7 +20,7 @@ from lightning_modules.errors import InputError
 if TYPE_CHECKING:
     import datasets
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Raise it when the same files could give other pairs or notes. It is no part of a digest."""
 
 _MANIFEST = "corpus.json"

@@ -106,7 +106,12 @@ def _obstacle(repo: str) -> str | None:
 def _quiet_client(offline: bool) -> Iterator[None]:
     """Both libraries read their environment variables on import, which may be long past."""
     import datasets
-    from huggingface_hub import constants, utils
+    from huggingface_hub import constants
+    from huggingface_hub.utils.tqdm import (
+        are_progress_bars_disabled,
+        disable_progress_bars,
+        enable_progress_bars,
+    )
 
     settings: list[tuple[object, str, object]] = [
         (datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False),
@@ -126,9 +131,9 @@ def _quiet_client(offline: bool) -> Iterator[None]:
         if not datasets.are_progress_bars_disabled():
             datasets.disable_progress_bars()
             restore.callback(datasets.enable_progress_bars)
-        if not utils.are_progress_bars_disabled():
-            utils.disable_progress_bars()
-            restore.callback(utils.enable_progress_bars)
+        if not are_progress_bars_disabled():
+            disable_progress_bars()
+            restore.callback(enable_progress_bars)
         yield
 
 

@@ -1,24 +1,25 @@
 """Which two of a table's named columns, or an object's keys, hold the pair."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from lightning_modules.data.readers.languages import find_sides, language_of, role_of
+from lightning_modules.data.readers.languages import (
+    closeness,
+    find_sides,
+    is_key,
+    language_of,
+    role_of,
+)
 from lightning_modules.data.readers.records import UNNAMED, Reading, excerpt, languages_needed
 from lightning_modules.errors import InputError
 
 
 def named_languages(labels: Sequence[str]) -> list[str]:
-    """Without repeats. A column called ID or No. is not Indonesian or Norwegian."""
+    """In the labels' order, without repeats."""
     tags = [language_of(label) for label in labels]
     tags_of_text = [tag for tag, label in zip(tags, labels, strict=True) if not is_key(label)]
     return list(dict.fromkeys(tag for tag in tags_of_text if tag))
-
-
-def is_key(label: str) -> bool:
-    return any(
-        word in ("id", "no", "nr") for word in label.lower().replace("_", " ").strip(" .#").split()
-    )
 
 
 def names_both_sides(
@@ -31,7 +32,7 @@ def names_both_sides(
 
 def choose_columns(labels: Sequence[str], place: str, reading: Reading) -> tuple[int, int]:
     """Settles the corpus's languages if they are still open."""
-    file_name = Path(place).name
+    file_name = re.sub(r":\d+$", "", Path(place).name)
     if reading.languages is None:
         found = named_languages(labels)
         if len(found) > 2:
@@ -49,6 +50,9 @@ def choose_columns(labels: Sequence[str], place: str, reading: Reading) -> tuple
             f"{place}: expected {wanted}, but found {have}. Check --languages and the names."
         )
     reading.languages = reading.languages or UNNAMED
+    for index, language in zip(sides, reading.languages, strict=True):
+        if reading.languages != UNNAMED and not closeness(labels[index], language):
+            reading.note(f"{file_name}: took {excerpt(labels[index])} to be {language}.")
     if any(label.strip().lower() == "split" for label in labels):
         reading.note(f"{file_name}: the column 'split' is not used. Give each split its own file.")
     return sides

@@ -50,10 +50,14 @@ def language_of(label: str) -> str | None:
     if tag := _named(" ".join(words)):
         return tag
     if detail and (tag := language_of(name)):
-        region = detail.strip(") ").upper().replace("UK", "GB")
-        is_region = len(region) == 2 and region.lower() != tag
-        return f"{tag}-{region}" if is_region else tag
+        subtag = _subtag(detail.strip(") "))
+        return f"{tag}-{subtag}" if subtag and subtag.lower() != tag else tag
     return None
+
+
+def is_key(label: str) -> bool:
+    """A column called ID or No. is seldom Indonesian or Norwegian."""
+    return not {"id", "no", "nr"}.isdisjoint(_words(label))
 
 
 def base_language(label: str) -> str:
@@ -92,8 +96,12 @@ def find_side(labels: Sequence[str], side: int, languages: tuple[str, str]) -> l
         if closeness(label, languages[1 - side]) > scores[index]:
             scores[index] = 0
     if any(scores):
-        return [index for index, score in enumerate(scores) if score == max(scores)]
-    return [index for index, label in enumerate(labels) if role_of(label) == side]
+        best = [index for index, score in enumerate(scores) if score == max(scores)]
+        return [index for index in best if not is_key(labels[index])] or best
+    by_role = [index for index, label in enumerate(labels) if role_of(label) == side]
+    if by_role or side == 1:
+        return by_role
+    return [index for index, label in enumerate(labels) if label.strip().lower() in _FILLERS]
 
 
 def find_sides(
@@ -135,6 +143,15 @@ def _two_letter_code(code: str) -> str | None:
     if language.is_valid() and base and (len(base) == 2 or len(code) == 2):
         return base if len(base) == 2 else code
     return None
+
+
+def _subtag(detail: str) -> str | None:
+    """The region or script in "English (UK)", "Portuguese (Brazil)" or "Chinese (Simplified)"."""
+    from language_data.names import name_to_code  # type: ignore[import-untyped, unused-ignore]
+
+    if len(detail) == 2:
+        return detail.upper().replace("UK", "GB")
+    return name_to_code("territory", detail, "en") or name_to_code("script", detail, "en") or None
 
 
 def _named(name: str) -> str | None:

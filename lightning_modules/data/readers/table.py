@@ -42,8 +42,13 @@ def find_header(rows: Sequence[Row], languages: tuple[str, str] | None, path: Pa
     index = next(filter(is_header, range(_TITLE_ROWS)), None)
     if index is None or not is_header(index + 1):
         return index
-    # Two in a row are a title and a header. More are data with a column of language codes.
-    return None if is_header(index + 2) else index + 1
+    if not is_header(index + 2):
+        return index + 1  # a title, then the header
+    # Every row names the languages, so only a first row that is unlike the next is a header.
+    repeated = [
+        one for one, other in zip(rows[index][1], rows[index + 1][1], strict=False) if one == other
+    ]
+    return None if named_languages(repeated) else index
 
 
 def read_table(
@@ -162,8 +167,9 @@ def _varies(rows: Sequence[Sequence[str]], column: int) -> bool:
 def _is_text(cells: Sequence[str]) -> bool:
     """Not ids, dates or scores, and not a few tags over and over."""
     is_tag = 3 * len(set(cells)) <= len(cells) and _mostly(lambda cell: " " not in cell, cells)
+    starts = [cell[:100] for cell in cells]
     is_constant = len(cells) > 2 and len(set(cells)) == 1
-    return not (is_tag or is_constant or _mostly(_NOT_A_SENTENCE.fullmatch, cells))
+    return not (is_tag or is_constant or _mostly(_NOT_A_SENTENCE.fullmatch, starts))
 
 
 def _mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:

@@ -71,7 +71,9 @@ def _open_sheets(path: Path) -> Iterator[dict[str, Any]]:
         except InputError:
             raise
         except Exception as error:  # openpyxl has no error type of its own for a damaged file
-            raise InputError(f"{path} is cut off, damaged or not a workbook ({error}).") from None
+            raise InputError(
+                f"{path} is cut off, damaged or not a workbook ({error.__cause__ or error})."
+            ) from None
 
 
 def _choose_sheet(sheets: dict[str, Any], path: Path, reading: Reading) -> str:

@@ -3,9 +3,12 @@
 import csv
 import datetime
 import io
+import zipfile
 
 import openpyxl
 import pytest
+
+from lightning_modules.data.readers import limits
 
 PAIRS = [
     ("Yes", "Ja"),
@@ -61,6 +64,25 @@ def test_a_first_pair_is_not_taken_for_a_header(read_corpus, first, languages):
     corpus = read_corpus({"train.tsv": "\t".join(first) + "\ndog\tHund"}, languages)
     assert corpus.train == [first, ("dog", "Hund")]
     assert "has no header" in corpus.notes
+
+
+@pytest.mark.parametrize(
+    ("header", "languages"),
+    [
+        ("id,English,Indonesian", "en-id"),
+        ("Portuguese (Portugal),English,Portuguese (Brazil)", "en,pt-BR"),
+        ("Chinese (Traditional),English,Chinese (Simplified)", "en,zh-Hans"),
+        ("id,Sentence,Translation", "en-de"),
+    ],
+)
+def test_the_closest_name_wins(read_corpus, header, languages):
+    assert read_corpus({"a.csv": f"{header}\nother,a,b"}, languages).train == [("a", "b")]
+
+
+def test_columns_of_language_codes_are_no_header_and_roles_are_a_guess(read_corpus):
+    corpus = read_corpus({"a.csv": "from,to,src,tgt\nen,de,a,b\nen,de,c,d"})
+    assert corpus.train == [("a", "b"), ("c", "d")]
+    assert "a.csv: took 'src' to be en" in corpus.notes
 
 
 def test_titles_empty_rows_and_repeated_headers_are_skipped_and_said(read_corpus):
@@ -159,6 +181,23 @@ def test_cells_that_a_spreadsheet_has_changed_are_said(read_corpus):
     corpus = read_corpus({"a.xlsx": workbook(pairs=rows)})
     assert corpus.train == [("5", "0.3"), ("2024-01-05", "TRUE"), ("a b", "c")]
     assert "not text, in rows 2, 3" in corpus.notes and "#NAME? in row 4" in corpus.notes
+
+
+@pytest.mark.parametrize(
+    ("prefix", "words"),
+    [(b'<!DOCTYPE x [<!ENTITY a "aa">]>', "EntitiesForbidden"), (b" " * 2**23, "over the limit")],
+    ids=["entity", "bomb"],
+)
+def test_a_hostile_workbook_is_refused(refusal, monkeypatch, prefix, words):
+    monkeypatch.setattr(limits, "WHOLE_FILE_BYTES", 1000)
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook(pairs=PAIRS))) as clean,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as changed,
+    ):
+        for name in clean.namelist():
+            changed.writestr(name, prefix * name.endswith("sheet2.xml") + clean.read(name))
+    assert words in refusal({"a.xlsx": file.getvalue()})
 
 
 def test_sheets_may_be_the_splits(read_corpus, refusal):
