@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from ablations.analysis.table import Table
+    from ablations.report.sheets import Sheet
     from ablations.result import Result
 
 
@@ -35,7 +37,7 @@ def run(
     from ablations.store.trackers import Servers
     from ablations.study.loading import Overrides
 
-    outcome = run_study(
+    finished = run_study(
         study,
         Overrides(scale, data, languages, seeds, set or {}),
         Store(store),
@@ -43,7 +45,7 @@ def run(
         Servers.given(tracking_uri, optuna_storage),
         retrain,
     )
-    return _result(outcome.table)
+    return _result(finished.outcome)
 
 
 def table(
@@ -66,7 +68,7 @@ def table(
     return _result(find_table(study, overrides, Store(store), split))
 
 
-def _result(found: Any) -> "Result":
+def _result(found: "Table | Sheet") -> "Result":
     from ablations.result import Result
 
     for warning in found.warnings:

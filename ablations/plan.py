@@ -86,6 +86,11 @@ class Plan(Record):
     tune: dict[str, Any] | None = None
     quoted: dict[str, dict[str, float]] = {}
     """Published rows that we do not train."""
+    included: dict[str, "Plan"] = {}
+    """By the names that the study file calls them."""
+    claims: list[dict[str, Any]] = []
+    computed: dict[str, tuple[bool | None, str]] = {}
+    """What each claim's function found on the base's first run."""
     notes: list[str] = []
     warnings: list[str] = []
     command: str = ""

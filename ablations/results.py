@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Status = Literal["pending", "running", "finished", "diverged", "failed"]
+Support = Literal["supported", "contradicted", "inconclusive"]
 Counts = NDArray[np.float64]
 
 
@@ -66,8 +67,23 @@ class RowResult:
     paper: Mapping[str, float] = field(default_factory=dict)
     """Per metric, a published figure to print beside ours."""
     group: str | None = None
+    sentences: str | None = None
+    """Names what the row is scored on. Rows compare only on the same sentences."""
     cell: tuple[Any, ...] | None = None
     """The row's value on each axis of the study's grid, if it is in the grid."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    finding: str
+    verdict: Support
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    says: str
+    verdict: Support
+    evidence: Sequence[Evidence]
 
 
 @dataclass(frozen=True)
@@ -87,6 +103,7 @@ class StudyResults:
     notes: Sequence[str] = ()
     """Sentences that belong under the table, such as how the scale departs from the paper."""
     warnings: Sequence[str] = ()
+    claims: Sequence[ClaimResult] = ()
     command: str = ""
     """Reruns the study."""
     study_text: str = ""

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from lightning_modules.data.config import DataConfig, TokenizerConfig
-from lightning_modules.errors import SettingError
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.settings import AnyCase, Real, Settings, Whole
 
@@ -55,14 +54,6 @@ class TrainConfig(Settings):
     def resolved(self, d_model: int) -> Self:
         """With the values that unset keys stand for."""
         every = self.average_every or max(1, round(0.015 * self.steps))
-        if (self.average_last - 1) * every >= self.steps:
-            raise SettingError(
-                f"train.average_last ({self.average_last}) checkpoints, train.average_every "
-                f"({every}) steps apart, do not fit into train.steps ({self.steps}).",
-                "train.average_last",
-                "train.average_every",
-                "train.steps",
-            )
         # Rounded, because the last digit of a power differs between maths libraries.
         lr = self.lr or float(f"{self.lr_scale * (d_model * max(1, self.warmup)) ** -0.5:.12g}")
         return self.model_copy(update={"lr": lr, "average_every": every})

@@ -4,6 +4,7 @@ sacreBLEU does the counting. The functions here score arrays of shape [..., coun
 that a thousand resamples of a test set cost one call.
 """
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -37,11 +38,29 @@ def chrf(counts: Counts) -> Counts:
     return np.asarray(500 * precision * recall / np.maximum(4 * precision + recall, 1e-300))
 
 
+def f1(counts: Counts) -> Counts:
+    """Counts: brackets that match, in the reference and in the output."""
+    return np.asarray(200 * counts[..., 0] / np.maximum(counts[..., 1] + counts[..., 2], 1))
+
+
+def percentage(counts: Counts) -> Counts:
+    """Counts: cases, out of how many."""
+    return np.asarray(100 * counts[..., 0] / counts[..., 1])
+
+
 FROM_COUNTS: dict[str, Callable[[Counts], Counts]] = {
     "perplexity": perplexity,
     "bleu": bleu,
     "chrf": chrf,
+    "bleu_compound": bleu,
+    "f1": f1,
+    "repaired": percentage,
 }
+
+
+def split_compounds(text: str) -> str:
+    """As the paper's scoring does: `rich-text` becomes three tokens, which raises BLEU."""
+    return re.sub(r"(\S)-(\S)", r"\1 ATAT \2", text)
 
 
 class TextScorer:
@@ -51,17 +70,21 @@ class TextScorer:
         from sacrebleu.metrics.bleu import BLEU
         from sacrebleu.metrics.chrf import CHRF
 
+        compounds = [split_compounds(reference) for reference in references]
         self._metrics = {
             "bleu": BLEU(tokenize=tokenize, force=True, references=[references]),
             "chrf": CHRF(references=[references]),
         }
+        self._compound = BLEU(tokenize=tokenize, force=True, references=[compounds])
 
     def signatures(self) -> dict[str, str]:
         return {name: str(metric.get_signature()) for name, metric in self._metrics.items()}
 
     def count(self, outputs: Sequence[str]) -> dict[str, Counts]:
         """Per metric, [sentences, counts]."""
+        counted = {name: (metric, outputs) for name, metric in self._metrics.items()}
+        counted["bleu_compound"] = (self._compound, [split_compounds(text) for text in outputs])
         return {
-            name: np.array(metric._extract_corpus_statistics(outputs, None), dtype=np.float64)
-            for name, metric in self._metrics.items()
+            name: np.array(metric._extract_corpus_statistics(texts, None), dtype=np.float64)
+            for name, (metric, texts) in counted.items()
         }

@@ -9,7 +9,7 @@ import importlib.metadata
 import importlib.util
 import sys
 import sysconfig
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -148,10 +148,17 @@ def load_class(reference: str, expected: str | None = None) -> Any:
         return _classes[reference]
     current = fingerprint(reference)
     if expected not in (None, current):
-        raise InputError(f"{place} changed after the study started. Run the study again.")
+        raise InputError(
+            f"{place} is not the code that this run was planned with: it has been edited."
+        )
     _import_afresh(reference)
     found = getattr(sys.modules[_locate(reference)[0]], name, None)
     if found is None:
         raise InputError(f"{place} has no class '{name}'")
     _classes[reference], _imported_as[reference] = found, current
     return found
+
+
+def load_plugins(fingerprints: Mapping[str, str]) -> None:
+    for reference, expected in fingerprints.items():
+        load_class(reference, expected)

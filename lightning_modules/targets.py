@@ -4,7 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from lightning_modules.data.readers.treebank import TREE_LANGUAGES
+from lightning_modules.data.trees import Tree
 from lightning_modules.metrics import Counts, TextScorer
+from lightning_modules.parsing.evalb import ParseScorer
+from lightning_modules.parsing.sequences import linearize, rebuild
 
 
 class Scorer(Protocol):
@@ -25,7 +29,13 @@ class TargetForm:
 
 
 TEXT = TargetForm("text", lambda reference: reference, lambda text, source: text, TextScorer)
+TREE = TargetForm(
+    "tree",
+    lambda reference: linearize(Tree.parse(reference)),
+    lambda text, source: str(rebuild(text, source.split())[0]),
+    lambda references, tokenize: ParseScorer(references),
+)
 
 
 def target_form(languages: Sequence[str]) -> TargetForm:
-    return TEXT
+    return TREE if tuple(languages) == TREE_LANGUAGES else TEXT

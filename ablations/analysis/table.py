@@ -137,7 +137,8 @@ def _seeds(
     """What each row brings to the test, and the number of sentences that were resampled."""
 
     def mismatch(row: RowResult, cell: Measurements) -> Reason | None:
-        if cell.scores and cells[0].sentences and cell.sentences != cells[0].sentences:
+        recounted = cell.sentences and cells[0].sentences and cell.sentences != cells[0].sentences
+        if cell.scores and (recounted or row.sentences != rows[0].sentences):
             return "other sentences"
         if flags.depends_on_tokenizer(metric) and flags.other_tokenizer(row, rows[0]):
             return "other tokenizer"

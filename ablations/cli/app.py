@@ -4,6 +4,8 @@ import typer
 
 from ablations.cli.compare import compare
 from ablations.cli.data import data
+from ablations.cli.inspect import attention, translate
+from ablations.cli.preview import check, plan
 from ablations.cli.results import report, status, table
 from ablations.cli.run import run
 from ablations.cli.store import rm, ui
@@ -17,6 +19,20 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (run, table, report, status, ui, new, data, compare, rm):
+for command in (
+    run,
+    plan,
+    check,
+    table,
+    report,
+    status,
+    ui,
+    translate,
+    attention,
+    compare,
+    data,
+    rm,
+    new,
+):
     app.command()(command)
 app.command("list")(list_studies)

@@ -2,8 +2,6 @@
 
 import math
 import shlex
-import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ablations.cli import options
+from ablations.cli.output import print_table, write_file
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,8 +68,6 @@ def compare(
 ) -> None:
     """Make our table from any toolkit's outputs, or from any MLflow experiment."""
     from ablations.analysis.table import build_table
-    from ablations.report.formats import render
-    from ablations.report.printable import printable
 
     for_files = {"--reference": reference, "--tokenize": tokenize}
     for_mlflow = {
@@ -108,14 +105,11 @@ def compare(
 
     command = _command({**for_files, **for_mlflow, "--base": base, "--margin": margin}, rows or [])
     table = build_table(replace(_with_base(results, base), margins=margins, command=command))
-    for warning in table.warnings:
-        print(f"Warning: {printable(warning)}", file=sys.stderr)
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-    sys.stdout.write(render(table, format, width))
+    print_table(table, format)
     if output:
         from ablations.report.page import render_page
 
-        _write(output, render_page(table))
+        write_file(output, render_page(table))
 
 
 def _refuse(given: Mapping[str, object], form: str) -> None:
@@ -189,12 +183,3 @@ def _command(given: Mapping[str, object], rows: Sequence[str]) -> str:
         for item in value if isinstance(value, list) else filter(None, [value]):
             words += [name, redact(str(item))]
     return shlex.join([*words, *rows])
-
-
-def _write(path: Path, page: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    print(f"Wrote {path}", file=sys.stderr)

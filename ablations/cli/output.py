@@ -11,6 +11,7 @@ from lightning_modules.errors import InputError
 if TYPE_CHECKING:
     from ablations.analysis.table import Table
     from ablations.report.formats import Format
+    from ablations.report.sheets import Sheet
 
 
 def say(message: str) -> None:
@@ -21,12 +22,16 @@ def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
 
 
-def print_table(table: "Table", format: "Format") -> None:
+def print_table(table: "Table | Sheet", format: "Format") -> None:
     from ablations.report.formats import render
+    from ablations.report.sheets import Sheet, render_sheet
 
     for warning in table.warnings:
         say(f"Warning: {warning}")
-    sys.stdout.write(render(table, format, width()))
+    if isinstance(table, Sheet):
+        sys.stdout.write(render_sheet(table, format, width()))
+    else:
+        sys.stdout.write(render(table, format, width()))
     sys.stdout.flush()
 
 

@@ -48,12 +48,16 @@ def report(
     from ablations.commands.finding import find_table
     from ablations.report.figures import save_figures
     from ablations.report.page import render_page
+    from ablations.report.sheets import Sheet, render_sheet_html
     from ablations.store.store import Store
 
     overrides = options.overrides(scale, data, languages, seeds, assignments)
     found = find_table(study, overrides, Store(store), split)
     for warning in found.warnings:
         say(f"Warning: {warning}")
+    if isinstance(found, Sheet):
+        write_file(output, render_sheet_html(found, "sheet.html"))
+        return
     write_file(output, render_page(found))
     for path in save_figures(found, figures, figure_format) if figures else ():
         say(f"Wrote {path}")

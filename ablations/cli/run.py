@@ -1,7 +1,7 @@
 """`ablate run`."""
 
 import shlex
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Exit, Option
 
@@ -20,7 +20,24 @@ def run(
     format: options.Format = "text",
     workers: options.Workers = None,
     threads: options.Threads = 1,
-    devices: Annotated[int, Option(metavar="N", help="GPUs for each run, with DDP.")] = 1,
+    devices: Annotated[int, Option(metavar="N", help="Spread each run over N GPUs.")] = 1,
+    engine: Annotated[
+        Literal["local", "ray", "slurm"], Option(case_sensitive=False, help="Where runs train.")
+    ] = "local",
+    gpus: Annotated[
+        float | None, Option(metavar="N", help="Ray, Slurm: GPUs a run asks for. Ray takes 0.25.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="Ray: the cluster to join. Default: start one."),
+    ] = None,
+    partition: Annotated[str | None, Option(metavar="NAME", help="Slurm: the partition.")] = None,
+    time: Annotated[
+        int | None, Option(metavar="MINUTES", help="Slurm: requeue after this long. Default: 240.")
+    ] = None,
+    sbatch: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Slurm: such as mem=8G; repeatable.")
+    ] = None,
     retrain: Annotated[
         bool, Option("--retrain", help="Discard the study's runs and train them anew.")
     ] = False,
@@ -39,15 +56,15 @@ def run(
             study,
             options.overrides(scale, data, languages, seeds, assignments),
             Store(store),
-            Resources("local", workers, threads, devices),
+            Resources(engine, workers, threads, devices, gpus, address, partition, time, sbatch),
             servers,
             retrain,
         )
     except SystemExit:
         say(f"Interrupted. The same command{' without --retrain' * retrain} goes on from here.")
         raise
-    print_table(finished.table, format)
-    if not servers.tracking_uri:
+    print_table(finished.outcome, format)
+    if finished.was_logged and not servers.tracking_uri:
         elsewhere = [] if store == options.DEFAULT_STORE else ["--store", str(store)]
         say(f"To compare the runs in MLflow: {shlex.join(['ablate', 'ui', *elsewhere])}")
     raise Exit(int(finished.some_failed))

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from ablations.plan import Plan
 from ablations.store.store import Store
-from ablations.study.loading import Overrides, Study, load_study, read_study
+from ablations.study.loading import Overrides, Study, load_included, load_study, read_study
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
     from ablations.analysis.table import Table
+    from ablations.report.sheets import Sheet
 
 
 @contextmanager
@@ -45,8 +46,20 @@ def fresh_plan(study: Study, store: Store, cache: Path) -> Plan:
     from ablations.study.rows import expand_rows
     from ablations.study.tuning import with_searches
 
+    if study.file.computed:
+        raise InputError(f"{study.name} trains nothing. `ablate run {study.name}` computes it.")
     rows = expand_rows(study)
-    return with_searches(study, rows, plan_study(study, rows, cache), store, cache, may_ask=False)
+    plan = with_searches(study, rows, plan_study(study, rows, cache), store, cache, may_ask=False)
+    included = {name: fresh_plan(x, store, cache) for name, x in load_included(study).items()}
+    known = next(
+        (
+            stored
+            for stored in store.plans()
+            if stored.rows[0] == plan.rows[0] and stored.claims == plan.claims
+        ),
+        plan,
+    )
+    return plan.model_copy(update={"included": included, "computed": known.computed})
 
 
 def find_plan(study: str | Path, overrides: Overrides, store: Store) -> Plan:
@@ -57,8 +70,12 @@ def find_plan(study: str | Path, overrides: Overrides, store: Store) -> Plan:
         return fresh_plan(load_study(study, overrides), store, cache)
 
 
-def find_table(study: str | Path, overrides: Overrides, store: Store, split: str | None) -> "Table":
-    from ablations.analysis.table import build_table
-    from ablations.store.reading import read_results
+def find_table(
+    study: str | Path, overrides: Overrides, store: Store, split: str | None
+) -> "Table | Sheet":
+    from ablations.commands.computing import stored_sheet
+    from ablations.commands.tabling import tabulate
 
-    return build_table(read_results(store, find_plan(study, overrides, store), split))
+    if not stored_plans(study, store) and read_study(study)[2].computed:
+        return stored_sheet(load_study(study, overrides), store)
+    return tabulate(store, find_plan(study, overrides, store), split)

@@ -39,8 +39,19 @@ class Coordinator:
                 missing.setdefault(entry.run.id, entry)
         return list(missing.values())
 
+    def start(self) -> Engine:
+        if self._engine is None:
+            self._engine = start_engine(self._resources, self._store, self._progress.say)
+        return self._engine
+
     def train(self, missing: Sequence[Entry]) -> None:
-        engine = self._engine = self._engine or start_engine(self._resources, self._store)
+        try:
+            self._see_through(self.start(), missing)
+        except BaseException:
+            self.close()  # now, so that the trackers find no run still going
+            raise
+
+    def _see_through(self, engine: Engine, missing: Sequence[Entry]) -> None:
         self._open = {entry.run.id: entry for entry in missing}
         for entry in missing:
             self._store.folder(entry.run).forget_failure()
@@ -64,8 +75,9 @@ class Coordinator:
                 self._progress.show(self._finished, underway, left)
 
     def close(self) -> None:
-        if self._engine:
-            self._engine.close()
+        engine, self._engine = self._engine, None
+        if engine:
+            engine.close()
 
     def _jobs(self, missing: Sequence[Entry]) -> list[Job]:
         by_training = defaultdict(list)

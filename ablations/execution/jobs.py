@@ -15,6 +15,10 @@ class Job(Record):
     runs: list[tuple[Setup, Run]]
     threads: int = 1
     devices: int = 1
+    probe: bool = False
+    """Time a few steps instead, and write nothing."""
+    cache: str | None = None
+    """Where a probe finds the prepared data."""
 
     @property
     def training_id(self) -> str:
@@ -26,6 +30,8 @@ class Outcome(Record):
     """`busy`: another process has claimed the training."""
     cause: str = ""
     notes: list[str] = []
+    measured: dict[str, float] = {}
+    """What a probe found."""
 
 
 class Engine(Protocol):

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from ablations.execution.jobs import Job, Outcome
 
-_SECONDS_TO_CHECKPOINT = 25
+SECONDS_TO_CHECKPOINT = 25
 """Within the 30 s that Slurm and most clouds leave between SIGTERM and SIGKILL."""
 
 
@@ -71,7 +71,7 @@ class WorkerProcess:
         """A training saves a checkpoint after its current step."""
         self._process.terminate()
 
-    def close(self, patience: float = _SECONDS_TO_CHECKPOINT) -> None:
+    def close(self, patience: float = SECONDS_TO_CHECKPOINT) -> None:
         self.ask_to_stop()
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -53,6 +53,7 @@ class Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
         self._live: Live | None = None
+        self._said: set[str] = set()
         self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -74,6 +75,11 @@ class Progress:
             self._console.print(Text(printable(message)))
         else:
             print(printable(message), file=sys.stderr, flush=True)
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message)
 
     def show(self, finished: int, unfinished: Sequence[Underway], left: float | None) -> None:
         summary = f"{finished} of {finished + len(unfinished)} runs done"

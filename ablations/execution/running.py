@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import psutil
 import torch
 from filelock import Timeout
 
@@ -25,7 +26,7 @@ from ablations.store.weights import Unreadable, load_tensors
 from ablations.tasks import task_named
 from ablations.tasks.interface import Evaluation, Training
 from lightning_modules.allocator import keep_freed_memory
-from lightning_modules.errors import InputError
+from lightning_modules.errors import describe_exception
 
 model_code()  # of the files as they were imported, whatever is edited later
 
@@ -33,8 +34,10 @@ model_code()  # of the files as they were imported, whatever is edited later
 def run_job(job: Job) -> Outcome:
     notes: list[str] = []
     try:
-        store, device = Store(job.store), _set_up_process(job)
+        store, device = Store(job.store), set_up_process(job)
         setup, run = job.runs[0]
+        if job.probe:
+            return _probe(job, device)
         folder = store.folder(run).training
         if is_follower():
             with _output_to(folder.log):
@@ -54,7 +57,17 @@ def run_job(job: Job) -> Outcome:
     return Outcome(status="done", notes=notes)
 
 
-def _set_up_process(job: Job) -> str:
+def _probe(job: Job, device: str) -> Outcome:
+    setup, started = job.runs[0][0], time.time()
+    estimate = task_named(setup.task, setup.goals).probe(setup, Path(str(job.cache)), device)
+    # The allocator keeps what it has used, so what is resident now is the peak.
+    memory = psutil.Process().memory_info().rss
+    gpu_memory = 0 if device == "cpu" else torch.cuda.max_memory_allocated()
+    measured = {"memory": memory, "gpu_memory": gpu_memory, "started": started}
+    return Outcome(status="done", measured=vars(estimate) | measured)
+
+
+def set_up_process(job: Job) -> str:
     with contextlib.suppress(OSError):  # another node may not have it, and may not need it
         os.chdir(job.directory)
     torch.set_num_threads(job.threads)
@@ -64,14 +77,11 @@ def _set_up_process(job: Job) -> str:
 
 
 def _cause(error: Exception, job: Job) -> str:
-    if isinstance(error, InputError):
-        return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
         return f"cannot write to the store {job.store}: {error.strerror}"
-    first_line = next(iter(str(error).strip().splitlines()), "")[:300]
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate" in first_line:
-        return f"out of memory: {first_line}"
-    return f"{type(error).__name__}: {first_line}"
+    cause = describe_exception(error)
+    exhausted = isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate" in cause
+    return f"out of memory: {cause}" if exhausted else cause
 
 
 @contextlib.contextmanager

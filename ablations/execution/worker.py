@@ -18,6 +18,7 @@ def _read_jobs(pipe: IO[bytes], lines: "queue.Queue[bytes]") -> None:
 def main() -> None:
     # Ctrl-C reaches the whole process group, but it is the coordinator's to answer.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # so is Slurm's warning, its array task's
     # Private copies of the pipes, so that nothing a model reads or prints gets in the way.
     jobs, outcomes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -1,16 +1,24 @@
 """The table for a paper: the metrics side by side, each difference under its mean."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ablations.analysis.table import Column, Row, Table
 from ablations.analysis.verdicts import Score
 from ablations.report import wording
 from ablations.report.numbers import Rounding, abbreviated, as_published
-from ablations.report.panels import group_starts, judged_columns, seed_count
+from ablations.report.panels import (
+    Field,
+    Panel,
+    claim_panels,
+    group_starts,
+    judged_columns,
+    seed_count,
+)
 from ablations.report.printable import printable
 from ablations.report.tex_escape import escape
 
+PREAMBLE = "% Needs \\usepackage{booktabs}; with graphicx, a wide table shrinks to fit.\n"
 ROWS_PER_FLOAT = 20
 METRICS_PER_FLOAT = 3
 LONGEST_UNWRAPPED_NAME = 24
@@ -30,19 +38,48 @@ def render_latex(table: Table) -> str:
             rows = table.rows[top : top + ROWS_PER_FLOAT]
             title = escape(printable(table.title))
             caption = f"{title}, continued." if floats else f"{title}: {_caption(table)}"
-            lines = [
-                r"\begin{table}[htbp]",
-                r"\centering",
-                rf"\caption{{{caption}}}",
-                r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
-                r"\sbox0{%",
-                *_tabular(table, rows, columns),
-                FIT_TO_LINE,
-                r"\end{table}",
-            ]
-            floats.append("\n".join(lines))
-    preamble = "% Needs \\usepackage{booktabs}; with graphicx, a wide table shrinks to fit.\n"
-    return preamble + "\n\n".join(floats) + "\n"
+            floats.append(_float(caption, _tabular(table, rows, columns)))
+    if scorecard := list(claim_panels(table))[:1]:
+        floats.append(_plain_float(f"{printable(table.title)}: claims.", scorecard[0]))
+    return PREAMBLE + "\n\n".join(floats) + "\n"
+
+
+def plain_tables(caption: str, grids: Sequence[Panel]) -> str:
+    captions = [f"{caption * (n == 0)} {panel.title}".strip() for n, panel in enumerate(grids)]
+    return PREAMBLE + "\n\n".join(map(_plain_float, captions, grids)) + "\n"
+
+
+def _plain_float(caption: str, panel: Panel) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(escape, cells)) + r" \\"
+
+    def column(field: Field) -> str:
+        return "r" if field.numeric else "p{24em}" if max(map(len, field.cells)) > 50 else "l"
+
+    tabular = [
+        rf"\begin{{tabular}}{{@{{}}{''.join(map(column, panel.fields))}@{{}}}}",
+        r"\toprule",
+        line([field.heading for field in panel.fields]),
+        r"\midrule",
+        *map(line, panel.lines),
+        r"\bottomrule",
+        r"\end{tabular}}",
+    ]
+    return _float(escape(caption), tabular)
+
+
+def _float(caption: str, tabular: Iterable[str]) -> str:
+    lines = [
+        r"\begin{table}[htbp]",
+        r"\centering",
+        rf"\caption{{{caption}}}",
+        r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
+        r"\sbox0{%",
+        *tabular,
+        FIT_TO_LINE,
+        r"\end{table}",
+    ]
+    return "\n".join(lines)
 
 
 def _caption(table: Table) -> str:

@@ -1,7 +1,7 @@
 """The table as GitHub's Markdown."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ablations.analysis.table import Table
 from ablations.report import wording
@@ -14,12 +14,16 @@ ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def render_markdown(table: Table) -> str:
-    blocks = [f"**{_escape(printable(table.title))}**: {_escape(wording.scope(table))}"]
-    for panel in panels(table):
+    title, notes = printable(table.title), wording.footnotes(table)
+    return set_markdown(title, wording.scope(table), panels(table), notes)
+
+
+def set_markdown(title: str, scope: str, grids: Sequence[Panel], notes: Sequence[str]) -> str:
+    blocks = [f"**{_escape(title)}**: {_escape(scope)}"]
+    for panel in grids:
         if panel.title:
             blocks.append(f"**{_escape(panel.title)}**")
         blocks.append("\n".join(_lines(panel)))
-    notes = [wording.method(table), *wording.notes(table), *wording.signatures(table)]
     blocks.append("\n".join(f"- {_escape(note)}" for note in notes))
     return "\n\n".join(blocks) + "\n"
 

@@ -61,7 +61,24 @@ def panels(table: Table) -> list[Panel]:
         *(panel for column in judged for panel in _grid(table, column)),
         *_beside_paper(table),
         *_seeds_needed(table),
+        *claim_panels(table),
     ]
+
+
+def claim_panels(table: Table) -> Iterator[Panel]:
+    """The scorecard, then its evidence."""
+    claims = list(enumerate(table.results.claims, 1))
+    if not claims:
+        return
+    says = Field("claim", tuple(f"{n}. {claim.says}" for n, claim in claims), False)
+    verdicts = Field("verdict", tuple(claim.verdict for _, claim in claims), False)
+    yield Panel("Claims", (_printable(says), verdicts), ("",) * len(claims))
+    lines = [(f"{n}. {x.finding}", x.verdict) for n, claim in claims for x in claim.evidence]
+    findings, verdicts = (
+        Field(x, cells, False)
+        for x, cells in zip(("test", "verdict"), zip(*lines, strict=True), strict=True)
+    )
+    yield Panel("The claims' evidence", (_printable(findings), verdicts), ("",) * len(lines))
 
 
 def overview(table: Table) -> Panel:

@@ -29,6 +29,7 @@ def to_dict(table: Table) -> dict[str, Any]:
         "metrics": {column.name: _column(column) for column in table.columns},
         "grid": results.grid,
         "length_bins": [asdict(length_bin) for length_bin in table.length_bins],
+        "claims": [asdict(claim) for claim in results.claims],
         "method": wording.method(table),
         "notes": wording.notes(table),
         "warnings": table.warnings,
@@ -72,12 +73,12 @@ def render_csv(table: Table) -> str:
     records = to_records(table)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_csv_cell, records[0]))
-    writer.writerows(map(_csv_cell, record.values()) for record in records)
+    writer.writerow(map(csv_cell, records[0]))
+    writer.writerows(map(csv_cell, record.values()) for record in records)
     return text.getvalue()
 
 
-def _csv_cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; a quote in front stops it."""
     if not isinstance(value, str):
         return _plain(value)

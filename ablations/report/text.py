@@ -17,16 +17,22 @@ INDENT = "  "
 
 
 def render_text(table: Table, width: int) -> str:
+    title, notes = printable(table.title), wording.footnotes(table)
+    return set_text(title, wording.scope(table), panels(table), notes, width)
+
+
+def set_text(
+    title: str, scope: str, grids: Sequence[Panel], notes: Sequence[str], width: int
+) -> str:
     width = max(width, 40)
-    blocks = [_wrap(f"{printable(table.title)}: {wording.scope(table)}", width)]
-    for panel in panels(table):
+    blocks = [_wrap(f"{title}: {scope}", width)]
+    for panel in grids:
         for i, fields in enumerate(_fit(panel, width)):
             title = panel.title + (", continued" if i and panel.title else "")
             lines = _block(fields, panel.groups, width, skip_empty=i > 0)
             blocks.append([*(_wrap(title, width) if title else []), *lines])
-    notes = [wording.method(table), *wording.notes(table), *wording.signatures(table)]
     blocks.append([line for note in notes for line in _wrap(note, width)])
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:

@@ -43,6 +43,10 @@ def method(table: Table) -> str:
     )
 
 
+def footnotes(table: Table) -> list[str]:
+    return [method(table), *notes(table), *signatures(table)]
+
+
 def signatures(table: Table) -> list[str]:
     return [
         printable(f"{column.metric.label}: {column.signature}")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, partial
 
-from ablations.plan import Plan, PlannedRow, Run
+from ablations.plan import Plan, Run
 from ablations.results import Metric, RowResult, RunResult, StudyResults
 from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
 from ablations.store.store import Store
@@ -23,7 +23,7 @@ def split_metrics(record: RunRecord, split: str) -> dict[str, float]:
 
 
 def _run_result(
-    store: Store, run: Run, record: RunRecord | None, split: str, paired: bool, failure: str | None
+    store: Store, run: Run, record: RunRecord | None, split: str, failure: str | None
 ) -> RunResult:
     folder = store.folder(run)
     result = partial(
@@ -47,13 +47,9 @@ def _run_result(
         environment=record.environment,
         tokenizer=record.tokenizer,
         trivial=record.splits[split].trivial if split in record.splits else {},
-        counts=partial(folder.counts, split) if paired else dict,
+        counts=partial(folder.counts, split),
         outputs=partial(folder.outputs, split),
     )
-
-
-def _scored_on(row: PlannedRow, split: str) -> object:
-    return row.setup.evaluation_identity.get("data", {}).get(split)
 
 
 def read_results(
@@ -68,9 +64,6 @@ def read_results(
     for row in plan.rows:
         records = [store.folder(run).record() for run in row.runs]
         done = [record for record in records if record and record.parameters is not None]
-        paired = _scored_on(row, split) == _scored_on(base, split)
-        if not paired:
-            warnings.append(f"'{row.name}' is scored on other sentences than the base.")
         for record in done:
             for name, signature in (
                 record.splits[split].signatures.items() if split in record.splits else ()
@@ -81,7 +74,7 @@ def read_results(
             RowResult(
                 name=row.name,
                 runs=[
-                    _run_result(store, run, record, split, paired, failures.get(run.id))
+                    _run_result(store, run, record, split, failures.get(run.id))
                     for run, record in zip(row.runs, records, strict=True)
                 ],
                 changes=row.changes,
@@ -91,6 +84,7 @@ def read_results(
                 importances=row.importances,
                 paper=row.paper,
                 group=row.group,
+                sentences=row.setup.evaluation_identity.get("data", {}).get(split),
                 cell=None if row.cell is None else tuple(row.cell),
             )
         )

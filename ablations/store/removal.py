@@ -45,6 +45,7 @@ def _unclaimed(folders: Iterable[TrainingFolder]) -> list[TrainingFolder]:
 def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[Path]:
     titles = {plan.title for plan in plans}
     others = [plan for plan in store.plans() if plan.title not in titles]
+    others += [included for plan in others for included in plan.included.values()]
     kept = [run for plan in others for run in (*plan.all_runs(), *plan.left_behind)]
     kept_trainings, kept_runs = {run.training_id for run in kept}, {run.id for run in kept}
     paths = set()

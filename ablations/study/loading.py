@@ -112,6 +112,13 @@ def read_scale(name: str, place: str) -> tuple[Scale, Layer]:
 
 def load_study(study: str | Path, overrides: Overrides, folder: Path = Path()) -> Study:
     path, document, file = read_study(study, folder)
+    pair = (
+        overrides.languages
+        if isinstance(overrides.languages, str)
+        else "-".join(overrides.languages or ())
+    )
+    if other := file.by_languages.get(pair.lower().replace(",", "-")):
+        _, document, file = read_study(other, path.parent)
     own = flatten(document, ("data",), file.data, "data.")
     add_once(own, flatten(document, ("base",), file.base))
     if file.module is None:
@@ -145,6 +152,28 @@ def load_study(study: str | Path, overrides: Overrides, folder: Path = Path()) -
     for layer in (anchored(own, path.parent), anchored(at_scale, path.parent), _given(overrides)):
         loaded = _with_layer(loaded, layer)
     return loaded
+
+
+def load_included(study: Study) -> dict[str, Study]:
+    """At the study's scale and with its flags; on its data, if it names any."""
+    own = {
+        key: x.value for key, x in study.base.items() if key.startswith("data.") and not x.preset
+    }
+    overrides = replace(
+        study.overrides, scale=study.scale, settings={**own, **study.overrides.settings}
+    )
+    included = {}
+    for name in study.file.include:
+        try:
+            included[name] = load_study(name, overrides, study.path.parent)
+        except InputError as error:
+            raise InputError(f"{study.document.place('include')}: {error}") from None
+        if included[name].file.include or included[name].file.computed:
+            place = study.document.place("include")
+            raise InputError(
+                f"{place}: an included study must train its own rows, and include none."
+            )
+    return included
 
 
 def _with_layer(study: Study, layer: Layer) -> Study:

@@ -2,18 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from ablations.plan import Plan, PlannedMetric, PlannedRow, Setup
-from ablations.study.changes import Layer, blaming
+from ablations.study.changes import Layer, anchor_value, blaming
 from ablations.study.ids import identify
 from ablations.study.loading import Study
 from ablations.study.rows import Row, grid_axes
+from ablations.study.schema import Claim
+from ablations.tasks import Config
 from ablations.validation import suggestion
 from lightning_modules.errors import InputError
 
 
+def lacks_data(study: Study, config: Config) -> bool:
+    has_data = study.scale == "demo" or config.get("data.path") or config.get("data.hub")
+    return bool(study.file.needs_data and not has_data)
+
+
 def set_up(study: Study, settings: Layer, name: str, cache: Path) -> Setup:
     config = study.resolve(settings, name)
+    if lacks_data(study, config):
+        raise InputError(f"{study.name} needs {study.file.needs_data}: add --data FOLDER.")
     with blaming(settings, study.document.name, name):
         return study.task.set_up(config, cache)
 
@@ -63,6 +73,10 @@ def _split(study: Study, base: Setup) -> tuple[str, list[str]]:
     return split, []
 
 
+def _anchored(study: Study, claim: Claim) -> dict[str, Any]:
+    return claim.model_dump() | {"computed": anchor_value("", claim.computed, study.path.parent)}
+
+
 def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
     """In a tuned study the rows have no runs yet."""
     file, names = study.file, [row.name for row in rows]
@@ -70,6 +84,8 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
     groups = {row: heading for heading, members in file.groups.items() for row in members}
     for row_name, heading in groups.items():
         require_known(study, "row", row_name, names, "groups", heading)
+    for row_name in file.tune.rows if file.tune else ():
+        require_known(study, "row", row_name, names, "tune", "rows")
     setups = [set_up(study, row.settings, row.name, cache) for row in rows]
     split, split_warnings = _split(study, setups[0])
     setting = ", ".join(filter(None, [study.scale, setups[0].data_label]))
@@ -83,7 +99,9 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
                 name=row.name,
                 changes=row.changes,
                 setup=setup,
-                runs=[] if file.tune else [identify(setup, seed) for seed in study.seeds],
+                runs=[]
+                if file.tune and file.tune.covers(row.name)
+                else [identify(setup, seed) for seed in study.seeds],
                 paper=file.paper.get(row.name, {}),
                 group=groups.get(row.name),
                 cell=None if row.cell is None else list(row.cell),
@@ -96,7 +114,8 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
         grid=grid_axes(study, list(rows)),
         tune=file.tune and file.tune.model_dump(),
         quoted={name: figures for name, figures in file.paper.items() if name not in names},
-        notes=[*file.notes, *(study.departures if file.paper else ())],
+        claims=[_anchored(study, claim) for claim in file.claims],
+        notes=[*file.notes, *(study.departures if file.paper or file.claims else ())],
         warnings=[*warnings, *split_warnings],
         command=study.command,
         study_text=study.document.text,

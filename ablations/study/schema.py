@@ -80,8 +80,13 @@ class Tune(Settings):
     """What to optimize on the validation split. Unset: the first metric."""
     space: dict[str, Range] = Field(min_length=1)
     """The keys to tune, each with its range."""
+    rows: Names = []
+    """Tune only these rows, such as baselines beside a base that is tuned already."""
     prune: bool = True
     """Stop a trial that lags behind the median of earlier ones."""
+
+    def covers(self, row: str) -> bool:
+        return not self.rows or row in self.rows
 
 
 class Test(Settings):
@@ -127,6 +132,10 @@ class StudyFile(Settings):
     """Changes to the preset, with nested or dotted keys."""
     scales: dict[str, Changes] = {}
     """For a scale, further changes to the base."""
+    by_languages: dict[str, str] = {}
+    """For a language pair, the study file to use in place of this one."""
+    needs_data: str | None = None
+    """What `--data` must name, if the scales' corpora don't suit the study."""
     variants: dict[str, Changes] = {}
     """Named rows, each with its changes to the base."""
     vary: Changes = {}
@@ -159,8 +168,8 @@ class StudyFile(Settings):
     """Other studies to run with this one, for its claims."""
     claims: list[Claim] = []
     """Statements with a declared test, for a scorecard."""
-    computed: str | None = None
-    """`module:function` that measures the whole table, in place of training."""
+    computed: Literal["lightning_modules.paper.layer_costs:measure_layers"] | None = None
+    """For `table1`: measures the whole table, in place of training."""
 
     @model_validator(mode="before")
     @classmethod

@@ -48,7 +48,7 @@ def search_space(study: Study, tune: Tune, rows: Sequence[Row]) -> Space:
         place = study.document.place("tune", "space", key)
         whole = limits.choices is None and _is_whole(study, rows[0], key, limits.low, limits.high)
         ends = [int(x) if whole else x for x in (limits.low, limits.high) if x is not None]
-        for row in rows:
+        for row in (row for row in rows if tune.covers(row.name)):
             if key in row.changes:
                 raise InputError(f"{place}: {key} is tuned, so the row '{row.name}' cannot set it.")
             for value in limits.choices or ends:
@@ -88,6 +88,8 @@ class Search:
 
     def advance(self, row: Row, planned: PlannedRow) -> tuple[PlannedRow, list[str]]:
         """The row with its trials so far, and with its runs once it has a winner; and warnings."""
+        if not self.tune.covers(row.name):
+            return planned, []
         trials: list[Trial] = []
         seen: list[Observed] = []
         while len(trials) < self.tune.trials:

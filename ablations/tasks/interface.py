@@ -37,6 +37,15 @@ class Size:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """Of one run, from a short probe."""
+
+    training_seconds: float
+    evaluation_seconds: float
+    parameters: int
+
+
+@dataclass(frozen=True)
 class Finding:
     """One of `ablate check`'s tests of one row."""
 
@@ -85,7 +94,9 @@ class Task(Protocol):
     def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
         """Without training, and without the data if there is no `setup`."""
 
-    def check(self, setup: Setup, base: Setup | None) -> list[Finding]: ...
+    def check(self, config: Config, base: Config | None) -> list[Finding]: ...
+
+    def probe(self, setup: Setup, cache: Path, device: str) -> Estimate: ...
 
     def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
         """Inputs and references, to show beside the outputs."""

@@ -1,11 +1,18 @@
 """A Trainer that prints, logs and saves nothing by itself."""
 
 import logging
+import time
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_lightning.plugins.environments import LightningEnvironment
+
+from ablations.tasks.interface import Training
+
+_PROBE_SECONDS = 2
 
 
 def quiet_trainer(device: str, plugins: Sequence[Any] = (), **options: Any) -> Trainer:
@@ -22,3 +29,19 @@ def quiet_trainer(device: str, plugins: Sequence[Any] = (), **options: Any) -> T
         plugins=[LightningEnvironment(), *plugins],
         **(defaults | options),
     )
+
+
+def time_steps(training: Training, device: str, **options: Any) -> tuple[float, Trainer]:
+    """Seconds per step, from a few. The first pays for allocations, and is not counted."""
+    ends: list[float] = []
+
+    def clock(trainer: Trainer, *_: Any) -> None:
+        if device != "cpu":
+            torch.cuda.synchronize()
+        ends.append(time.perf_counter())
+        trainer.should_stop = ends[-1] - ends[0] > _PROBE_SECONDS
+
+    callbacks = [LambdaCallback(on_train_batch_end=clock)]
+    trainer = quiet_trainer(device, callbacks=callbacks, **training.trainer_options, **options)
+    trainer.fit(training.module, datamodule=training.datamodule)
+    return (ends[-1] - ends[0]) / max(1, len(ends) - 1), trainer

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from ablations.plan import PlannedMetric, Setup
-from ablations.tasks.interface import SECONDS, Config, Finding, Size, Training
+from ablations.tasks.interface import SECONDS, Config, Estimate, Finding, Size, Training
 from ablations.validation import describe_error, suggestion
 from lightning_modules.config import MATHS_VERSION, TranslatorConfig
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.corpus import Corpus, open_corpus, prepare_corpus
-from lightning_modules.errors import InputError, SettingError
+from lightning_modules.errors import InputError, SettingError, describe_exception
 from lightning_modules.models.config import BUILT_IN
 from lightning_modules.plugins import fingerprint, is_reference
+from lightning_modules.targets import target_form
 
 if TYPE_CHECKING:
     from lightning_modules.data.encoded import EncodedCorpus
@@ -37,6 +38,11 @@ _COSTS = [
 _TEXT_METRICS = [
     PlannedMetric(name="bleu", label="BLEU", goal="max"),
     PlannedMetric(name="chrf", label="chrF", goal="max"),
+    PlannedMetric(name="bleu_compound", label="compound-split BLEU", goal="max", extra=True),
+]
+_TREE_METRICS = [
+    PlannedMetric(name="f1", label="labelled F1", goal="max"),
+    PlannedMetric(name="repaired", label="% of outputs repaired", goal="min"),
 ]
 
 
@@ -65,6 +71,17 @@ def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":
 
     vocab_size = setup.config["tokenizer.vocab_size"]
     return encode_corpus(corpus_of(setup, cache), vocab_size, cache / "pieces")
+
+
+def fingerprints(config: Config) -> dict[str, str]:
+    plugins = {}
+    for key in (f"model.{part}" for part in BUILT_IN):
+        if is_reference(config[key]):
+            try:
+                plugins[config[key]] = fingerprint(config[key])
+            except InputError as error:
+                raise SettingError(f"{key}: {error}.", key) from None
+    return plugins
 
 
 def _identity(config: Config, plugins: dict[str, str], sections: tuple[str, ...]) -> Config:
@@ -105,6 +122,11 @@ class TranslationTask:
             if "train.warmup" in chosen:
                 raise SettingError(message, "train.warmup", "train.steps")
             cautions.append(message)
+        asked, fitting = config["train.average_last"], len(nested(config).train.averaged_steps())
+        if fitting < asked:
+            cautions.append(
+                f"train.average_last is {asked}, but train.steps has room for {fitting}."
+            )
         if "train.lr" in chosen and "train.lr_scale" in chosen:
             cautions.append("train.lr_scale has no effect, because train.lr is set.")
         return cautions
@@ -120,15 +142,7 @@ class TranslationTask:
             "data.languages": list(corpus.languages),
             "decode.bleu_tokenizer": decode.bleu_tokenizer,
         }
-        plugins = {}
-        for key in (f"model.{part}" for part in BUILT_IN):
-            if is_reference(config[key]):
-                try:
-                    plugins[config[key]] = fingerprint(config[key])
-                except InputError as error:
-                    raise SettingError(f"{key}: {error}.", key) from None
-        from lightning_modules.targets import target_form
-
+        plugins = fingerprints(config)
         form = target_form(corpus.languages).name
         evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
         return Setup(
@@ -172,17 +186,27 @@ class TranslationTask:
         return notes
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
-        return [_PERPLEXITY, *_TEXT_METRICS, *_COSTS]
+        parses = setup.training_identity["target"] == "tree"
+        return [_PERPLEXITY, *(_TREE_METRICS if parses else _TEXT_METRICS), *_COSTS]
 
     def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
         from ablations.tasks.translation_training import planned_size
 
-        return planned_size(nested(config), setup and encoded_corpus_of(setup, cache))
+        try:
+            return planned_size(nested(config), encoded_corpus_of(setup, cache) if setup else None)
+        except Exception as error:  # in a plug-in
+            keys = (f"model.{part}" for part in BUILT_IN)
+            raise SettingError(f"{describe_exception(error)}.", *keys) from None
 
-    def check(self, setup: Setup, base: Setup | None) -> list[Finding]:
-        from ablations.tasks.translation_training import check_setup
+    def check(self, config: Config, base: Config | None) -> list[Finding]:
+        from ablations.tasks.translation_training import check_config
 
-        return check_setup(setup, base)
+        return check_config(config, base)
+
+    def probe(self, setup: Setup, cache: Path, device: str) -> Estimate:
+        from ablations.tasks.translation_training import probe_setup
+
+        return probe_setup(setup, cache, device)
 
     def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
         try:

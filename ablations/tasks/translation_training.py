@@ -1,6 +1,9 @@
 """The side of the translation task that needs torch."""
 
+import contextlib
+import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +12,31 @@ from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
 
 from ablations.plan import Setup
-from ablations.tasks.interface import Evaluation, Finding, Size
-from ablations.tasks.translation import corpus_of, encoded_corpus_of, nested
+from ablations.tasks.interface import Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.trainers import time_steps
+from ablations.tasks.translation import corpus_of, encoded_corpus_of, fingerprints, nested
+from lightning_modules.checks import check_model, computes_the_same
 from lightning_modules.config import TranslatorConfig
 from lightning_modules.costs import activation_bytes, count_parameters, flops_per_token, skeleton
 from lightning_modules.data.datamodule import TranslationData
 from lightning_modules.data.encoded import EncodedCorpus
-from lightning_modules.evaluation import attention_statistics, evaluate, likelihood_counts
+from lightning_modules.errors import describe_exception
+from lightning_modules.evaluation import (
+    attention_statistics,
+    evaluate,
+    evaluating,
+    likelihood_counts,
+)
 from lightning_modules.models.architecture import Architecture
-from lightning_modules.plugins import load_class
+from lightning_modules.plugins import load_plugins
+from lightning_modules.search import search
+from lightning_modules.targets import target_form
 from lightning_modules.translation import Translator
 from lightning_modules.warm_up import warm_up_kernels
 
+_USUAL_EXTRA_LENGTH = 4
 _WMT_LENGTH = 30
 """Pieces in a typical sentence, for counting FLOPs without the data."""
-
-
-def load_plugins(setup: Setup) -> None:
-    for reference, fingerprint in setup.plugins.items():
-        load_class(reference, fingerprint)
 
 
 def _size(model: Architecture, config: TranslatorConfig, encoded: EncodedCorpus | None) -> Size:
@@ -45,26 +54,45 @@ def planned_size(config: TranslatorConfig, encoded: EncodedCorpus | None) -> Siz
     return _size(skeleton(config.model, vocab_size), config, encoded)
 
 
-def check_setup(setup: Setup, base: Setup | None) -> list[Finding]:
-    from lightning_modules.checks import check_model, computes_the_same
-
-    load_plugins(setup)
-    model = nested(setup.config).model
+def check_config(config: Config, base: Config | None) -> list[Finding]:
+    try:
+        load_plugins(fingerprints(config))
+    except Exception as error:
+        return [Finding("imports", describe_exception(error))]
+    model = nested(config).model
     findings = [Finding(*result) for result in check_model(model)]
     if base is not None and not any(finding.problem and finding.fatal for finding in findings):
-        load_plugins(base)
-        changed = {key for key in setup.config if setup.config[key] != base.config[key]}
-        same = all(key.startswith("model.") for key in changed) and computes_the_same(
-            model, nested(base.config).model
-        )
+        changed = {key for key in config if config[key] != base[key]}
+        same = False
+        if all(key.startswith("model.") for key in changed):
+            with contextlib.suppress(Exception):  # a broken base fails its own check
+                load_plugins(fingerprints(base))
+                same = computes_the_same(model, nested(base).model)
         problem = "it computes exactly what the base does" if same else None
         findings.append(Finding("differs from base", problem, fatal=False))
     return findings
 
 
+def probe_setup(setup: Setup, cache: Path, device: str) -> Estimate:
+    """Large updates and large evaluation splits are timed in part, and scaled up."""
+    train = nested(setup.config).train
+    tokens = min(train.batch_tokens, 2048 if device == "cpu" else 4 * train.micro_batch_tokens)
+    smaller = setup.model_copy(update={"config": setup.config | {"train.batch_tokens": tokens}})
+    training = TranslationTraining(smaller, 0, cache, device)
+    per_step = time_steps(training, device)[0] * train.batch_tokens / tokens
+    validating, searching = training.time_evaluation(device)
+    validations = max(8, train.steps // 1000)
+    sizes = corpus_of(setup, cache).sizes
+    return Estimate(
+        train.steps * per_step + validations * sizes["valid"] * validating,
+        sum(sizes[split] for split in setup.splits) * (validating + searching),
+        count_parameters(training.module),
+    )
+
+
 class TranslationTraining:
     def __init__(self, setup: Setup, seed: int, cache: Path, device: str) -> None:
-        load_plugins(setup)
+        load_plugins(setup.plugins)
         if device == "cpu":
             warm_up_kernels()
         self._config, self._splits = nested(setup.config), setup.splits
@@ -93,6 +121,30 @@ class TranslationTraining:
             "gradient_norm": float(torch.nn.utils.get_total_norm(gradients)),
             **attention_statistics(model, valid),
         }
+
+    def time_evaluation(self, device: str) -> tuple[float, float]:
+        """Seconds per sentence for its likelihood, and for searching and scoring its output."""
+        model, valid = self._translator.model.to(device), self._data.split("valid")
+        group, batch = middle = valid.batches[len(valid.batches) // 2]
+        if device == "cpu":
+            group = group[: max(4, 10**8 // count_parameters(model))]
+        sources, references = (
+            [side[n] for n in group] for side in (valid.sources, valid.references)
+        )
+        started = time.perf_counter()
+        likelihood_counts(model, replace(valid, batches=[middle]))
+        validated = time.perf_counter()
+        # An untrained model would write until the limit; a trained one stops near here.
+        decode = self._config.decode.model_copy(update={"extra_length": _USUAL_EXTRA_LENGTH})
+        with evaluating(model):
+            outputs = map(self._data.encoded.tokenizer.decode, search(model, sources, decode))
+        scorer = target_form(self._data.corpus.languages).scorer(
+            references, str(decode.bleu_tokenizer)
+        )
+        scorer.count(list(outputs))
+        return (validated - started) / len(batch.source), (time.perf_counter() - validated) / len(
+            group
+        )
 
     def final_weights(self) -> dict[str, Tensor]:
         return self._translator.averaged_weights()

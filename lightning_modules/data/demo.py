@@ -61,3 +61,17 @@ def demo_splits() -> dict[str, list[tuple[str, str]]]:
     shuffled = list(pairs)
     rng.shuffle(shuffled)
     return {split: [shuffled.pop() for _ in range(size)] for split, size in SIZES.items()}
+
+
+def demo_tree(sentence: str) -> str:
+    """A source sentence's Penn-style tree, for parsing."""
+    words = sentence.removesuffix(".").split()[::-1]
+
+    def noun_phrase() -> str:
+        tags = ["DT", "JJ", "NN"] if words[-2] in _ADJECTIVES else ["DT", "NN"]
+        phrase = f"(NP {' '.join(f'({tag} {words.pop()})' for tag in tags)})"
+        if words and words[-1] in _PREPOSITIONS:
+            return f"(NP {phrase} (PP (IN {words.pop()}) {noun_phrase()}))"
+        return phrase
+
+    return f"(TOP (S {noun_phrase()} (VP (VB {words.pop()}) {noun_phrase()}) (. .)))"

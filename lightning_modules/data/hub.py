@@ -31,7 +31,7 @@ def download_parts(
     """The parts with training first, and the files that they read."""
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo):
         raise InputError(f"data.hub is {repo!r}, not an id such as wmt/wmt14. {_USE_FILES}")
-    loaded = _load(repo, config, revision, reading)
+    loaded = _load(repo, config or _wmt_config(repo, reading.languages), revision, reading)
     parts, files = [], []
     for split, name in assign_splits(list(map(str, loaded)), chosen, repo, reading).items():
         shards = [Path(entry["filename"]) for entry in loaded[name].cache_files]
@@ -44,6 +44,13 @@ def download_parts(
             f"{repo}: cannot tell the splits among {', '.join(loaded)}. Set data.train."
         )
     return parts, files
+
+
+def _wmt_config(repo: str, languages: tuple[str, str] | None) -> str | None:
+    """WMT14 has one configuration for both directions, with English last."""
+    if repo != "wmt/wmt14" or languages is None:
+        return None
+    return "-".join(sorted((code.lower() for code in languages), key=lambda code: code == "en"))
 
 
 def _load(repo: str, config: str | None, revision: str | None, reading: Reading) -> Any:

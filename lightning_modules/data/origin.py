@@ -10,6 +10,7 @@ from lightning_modules.data.config import DataConfig
 from lightning_modules.data.hub import download_parts
 from lightning_modules.data.readers.layout import find_parts
 from lightning_modules.data.readers.records import Part, Reading, Record
+from lightning_modules.data.readers.treebank import TREE_LANGUAGES
 from lightning_modules.errors import InputError
 
 
@@ -29,7 +30,8 @@ def locate(config: DataConfig) -> Origin:
         raise InputError("Set data.path or data.hub, not both.")
     if config.path is None and config.hub is None:
         parts = [Part(split, "demo", "row", partial(_read_demo, split)) for split in demo.SIZES]
-        return Origin("demo", parts, Reading(demo.LANGUAGES), [Path(demo.__file__)])
+        languages = TREE_LANGUAGES if config.languages == TREE_LANGUAGES else demo.LANGUAGES
+        return Origin("demo", parts, Reading(languages), [Path(demo.__file__)])
 
     if config.languages and config.languages[0].lower() == config.languages[1].lower():
         raise InputError(
@@ -50,6 +52,9 @@ def locate(config: DataConfig) -> Origin:
     return Origin(name if path.is_dir() else name.split(".")[0], parts, reading, files)
 
 
-def _read_demo(split: str, _: Reading) -> Iterator[Record]:
-    for number, pair in enumerate(demo.demo_splits()[split], 1):
-        yield Record(number, *pair)
+def _read_demo(split: str, reading: Reading) -> Iterator[Record]:
+    for number, (source, target) in enumerate(demo.demo_splits()[split], 1):
+        if reading.languages == TREE_LANGUAGES:
+            yield Record(number, source.replace(".", " ."), demo.demo_tree(source))
+        else:
+            yield Record(number, source, target)

@@ -81,6 +81,13 @@ class Attention(nn.Module):
         output: Tensor = self.output(self._attend(q, k, v, mask).flatten(2))
         return output
 
+    def read(self, x: Tensor, keys: Tensor, values: Tensor, mask: Mask) -> Tensor:
+        """Attends to a source. In search, a sentence's hypotheses share its keys and values."""
+        output: Tensor = self(
+            self.queries(x.reshape(len(keys), -1, x.shape[-1])), keys, values, mask
+        )
+        return output.view(x.shape)
+
     def _split(self, x: Tensor) -> Tensor:
         return x.view(*x.shape[:2], self.heads, -1)
 

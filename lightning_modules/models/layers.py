@@ -1,11 +1,26 @@
 """Basic layers, initialized as in the paper's own code."""
 
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar, cast
+
 import torch
 from torch import Tensor, nn
 
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.dropout import dropout
 from lightning_modules.models.config import ModelConfig
+
+M = TypeVar("M", bound=nn.Module)
+
+
+class Stack(nn.ModuleList, Generic[M]):
+    """A ModuleList that tells a type checker what it holds."""
+
+    def __init__(self, layers: Iterable[M]) -> None:
+        super().__init__(layers)
+
+    def __iter__(self) -> Iterator[M]:
+        return cast(Iterator[M], super().__iter__())
 
 
 class Linear(nn.Linear):

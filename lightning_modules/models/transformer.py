@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from lightning_modules.models.architecture import Architecture, DecoderState
 from lightning_modules.models.attention import Attention, Mask, distance_pattern
 from lightning_modules.models.config import ModelConfig
-from lightning_modules.models.layers import Connection, Dropout, FeedForward, final_norm
+from lightning_modules.models.layers import Connection, Dropout, FeedForward, Stack, final_norm
 from lightning_modules.models.positions import build_positions
 
 
@@ -38,7 +38,9 @@ class Layer(nn.Module):
     ) -> Tensor:
         x = self.around_self.leave(x, self._attend_to_self(self.around_self.enter(x), context))
         if source is not None:
-            x = self.around_cross.leave(x, self._attend_to(self.around_cross.enter(x), *source))
+            x = self.around_cross.leave(
+                x, self.cross_attention.read(self.around_cross.enter(x), *source)
+            )
         inner = self.feed_forward(self.around_feed_forward.enter(x))
         return self.around_feed_forward.leave(x, inner)
 
@@ -51,12 +53,6 @@ class Layer(nn.Module):
         output: Tensor = self.self_attention(queries, keys, values, context.mask)
         return output
 
-    def _attend_to(self, x: Tensor, keys: Tensor, values: Tensor, mask: Mask) -> Tensor:
-        # In search, a sentence's hypotheses become its queries and share its keys and values.
-        queries = self.cross_attention.queries(x.view(len(keys), -1, x.shape[-1]))
-        output: Tensor = self.cross_attention(queries, keys, values, mask)
-        return output.view(x.shape)
-
 
 class Transformer(Architecture):
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
@@ -65,8 +61,8 @@ class Transformer(Architecture):
         self.positions = build_positions(config)
         self.dropout = Dropout(config.dropout)
         numbers = range(config.layers)
-        self.encoder = nn.ModuleList(Layer(config, f"encoder.{n}", False) for n in numbers)
-        self.decoder = nn.ModuleList(Layer(config, f"decoder.{n}", True) for n in numbers)
+        self.encoder = Stack(Layer(config, f"encoder.{n}", False) for n in numbers)
+        self.decoder = Stack(Layer(config, f"decoder.{n}", True) for n in numbers)
         self.encoder_norm, self.decoder_norm = final_norm(config), final_norm(config)
 
     def encode(self, source: Tensor, real: Tensor) -> Tensor:
@@ -81,7 +77,7 @@ class Transformer(Architecture):
 
     def start(self, memory: Tensor, real: Tensor) -> DecoderState:
         shared = {"real": real}
-        for layer in self._decoder_layers():
+        for layer in self.decoder:
             keys, values = layer.cross_attention.keys_and_values(memory)
             shared[f"{layer.name}.keys"], shared[f"{layer.name}.values"] = keys, values
         return DecoderState(shared)
@@ -95,7 +91,7 @@ class Transformer(Architecture):
         real = torch.ones(seen, dtype=torch.bool, device=target.device)
         x, context = self._enter(self.embed_target(target), real, True, state if cached else None)
         shared = state.per_sentence
-        for layer in self._decoder_layers():
+        for layer in self.decoder:
             keys, values = shared[f"{layer.name}.keys"], shared[f"{layer.name}.values"]
             x = layer(x, context, (keys, values, Mask(shared["real"])))
         output: Tensor = self.decoder_norm(x)
@@ -119,6 +115,3 @@ class Transformer(Architecture):
             return x if rotated is heads_first else rotated.transpose(1, 2).to(x.dtype)
 
         return self.dropout(self.positions.add(embedded, positions)), Context(mask, rotate, cache)
-
-    def _decoder_layers(self) -> list[Layer]:
-        return [layer for layer in self.decoder if isinstance(layer, Layer)]

@@ -1,30 +1,68 @@
 """Where jobs run. Each engine hands them to worker processes."""
 
-from dataclasses import dataclass, field
+import importlib.util
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ablations.execution.jobs import Engine
     from ablations.store.store import Store
+
+_ONLY_FOR = {
+    "address": ("ray",),
+    "gpus": ("ray", "slurm"),
+    "partition": ("slurm",),
+    "time": ("slurm",),
+    "sbatch": ("slurm",),
+}
 
 
 @dataclass(frozen=True)
 class Resources:
+    """The fields are the flags of `ablate run`."""
+
     engine: Literal["local", "ray", "slurm"] = "local"
     workers: int | None = None
-    """The most runs at once. Unset: as many as fit."""
     threads: int = 1
     devices: int = 1
+    gpus: float | None = None
+    address: str | None = None
+    partition: str | None = None
+    time: int | None = None
+    sbatch: list[str] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("workers", "threads", "devices"):
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise InputError(f"--{name} is {value}, but it must be 1 or more.")
+        for name, least in {"workers": 1, "threads": 1, "devices": 1, "gpus": 0, "time": 2}.items():
+            if (value := getattr(self, name)) is not None and not value >= least:
+                raise InputError(f"--{name} is {value}, but it must be {least} or more.")
+        for name, engines in _ONLY_FOR.items():
+            if getattr(self, name) is not None and self.engine not in engines:
+                raise InputError(f"--{name} goes with --engine {' or '.join(engines)}.")
+        if self.gpus and self.gpus % 1 and (self.gpus > 1 or self.engine == "slurm"):
+            raise InputError("--gpus must be whole, or with Ray a fraction of one GPU.")
+        if self.gpus and self.devices > 1 and self.gpus != self.devices:
+            raise InputError("--devices N asks for N GPUs already; leave --gpus out.")
+        package = {"ray": "ray", "slurm": "submitit"}.get(self.engine)
+        if package and not importlib.util.find_spec(package):
+            raise InputError(
+                f"--engine {self.engine} needs {package}. "
+                f"In ablate's checkout: pip install '.[{self.engine}]'"
+            )
 
 
-def start_engine(resources: Resources, store: "Store") -> "Engine":
+def start_engine(resources: Resources, store: "Store", say: "Callable[[str], None]") -> "Engine":
+    if resources.engine == "ray":
+        from ablations.execution.engines.ray_cluster import RayEngine
+
+        return RayEngine(resources, store)
+    if resources.engine == "slurm":
+        from ablations.execution.engines.slurm import SlurmEngine
+
+        return SlurmEngine(resources, store, say)
     from ablations.execution.engines.local import LocalEngine
 
     return LocalEngine(resources)

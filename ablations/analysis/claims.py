@@ -1,0 +1,116 @@
+"""Verdicts on claims whose tests were declared before the runs.
+
+A test reads its verdict from the whole table, with the row that it is against as the base, so it
+is corrected for all the table's rows. A claim is supported if all its tests are, and contradicted
+if any is.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from ablations.analysis.measurements import SOURCE_WORDS
+from ablations.analysis.table import build_table
+from ablations.analysis.verdicts import Score
+from ablations.results import (
+    ClaimResult,
+    Counts,
+    Evidence,
+    Metric,
+    RunResult,
+    StudyResults,
+    Support,
+)
+from ablations.study.schema import Claim, Test
+
+_SUPPORTED_BY = {
+    "better": {"better"},
+    "worse": {"worse"},
+    "equivalent": {"equivalent"},
+    "not worse": {"better", "equivalent"},
+}
+
+
+def _on_long_sentences(run: RunResult, metric: Metric, words: int) -> RunResult:
+    counts = run.counts() if run.status == "finished" else {}
+    if metric.from_counts is None or metric.name not in counts:
+        return replace(run, metrics={})
+    kept: Counts = counts[metric.name][counts[SOURCE_WORDS][:, 0] > words]
+    scores = {metric.name: float(metric.from_counts(kept.sum(0)))} if len(kept) > 1 else {}
+    return replace(run, metrics=scores, counts=partial(dict, {metric.name: kept}))
+
+
+def _scores(
+    results: StudyResults, against: str, name: str, longer_than: int | None
+) -> dict[str, Score]:
+    metric = next(metric for metric in results.metrics if metric.name == name)
+    rows = sorted(results.rows, key=lambda row: row.name != against)
+    if longer_than is not None:
+        rows = [
+            replace(row, runs=[_on_long_sentences(run, metric, longer_than) for run in row.runs])
+            for row in rows
+        ]
+    table = build_table(replace(results, rows=rows, metrics=[metric]))
+    return {row.name: row.scores[name] for row in table.rows}
+
+
+def support(score: Score, expected: str, margin: float | None) -> Support:
+    """A real difference that may yet be within the margin does not refute an equivalence."""
+    if score.verdict not in ("better", "worse", "equivalent"):
+        return "inconclusive"
+    if score.verdict in _SUPPORTED_BY[expected]:
+        return "supported"
+    if (
+        expected in ("equivalent", "not worse")
+        and margin
+        and score.low is not None
+        and score.high is not None
+    ):
+        if score.p_equivalent is not None and score.p_equivalent < 0.05:
+            return "supported"
+        if min(abs(score.low), abs(score.high)) < margin:
+            return "inconclusive"
+    return "contradicted"
+
+
+def _evidence(
+    test: Test, results: StudyResults | None, score_of: Callable[..., dict[str, Score]]
+) -> Evidence:
+    subject = f"'{test.row}' against '{test.against}'"
+    names = {row.name for row in results.rows} if results else set()
+    if results is None or not {test.row, test.against} <= names:
+        return Evidence(f"{subject}: not run", "inconclusive")
+    label = next(metric.label for metric in results.metrics if metric.name == test.metric)
+    if test.longer_than is not None:
+        label += f" beyond {test.longer_than} words"
+    score = score_of(test.against, test.metric, test.longer_than)[test.row]
+    found = score.verdict or score.reason or "no runs"
+    if score.low is not None:
+        found = f"{score.delta:+.4g} [{score.low:+.4g}, {score.high:+.4g}], {found}"
+    finding = f"{subject}, expected {test.expect} in {label}: {found}"
+    return Evidence(finding, support(score, test.expect, results.margins.get(test.metric)))
+
+
+def judge_claims(
+    claims: Sequence[Claim],
+    studies: Mapping[str | None, StudyResults],
+    computed: Mapping[str, tuple[bool | None, str]],
+) -> list[ClaimResult]:
+    """`studies` holds the study's own results under None."""
+    scores = cache(lambda study, *test: _scores(studies[study], *test))
+    judged = []
+    for claim in claims:
+        evidence = [
+            _evidence(test, studies.get(claim.study), partial(scores, claim.study))
+            for test in claim.tests
+        ]
+        if claim.computed:
+            holds, finding = computed.get(claim.computed, (None, "not computed yet"))
+            verdict: Support = (
+                "inconclusive" if holds is None else "supported" if holds else "contradicted"
+            )
+            evidence.append(Evidence(finding, verdict))
+        found = {x.verdict for x in evidence}
+        order: tuple[Support, ...] = ("contradicted", "inconclusive", "supported")
+        judged.append(ClaimResult(claim.says, next(x for x in order if x in found), evidence))
+    return judged

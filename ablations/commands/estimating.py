@@ -1,0 +1,285 @@
+"""`plan`: what a study holds, and what is left of it in time, memory and disk."""
+
+import heapq
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ablations.analysis.table import build_table
+from ablations.commands.finding import fresh_plan
+from ablations.execution.engines import Resources
+from ablations.execution.engines.local import LocalEngine
+from ablations.execution.jobs import Job
+from ablations.execution.progress import duration
+from ablations.plan import Plan, PlannedRow
+from ablations.report.numbers import abbreviated, scientific
+from ablations.report.records import to_dict
+from ablations.report.sheets import Sheet, panel_of
+from ablations.results import RowResult, RunResult, StudyResults
+from ablations.store.reading import read_results
+from ablations.store.store import Store
+from ablations.study.changes import blaming
+from ablations.study.ids import identify
+from ablations.study.loading import Study
+from ablations.study.planning import cautions, lacks_data, prepare_data
+from ablations.study.rows import Row, expand_rows
+from lightning_modules.errors import InputError
+
+_REPORT_SECONDS = 10
+_OUTPUT_BYTES = 300_000
+"""A run's translations, counts and history, with their copies in MLflow."""
+
+Measured = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Work:
+    """One missing run."""
+
+    row: str
+    trains: bool
+    """Otherwise its training is there, or is another row's, and it is only evaluated."""
+    done: float = 0.0
+
+    def seconds(self, probe: Measured) -> float:
+        return (
+            self.trains * (1 - self.done) * probe["training_seconds"] + probe["evaluation_seconds"]
+        )
+
+
+def missing_work(store: Store, plan: Plan, seeds: int, seen: set[str]) -> list[Work]:
+    """In the order of running. `seen` gathers ids, so that a shared run counts once."""
+    work = []
+    for row in plan.rows:
+        if plan.tune and not row.runs:
+            ended = sum(not x.run or bool(store.folder(x.run).record()) for x in row.trials)
+            work += [Work(row.name, True)] * (plan.tune["trials"] - ended + seeds)
+    for row, run in plan.table_runs():
+        folder = store.folder(run)
+        if run.id not in seen and folder.record() is None:
+            trains = run.training_id not in seen and folder.training.trained() is None
+            done = next(reversed(folder.training.history()), {}).get("done", 0.0)
+            work.append(Work(row.name, trains, done))
+            seen |= {run.id, run.training_id}
+    return work
+
+
+def _probe(
+    rows: Sequence[PlannedRow], store: Store, cache: Path, resources: Resources
+) -> tuple[dict[str, Measured], int, float]:
+    """With as many workers as the study would have, since they slow each other down.
+
+    Returns what each row measured, the number of workers, and the seconds that they took to start.
+    """
+    place = {"store": str(store.root), "cache": str(cache), "directory": str(Path.cwd())}
+    jobs = [
+        Job(
+            runs=[(row.setup, identify(row.setup, n))],
+            threads=resources.threads,
+            probe=True,
+            **place,
+        )
+        for n, row in enumerate(rows)
+    ]
+    probes, started = {}, time.time()
+    with closing(LocalEngine(resources)) as engine:
+        engine.submit(jobs)
+        while len(probes) < len(jobs):
+            for job, outcome in engine.collect(1):
+                name = rows[job.runs[0][1].seed].name
+                if outcome.status != "done":
+                    raise InputError(f"The row '{name}' cannot train here: {outcome.cause}.")
+                probes[name] = outcome.measured
+    return probes, engine.slots, min(x["started"] for x in probes.values()) - started
+
+
+def _needs(work: Sequence[Work], probes: dict[str, Measured], slots: int) -> dict[str, float]:
+    workers = [0.0] * min(slots, len(work))
+    for piece in work:
+        heapq.heapreplace(workers, workers[0] + piece.seconds(probes[piece.row]))
+    weights = [4 * probes[piece.row]["parameters"] * piece.trains for piece in work]
+    # While a run trains, it has two checkpoints, each with Adam's two moments.
+    disk = sum(weights) + 6 * max(weights) * len(workers) + _OUTPUT_BYTES * len(work)
+    return {
+        "workers": len(workers),
+        "seconds": max(workers),
+        "memory_bytes": len(workers) * max(x["memory"] for x in probes.values()),
+        "gpu_memory_bytes": max(x["gpu_memory"] for x in probes.values()),
+        "disk_bytes": disk,
+    }
+
+
+def _plan_if_data(
+    study: Study, store: Store, cache: Path, probe: bool, say: Callable[[str], None]
+) -> Plan | None:
+    config = study.resolve(study.base)
+    path, hub = config.get("data.path"), config.get("data.hub")
+    if lacks_data(study, config):
+        return None
+    if hub and not probe and not store.exists:
+        return None  # nothing is trained yet, and the counts are not worth a download
+    try:
+        return fresh_plan(study, store, cache)
+    except InputError as error:
+        is_absent = "out of reach" in str(error) if hub else path and not Path(path).exists()
+        if not is_absent:
+            raise
+        say(f"Warning: {error}")
+        return None
+
+
+def _results(
+    study: Study, rows: Sequence[Row], plan: Plan | None, store: Store, cache: Path
+) -> StudyResults:
+    unnamed = [RunResult("", seed, "pending") for seed in study.seeds]
+    if plan is None:
+        counted = [RowResult(row.name, unnamed, row.changes) for row in rows]
+        results = StudyResults(
+            study.name, study.file.split or "valid", [], counted, f"{study.name} ({study.scale})"
+        )
+        results = replace(results, warnings=cautions(study, rows))
+    else:
+        results = read_results(store, plan)
+    sized = []
+    for n, (row, result) in enumerate(zip(rows, results.rows, strict=False)):
+        setup = plan.rows[n].setup if plan else None
+        with blaming(row.settings, study.document.name, row.name):
+            size = study.task.size(setup.config if setup else row.config, setup, cache)
+        sized.append(replace(result, runs=result.runs or unnamed, **vars(size)))
+    return replace(results, rows=sized)
+
+
+def _bytes(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def estimate(
+    study: Study,
+    store: Store,
+    cache: Path,
+    resources: Resources | None,
+    say: Callable[[str], None],
+    seen: set[str],
+) -> Sheet:
+    """Without `resources`, or without the data, the counts alone."""
+    rows = expand_rows(study)
+    plan = _plan_if_data(study, store, cache, resources is not None, say)
+    for note in prepare_data(study, rows, plan, cache) if plan else ():
+        say(note)
+    results = _results(study, rows, plan, store, cache)
+    work = missing_work(store, plan, len(study.seeds), seen) if plan else []
+    needs: dict[str, Any] = dict.fromkeys(
+        ("workers", "seconds", "memory_bytes", "gpu_memory_bytes", "disk_bytes")
+    )
+    probes: dict[str, Measured] = {}
+    notes = ["FLOPs count the matrix products of one run's training."]
+    if plan is None:
+        notes.append(
+            "Without the data: a full vocabulary, and sentences of 30 pieces, are assumed."
+        )
+    elif not work:
+        needs |= {"seconds": 0.0, "memory_bytes": 0, "disk_bytes": 0}
+        notes.insert(0, "Nothing is left to train.")
+    elif resources is not None:
+        say("Timing a few steps of each row...")
+        wanted = {piece.row for piece in work}
+        probes, slots, start_up = _probe(
+            [x for x in plan.rows if x.name in wanted], store, cache, resources
+        )
+        needs = _needs(work, probes, slots)
+        needs["seconds"] += start_up + _REPORT_SECONDS
+        notes[:0] = _outlook(needs, store, bool(plan.tune))
+
+    data = to_dict(build_table(results))
+    records = [
+        {
+            "name": row.name,
+            "parameters": row.parameters,
+            "flops": row.flops,
+            "runs": len(row.runs),
+            "trained": sum(run.status in ("finished", "diverged") for run in row.runs),
+            "seconds_per_run": Work(row.name, True).seconds(probes[row.name])
+            if row.name in probes
+            else None,
+        }
+        for row in results.rows
+    ]
+    for nested, record in zip(data["rows"], records, strict=True):
+        nested |= {key: record[key] for key in ("trained", "seconds_per_run")}
+    tune = study.file.tune
+    trials = sum(tune.trials for row in rows if tune.covers(row.name)) if tune else 0
+    left = len(work) if plan else len(rows) * len(study.seeds) + trials
+    head = {key: data[key] for key in ("study", "title", "split", "rows")}
+    scope = f"{len(rows)} rows, {len(study.seeds)} seeds, {left} runs to do"
+    panel = panel_of("", [_line(record) for record in records])
+    return Sheet(
+        results.title,
+        scope,
+        [panel],
+        notes,
+        {**head, "runs_to_do": left, **needs},
+        records,
+        results.warnings,
+    )
+
+
+def _line(record: dict[str, Any]) -> dict[str, str]:
+    seconds = record["seconds_per_run"]
+    return {
+        "row": record["name"],
+        "parameters": abbreviated(record["parameters"]),
+        "FLOPs": scientific(record["flops"]),
+        "trained": f"{record['trained']} of {record['runs']}",
+        "one run": "" if seconds is None else duration(seconds),
+    }
+
+
+def _outlook(needs: dict[str, Any], store: Store, is_tuned: bool) -> list[str]:
+    gpu = (
+        f", {_bytes(needs['gpu_memory_bytes'])} on a GPU for each"
+        if needs["gpu_memory_bytes"]
+        else ""
+    )
+    notes = [
+        f"Still needed: about {duration(needs['seconds'])} with {needs['workers']} at a time, "
+        f"{_bytes(needs['memory_bytes'])} of memory{gpu}, and {_bytes(needs['disk_bytes'])} of disk."
+    ]
+    if is_tuned:
+        notes.append("That counts every trial in full; pruning will save some of it.")
+    free = shutil.disk_usage(next(x for x in (store.root, *store.root.parents) if x.exists())).free
+    if needs["disk_bytes"] > free:
+        notes.append(f"The disk has only {_bytes(free)} free.")
+    if needs["memory_bytes"] > (memory := psutil.virtual_memory().total):
+        notes.append(f"This machine has only {_bytes(memory)} of memory: use fewer --workers.")
+    return notes
+
+
+def combine(own: Sheet, included: Sequence[Sheet]) -> Sheet:
+    """A study with those that it includes, which run one after another."""
+    if not included:
+        return own
+    parts, data = [*included, own], dict(own.data)
+    for key, total in (
+        ("runs_to_do", sum),
+        ("seconds", sum),
+        ("disk_bytes", sum),
+        ("memory_bytes", max),
+    ):
+        values = [part.data[key] for part in parts]
+        data[key] = None if None in values else total(values)
+    data["included"] = [part.data for part in included]
+    panels = [replace(part.panels[0], title=part.title) for part in parts]
+    notes = [own.notes[-1]]
+    if data["seconds"]:
+        notes.insert(
+            0,
+            f"Still needed: about {duration(data['seconds'])}, {_bytes(data['memory_bytes'])} of memory and {_bytes(data['disk_bytes'])} of disk.",
+        )
+    scope = f"{len(included)} studies included, {data['runs_to_do']} runs to do"
+    return replace(own, scope=scope, panels=panels, notes=notes, data=data)

@@ -1,0 +1,199 @@
+"""Jobs as Ray tasks. Ray moves a lost node's tasks, and their runs resume from the store."""
+
+import contextlib
+import math
+import os
+import signal
+import tempfile
+import time
+import uuid
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from filelock import FileLock, Timeout
+
+from ablations.execution.engines import Resources
+from ablations.execution.engines.local import usable_cores
+from ablations.execution.jobs import Job, Outcome
+from ablations.execution.process import SECONDS_TO_CHECKPOINT, WorkerProcess
+from ablations.store.store import Store
+from lightning_modules.errors import InputError
+
+_LOST_NODES_PER_JOB = 10
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+"""Without it, Ray swaps a loopback address for the outward one, and it runs any client's code."""
+
+_idle: dict[str, WorkerProcess] = {}
+"""On a node: the worker that this Ray process keeps between tasks."""
+
+
+def run_on_node(job: Job, environment: dict[str, str]) -> Outcome:
+    key = repr((job.threads, environment, os.environ.get("CUDA_VISIBLE_DEVICES")))
+    worker = _idle.pop(key, None)
+    if worker is None or not worker.is_alive:
+        worker = WorkerProcess(job.threads, environment)
+    try:
+        outcome = worker.run(job)
+    except BaseException:  # cancelled
+        worker.close()
+        raise
+    if outcome.status == "failed":
+        worker.close(patience=0)
+    else:
+        _idle[key] = worker
+    return outcome
+
+
+def look_at_store(held_lock: str) -> str | None:
+    """On a node: what is wrong with its view of a lock that the coordinator holds."""
+    if not Path(held_lock).exists():
+        return "cannot see the store"
+    try:
+        with FileLock(held_lock, blocking=False, fallback_to_soft=False):
+            return "does not share file locks with this machine in the store"
+    except Timeout:
+        return None
+    except OSError as error:
+        return f"cannot lock files ({error.strerror}) in the store"
+
+
+@contextlib.contextmanager
+def private_ray_environment() -> Iterator[dict[str, str]]:
+    """For a head node that we start: it listens on loopback and contacts nothing."""
+    with tempfile.TemporaryDirectory() as home:
+        # Without this file the head asks the clouds' metadata addresses, whatever else is off.
+        (Path(home) / "ray_bootstrap_config.yaml").write_text("{}\n")
+        yield {"HOME": home, "RAY_USAGE_STATS_ENABLED": "0", **_LOOPBACK_ONLY}
+
+
+class RayEngine:
+    def __init__(self, resources: Resources, store: Store) -> None:
+        self._stack = contextlib.ExitStack()
+        self._waiting: deque[Job] = deque()
+        self._running: dict[Any, Job] = {}
+        self._most = resources.workers or math.inf
+        self._environment: dict[str, str] = {}
+        try:
+            self._ray = self._connect(resources.address)
+            self._check_nodes(store)
+            self._request(resources)
+        except BaseException:
+            self._stack.close()
+            raise
+
+    def _connect(self, address: str | None) -> Any:
+        options: dict[str, Any] = {"log_to_driver": False, "logging_level": "ERROR"}
+        environment = {"RAY_USAGE_STATS_ENABLED": "0"}
+        if address in (None, "local"):
+            self._environment["HOME"] = str(Path.home())
+            environment = self._stack.enter_context(private_ray_environment())
+            # With no TPUs declared, it would ask Google's metadata server about any that it finds.
+            options |= {
+                "include_dashboard": False,
+                "num_cpus": usable_cores(),
+                "resources": {"TPU": 0},
+            }
+        elif address.startswith(("127.", "localhost")):
+            environment |= _LOOPBACK_ONLY
+        with mock.patch.dict(os.environ, environment), keeping_signal_handlers():
+            import ray  # it reads its environment on import
+
+            try:
+                ray.init(address=address or "local", **options)
+            except (ConnectionError, ValueError) as error:
+                raise InputError(f"Cannot join Ray at {address}: {error}") from None
+        self._stack.callback(ray.shutdown)
+        return ray
+
+    def _check_nodes(self, store: Store) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        look = self._ray.remote(num_cpus=0)(look_at_store)
+        with store.lock(f"probe-{uuid.uuid4().hex}") as lock:
+            self._stack.callback(Path(lock.lock_file).unlink, missing_ok=True)
+            answers = [
+                (
+                    node,
+                    look.options(
+                        scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
+                    ).remote(lock.lock_file),
+                )
+                for node in self._nodes()
+            ]
+            for node, answer in answers:
+                try:
+                    problem = self._ray.get(answer, timeout=120)
+                except self._ray.exceptions.RayError as error:
+                    last_line = str(error).strip().splitlines()[-1]
+                    problem = f"cannot run ablate ({last_line}) to look at the store"
+                if problem:
+                    raise InputError(
+                        f"The Ray node {node['NodeManagerHostname']} {problem} {store.root}. Every "
+                        "node needs ablate, and the store at that path on a shared file system."
+                    )
+
+    def _nodes(self) -> list[dict[str, Any]]:
+        """Those that can train; a head may have no CPUs to give."""
+        return [
+            node for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
+        ]
+
+    def _request(self, resources: Resources) -> None:
+        offers = [node["Resources"] for node in self._nodes()]
+        cpus, gpus = resources.threads * resources.devices, resources.gpus
+        if gpus is None:
+            gpus = resources.devices if any(offer.get("GPU") for offer in offers) else 0
+        if not gpus:
+            self._environment["CUDA_VISIBLE_DEVICES"] = ""
+        room = sum(
+            min(offer["CPU"] // cpus, offer.get("GPU", 0) // gpus if gpus else math.inf)
+            for offer in offers
+        )
+        if offers and not room:  # with no nodes at all, an autoscaler may yet bring some
+            raise InputError(
+                f"No Ray node has the {cpus} CPUs and {gpus:g} GPUs that a run asks for."
+            )
+        self.slots = int(max(1, min(room, self._most)))
+        asked = {"num_cpus": cpus, "num_gpus": gpus, "max_retries": _LOST_NODES_PER_JOB}
+        self._task = self._ray.remote(**asked)(run_on_node)
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        self._waiting.extend(jobs)
+        while self._waiting and len(self._running) < self._most:
+            job = self._waiting.popleft()
+            self._running[self._task.remote(job, self._environment)] = job
+
+    def collect(self, timeout: float) -> list[tuple[Job, Outcome]]:
+        if not self._running:
+            time.sleep(timeout)
+            return []
+        ended = []
+        for task in self._ray.wait(list(self._running), timeout=timeout)[0]:
+            try:
+                outcome = self._ray.get(task)
+            except self._ray.exceptions.RayError as error:
+                outcome = Outcome(status="failed", cause=f"Ray gave up: {type(error).__name__}")
+            ended.append((self._running.pop(task), outcome))
+        self.submit([])
+        return ended
+
+    def close(self) -> None:
+        with self._stack:
+            tasks = list(self._running)
+            for task in tasks:
+                self._ray.cancel(task)
+            if tasks:
+                self._ray.wait(tasks, num_returns=len(tasks), timeout=SECONDS_TO_CHECKPOINT)
+
+
+@contextlib.contextmanager
+def keeping_signal_handlers() -> Iterator[None]:
+    """Ray puts in its own for SIGTERM, which would change our exit code."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,165 @@
+"""Jobs as a Slurm array, through submitit. They go on without the coordinator.
+
+Before it submits, the engine writes down each job's array and index. A later command finds
+them in the queue by that name, so nothing is submitted twice, whenever the first one ended.
+"""
+
+import shutil
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import submitit
+
+from ablations.execution.engines import Resources
+from ablations.execution.jobs import Job, Outcome
+from ablations.execution.process import WorkerProcess
+from ablations.store.files import read_json, write_json
+from ablations.store.store import Store
+from lightning_modules.errors import InputError
+
+USUAL_MINUTES = 240
+_USUAL_CAP = 64
+_LARGEST_ARRAY = 1000
+"""Slurm's default MaxArraySize allows no more."""
+_MOST_REQUEUES = 1000
+_SECONDS_BETWEEN_QUERIES = 5
+_PER_NODE_LOCKS = {"nolock", "local_lock=all", "local_lock=flock", "localflock", "noflock"}
+
+
+@dataclass(frozen=True)
+class Ticket:
+    array: str
+    index: int
+    runs: list[str]
+
+
+class ArrayTask:
+    """What runs on a compute node. It needs the store's folder, and no network or database."""
+
+    _worker: WorkerProcess | None = None
+
+    def __call__(self, job: Job, outcome_file: str) -> None:
+        self._worker = WorkerProcess(job.threads)
+        write_json(Path(outcome_file), self._worker.run(job).model_dump())
+
+    def checkpoint(self, job: Job, outcome_file: str) -> submitit.helpers.DelayedSubmission:
+        """submitit calls this shortly before the time limit, and requeues what it returns."""
+        if self._worker:
+            self._worker.close()
+        return submitit.helpers.DelayedSubmission(ArrayTask(), job, outcome_file)
+
+
+def per_node_locks(folder: Path, mounts: str) -> str | None:
+    """The mount option, if any, that keeps file locks in `folder` from reaching other nodes."""
+    fields = [line.split() for line in mounts.splitlines()]
+    around = [
+        (len(x[1]), n, x[3])
+        for n, x in enumerate(fields)
+        if folder.is_relative_to(x[1].replace("\\040", " "))
+    ]
+    return min(_PER_NODE_LOCKS & set(max(around)[2].split(",")), default=None) if around else None
+
+
+class SlurmEngine:
+    def __init__(self, resources: Resources, store: Store, say: Callable[[str], None]) -> None:
+        if not (shutil.which("sbatch") and shutil.which("squeue")):
+            raise InputError("--engine slurm needs sbatch and squeue, which are not on the PATH.")
+        if option := per_node_locks(store.root, Path("/proc/mounts").read_text()):
+            raise InputError(
+                f"The store {store.root} is mounted with '{option}', so two nodes could train one "
+                "run at once. Choose a folder with cluster-wide locks for --store."
+            )
+        self.slots = resources.workers or _USUAL_CAP
+        self._resources, self._store, self._say = resources, store, say
+        self._folder = store.root / "slurm"
+        self._tickets: list[tuple[Job, Ticket]] = []
+        self._next_query = 0.0
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        with self._store.lock("slurm"):
+            if (queued := self._queue()) is None:
+                raise InputError("squeue does not answer, so nothing was submitted.")
+            fresh = []
+            for job in jobs:
+                stored = read_json(self._ticket_file(job))
+                if stored and (stored["array"], stored["index"]) in queued:
+                    self._tickets.append((job, Ticket(**stored)))
+                else:
+                    fresh.append(job)
+            if len(fresh) < len(jobs):
+                self._say(f"Slurm's queue holds {len(jobs) - len(fresh)} of the runs already.")
+            for start in range(0, len(fresh), _LARGEST_ARRAY):
+                self._submit_array(fresh[start : start + _LARGEST_ARRAY])
+
+    def collect(self, timeout: float) -> list[tuple[Job, Outcome]]:
+        time.sleep(timeout)
+        if time.monotonic() < self._next_query or (queued := self._queue()) is None:
+            return []
+        ended = [(job, t) for job, t in self._tickets if (t.array, t.index) not in queued]
+        self._tickets = [(job, t) for job, t in self._tickets if (t.array, t.index) in queued]
+        return [(job, self._outcome(job, ticket)) for job, ticket in ended]
+
+    def close(self) -> None:
+        if arrays := sorted({ticket.array for _, ticket in self._tickets}):
+            self._say(f"The jobs go on in Slurm. To stop them: scancel --name {' '.join(arrays)}")
+
+    def _ticket_file(self, job: Job) -> Path:
+        return self._folder / "tickets" / f"{job.training_id}.json"
+
+    def _outcome_file(self, ticket: Ticket) -> Path:
+        return self._folder / ticket.array / f"{ticket.index}.outcome.json"
+
+    def _outcome(self, job: Job, ticket: Ticket) -> Outcome:
+        if not {run.id for _, run in job.runs} <= set(ticket.runs):
+            return Outcome(status="busy")  # it was another command's, with other evaluations
+        if stored := read_json(self._outcome_file(ticket)):
+            return Outcome.model_validate(stored)
+        cause = f"its Slurm job ended early; Slurm's logs are in {self._folder / ticket.array}"
+        return Outcome(status="failed", cause=cause)
+
+    def _queue(self) -> set[tuple[str, int]] | None:
+        """None if Slurm does not answer, which says nothing about the jobs."""
+        self._next_query = time.monotonic() + _SECONDS_BETWEEN_QUERIES
+        command = ["squeue", "--noheader", "--array", "--all", "--format", "%K %j"]
+        answer = subprocess.run(command, capture_output=True, text=True, check=False)
+        if answer.returncode:
+            return None
+        lines = (line.strip().partition(" ") for line in answer.stdout.splitlines())
+        return {(name, int(index) if index.isdecimal() else 0) for index, _, name in lines}
+
+    def _submit_array(self, jobs: Sequence[Job]) -> None:
+        resources, name = self._resources, f"ablate-{uuid.uuid4().hex[:8]}"
+        tickets = [Ticket(name, n, [run.id for _, run in job.runs]) for n, job in enumerate(jobs)]
+        for job, ticket in zip(jobs, tickets, strict=True):
+            write_json(self._ticket_file(job), asdict(ticket))
+        gpus = (
+            resources.devices
+            if resources.gpus is None and resources.devices > 1
+            else resources.gpus
+        )
+        extra = (option.lstrip("-").partition("=") for option in resources.sbatch or ())
+        parameters = {
+            "job_name": name,
+            "time": resources.time or USUAL_MINUTES,
+            "partition": resources.partition,
+            "cpus_per_task": resources.threads * resources.devices,
+            "gpus_per_node": int(gpus) if gpus else None,
+            "array_parallelism": self.slots,
+            "additional_parameters": {key: value or True for key, _, value in extra},
+        }
+        executor = submitit.SlurmExecutor(self._folder / name, max_num_timeout=_MOST_REQUEUES)
+        executor.update_parameters(**{key: x for key, x in parameters.items() if x is not None})
+        outcome_files = [str(self._outcome_file(ticket)) for ticket in tickets]
+        try:
+            submitted = executor.map_array(ArrayTask(), jobs, outcome_files)
+        except submitit.core.utils.FailedJobError as error:
+            raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
+        self._tickets += zip(jobs, tickets, strict=True)
+        self._say(
+            f"Submitted {len(jobs)} to Slurm as job {submitted[0].job_id.partition('_')[0]}. You "
+            "may log out: the same command collects the results later."
+        )

@@ -1,0 +1,67 @@
+"""Every head's attention weights as one figure: a row per layer, a column per head."""
+
+import base64
+import io
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ablations.report.printable import printable
+
+_INCHES_PER_PIECE = 0.13
+_MOST_PIXELS = 12_000
+
+
+@dataclass(frozen=True)
+class AttentionMap:
+    site: str
+    queries: Sequence[str]
+    keys: Sequence[str]
+    weights: NDArray[Any]
+    """[heads, queries, keys]."""
+
+
+def numbered(maps: Sequence[AttentionMap]) -> list[tuple[int, AttentionMap]]:
+    """Site by site, each map with its layer's number."""
+    layers: Counter[str] = Counter()
+    sites = list(dict.fromkeys(x.site for x in maps))
+    result = []
+    for x in sorted(maps, key=lambda x: sites.index(x.site)):
+        layers[x.site] += 1
+        result.append((layers[x.site], x))
+    return result
+
+
+def save_maps(maps: Sequence[AttentionMap], path: Path | io.BytesIO) -> None:
+    from matplotlib.figure import Figure
+
+    heads = max(len(x.weights) for x in maps)
+    rows = numbered(maps)
+    heights = [_INCHES_PER_PIECE * len(x.queries) + 1.1 for _, x in rows]
+    width = heads * (_INCHES_PER_PIECE * max(len(x.keys) for x in maps) + 0.25) + 2
+    figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+    grid = figure.subplots(len(rows), heads, squeeze=False, height_ratios=heights)
+    text: dict[str, Any] = {"fontsize": 7, "parse_math": False}
+    for axes_row, (layer, x) in zip(grid, rows, strict=True):
+        axes_row[0].set_ylabel(f"{x.site.replace(' ', chr(10))}\nlayer {layer}", fontsize=9)
+        for head, (axes, weights) in enumerate(zip(axes_row, x.weights, strict=False)):
+            image = axes.imshow(weights, vmin=0, vmax=1, cmap="Greys", aspect="auto")
+            axes.set_title(f"head {head + 1}", fontsize=8)
+            axes.set_xticks(range(len(x.keys)), map(printable, x.keys), rotation=90, **text)
+            queries = [] if head else list(map(printable, x.queries))
+            axes.set_yticks(range(len(queries)), queries, **text)
+            axes.tick_params(length=0)
+    figure.colorbar(image, ax=grid[0], label="weight", pad=0.01)
+    with warnings.catch_warnings(action="ignore"):  # about glyphs that the font lacks
+        figure.savefig(path, dpi=min(110, _MOST_PIXELS / max(width, sum(heights))))
+
+
+def as_page(maps: Sequence[AttentionMap]) -> str:
+    save_maps(maps, image := io.BytesIO())
+    source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return f'<!doctype html><title>Attention</title><img alt="Attention maps" src="{source}">\n'

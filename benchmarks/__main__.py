@@ -1,0 +1,26 @@
+"""Runs the speed benchmarks and prints each as a Markdown table."""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+PARTS = ("training", "decoding", "additive", "start_up", "scaling", "coordinator", "study")
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
+parser.add_argument("--data", type=Path, help="a folder with Multi30k; default: from the Hub")
+parser.add_argument("--store", type=Path, help="reuse the trained model in this store")
+arguments = parser.parse_args()
+if unknown := set(arguments.parts) - set(PARTS):
+    parser.error(f"unknown part: {', '.join(unknown)}")
+
+os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+for part in arguments.parts or PARTS:
+    from benchmarks.harness import Bench
+
+    with tempfile.TemporaryDirectory() as scratch:
+        print(f"\n## {part}\n", flush=True)
+        bench = Bench(Path(scratch), arguments.data and arguments.data.resolve(), arguments.store)
+        importlib.import_module(f"benchmarks.{part}").run(bench)

@@ -1,0 +1,118 @@
+"""A training step: the product's own path against nn.Transformer and JoeyNMT."""
+
+import contextlib
+import importlib.util
+import io
+import time
+from collections import Counter
+from statistics import median
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback
+
+from ablations.execution.fitting import fit
+from ablations.execution.jobs import Job
+from ablations.execution.running import set_up_process
+from ablations.plan import Setup
+from ablations.store.store import Store
+from ablations.study.ids import identify
+from ablations.tasks.translation import TranslationTask, nested
+from benchmarks import peers
+from benchmarks.harness import Bench, Tick, alone, heading, race, ratios, row, spread
+
+SMALL = {"tokenizer.vocab_size": 4000, "model.dropout": 0.1}
+MEDIUM = {
+    **{"model.layers": 4, "model.d_model": 128, "model.heads": 4, "model.dropout": 0.1},
+    **{"tokenizer.vocab_size": 8000, "train.batch_tokens": 2048},
+}
+BASE = {"train.batch_tokens": 2048}
+# The scale, the changes to it, the steps in a round, and the rounds.
+SHAPES = {
+    "small": ("quick", SMALL, 20, 7),
+    "medium": ("quick", MEDIUM, 4, 5),
+    "base": ("paper", BASE, 1, 3),
+}
+PROFILE = {
+    "matrix products": ("aten::mm", "aten::addmm"),
+    "attention": ("_Attend", "aten::_scaled_dot"),
+    "output softmax": ("_ProjectedLoss",),
+    "dropout": ("_Dropout",),
+    "layer norm": ("aten::native_layer_norm",),
+    "Adam": ("Optimizer", "aten::_fused_adam"),
+}
+
+
+def ours(tick: Tick, setup: Setup, store: Store) -> None:
+    """A worker's training, with its history and checkpoints. The peers don't validate, nor do we."""
+
+    class Ticker(Callback):
+        def on_train_batch_end(self, *_: Any) -> None:
+            tick()
+
+    run = identify(setup, seed=1)
+    job = Job(store=str(store.root), directory=".", runs=[(setup, run)])
+    set_up_process(job)
+    folder = store.folder(run).training
+    folder.drop_checkpoints()
+    training = TranslationTask().training(setup, run.seed, store.cache, "cpu")
+    training.module.configure_callbacks = Ticker
+    training.measure = dict
+    with contextlib.redirect_stdout(io.StringIO()):
+        fit(job, training, folder, "cpu", [])
+
+
+def profile(setup: Setup, store: Store, steps: int) -> dict[str, float]:
+    """Shares of a step's time."""
+    schedule = torch.profiler.schedule(wait=0, warmup=1, active=steps, repeat=1)
+    with contextlib.suppress(TimeoutError), torch.profiler.profile(schedule=schedule) as profiler:
+
+        def tick() -> None:
+            profiler.step()
+            if profiler.step_num > steps:
+                raise TimeoutError
+
+        ours(tick, setup, store)
+    spent: Counter[str] = Counter()
+    for event in profiler.key_averages():
+        part = next((name for name, keys in PROFILE.items() if event.key.startswith(keys)), "other")
+        spent[part] += event.self_cpu_time_total
+    return {part: spent[part] / spent.total() for part in (*PROFILE, "other")}
+
+
+def matrix_rate() -> float:
+    """The best FLOP/s of one thread over several sizes."""
+    rates = []
+    for size in (256, 512, 1024, 2048) * 4:
+        x = torch.randn(size, size)
+        started = time.perf_counter()
+        torch.mm(x, x)
+        rates.append(2 * size**3 / (time.perf_counter() - started))
+    return max(rates)
+
+
+def run(bench: Bench) -> None:
+    store, peak, profiles = bench.store, matrix_rate(), {}
+    print(f"One thread multiplies matrices at up to {peak / 1e9:.0f} GFLOP/s.\n")
+    heading("shape", "our ms a step", "× nn.Transformer", "× JoeyNMT", "share of that rate")
+    for name, (scale, settings, steps, rounds) in SHAPES.items():
+        setup = bench.setup(settings, scale)
+        builds = [peers.pytorch]
+        if name != "base" and importlib.util.find_spec("joeynmt"):
+            builds.append(peers.joeynmt)
+        contenders = {b.__name__: (peers.train, (b, setup, store.cache)) for b in builds}
+        seconds = race({"ours": (ours, (setup, store)), **contenders}, steps, rounds)
+        flops = TranslationTask().size(setup.config, setup, store.cache).flops
+        rate = flops / nested(setup.config).train.steps / median(seconds["ours"])
+        row(
+            name,
+            spread([1000 * x for x in seconds["ours"]], 0),
+            ratios(seconds["pytorch"], seconds["ours"]),
+            ratios(seconds["joeynmt"], seconds["ours"]) if "joeynmt" in seconds else "not run",
+            f"{rate / peak:.0%}",
+        )
+        profiles[name] = alone(profile, setup, store, steps)
+    print()
+    heading("shape", *PROFILE, "other")
+    for name, shares in profiles.items():
+        row(name, *(f"{share:.0%}" for share in shares.values()))

@@ -1,0 +1,9 @@
+# Does a row lose only because the learning rate was chosen for the base?
+scale: quick
+variants:
+  unscaled dot product: {model.scaled: false}
+tune:
+  trials: 8
+  metric: perplexity
+  space: {train.lr: {low: 2e-3, high: 4e-2, log: true}}
+margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}

@@ -1,0 +1,84 @@
+"""The recurrent baseline, after GNMT (Wu et al. 2016).
+
+The encoder's first layer reads in both directions. The decoder's first layer asks the additive
+attention, so the layers above get their context without a loop over steps in Python.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from lightning_modules.models.architecture import Architecture, DecoderState
+from lightning_modules.models.attention import Attention, Mask
+from lightning_modules.models.config import ModelConfig
+from lightning_modules.models.layers import Connection, Dropout, Stack, final_norm
+
+
+class Recurrence(nn.LSTM):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, batch_first=True)
+
+    def read(self, x: Tensor, cache: DecoderState | None = None, name: str = "") -> Tensor:
+        """With a cache, goes on from the state that it holds."""
+        if cache is None:
+            output: Tensor = self(x)[0]
+            return output
+        held = cache.per_hypothesis.get(name)
+        before = None if held is None else tuple(held.transpose(0, 1).contiguous().split(1))
+        output, after = self(x, before)
+        cache.per_hypothesis[name] = torch.cat(after).transpose(0, 1)
+        return output
+
+
+def _backwards(x: Tensor, real: Tensor) -> Tensor:
+    """Reverses each sentence and leaves its padding at the end."""
+    places = (real.sum(1, keepdim=True) - 1 - torch.arange(x.shape[1], device=x.device)) % x.shape[
+        1
+    ]
+    return x.gather(1, places[:, :, None].expand_as(x))
+
+
+class Lstm(Architecture):
+    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
+        super().__init__(config, vocab_size)
+        width, layers = config.d_model, range(config.layers)
+        self.dropout = Dropout(config.dropout)
+        self.reverse = Recurrence(width, width)
+        self.encoder = Stack(Recurrence(width, width) for _ in layers)
+        self.decoder = Stack(Recurrence(width, width) for _ in layers)
+        self.around_encoder = Stack(Connection(config) for _ in layers)
+        self.around_decoder = Stack(Connection(config) for _ in layers)
+        additive = config.model_copy(update={"attention": "additive", "scaled": False})
+        self.cross_attention, self.around_cross = Attention(additive), Connection(config)
+        self.encoder_norm, self.decoder_norm = final_norm(config), final_norm(config)
+
+    def encode(self, source: Tensor, real: Tensor) -> Tensor:
+        x = self.dropout(self.embed_source(source))
+        for n, (layer, around) in enumerate(zip(self.encoder, self.around_encoder, strict=True)):
+            entering = around.enter(x)
+            output = layer.read(entering)
+            if n == 0:
+                output = output + _backwards(self.reverse.read(_backwards(entering, real)), real)
+            x = around.leave(x, output)
+        memory: Tensor = self.encoder_norm(x)
+        return memory
+
+    def start(self, memory: Tensor, real: Tensor) -> DecoderState:
+        keys, values = self.cross_attention.keys_and_values(memory)
+        return DecoderState({"keys": keys, "values": values, "real": real})
+
+    def decode(self, target: Tensor, memory: Tensor, real: Tensor) -> Tensor:
+        return self._decode(target, self.start(memory, real), cached=False)
+
+    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
+        return self._decode(tokens.reshape(-1, 1), state, cached=True).view(*tokens.shape, -1)
+
+    def _decode(self, target: Tensor, state: DecoderState, cached: bool) -> Tensor:
+        x, shared = self.dropout(self.embed_target(target)), state.per_sentence
+        for n, (layer, around) in enumerate(zip(self.decoder, self.around_decoder, strict=True)):
+            x = around.leave(x, layer.read(around.enter(x), state if cached else None, str(n)))
+            if n == 0:
+                source = (shared["keys"], shared["values"], Mask(shared["real"]))
+                context = self.cross_attention.read(self.around_cross.enter(x), *source)
+                x = self.around_cross.leave(x, context)
+        output: Tensor = self.decoder_norm(x)
+        return output

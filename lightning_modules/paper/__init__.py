@@ -1,0 +1,1 @@
+"""The parts of the paper that are measured without a study of trainings."""

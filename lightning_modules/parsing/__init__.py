@@ -1,0 +1,1 @@
+"""Constituency parsing as translation into bracket sequences (paper §6.3)."""

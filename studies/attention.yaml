@@ -1,0 +1,9 @@
+description: Dot-product and additive attention, scaled and not, from small to large d_k.
+grid:
+  model.attention: [dot, additive]
+  model.scaled: [true, false]
+  model.d_k: [2, 32, 128]
+show: [activation_mb]
+margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}
+notes:
+  - The report plots each row's logit variance, attention entropy and gradient norm over training.

@@ -1,0 +1,17 @@
+description: "Table 4: constituency parsing as translation. Give it trees with --data."
+needs_data: a folder of Penn-style trees
+data: {hub: null, languages: words-tree}
+base:
+  model.layers: 4
+  decode: {beam: 21, alpha: 0.3, extra_length: 300}
+scales:
+  demo: {decode.extra_length: 50}
+  paper: {model.d_model: 1024, tokenizer.vocab_size: 16000, data.max_length: 512}
+split: test
+paper:
+  base: {f1: 91.3}
+  semi-supervised: {f1: 92.7}
+notes:
+  - >-
+    The paper's figures are for section 23 of the Wall Street Journal, and compare with ours only
+    on that treebank. Whatever the scale says, the data is the treebank and there are 4 layers.
