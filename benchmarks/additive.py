@@ -30,7 +30,7 @@ def peak_megabytes(config: ModelConfig) -> float:
 def run(bench: Bench) -> None:
     scores = ("dot", "additive")
     setups = {score: bench.setup(SMALL | {"model.attention": score}) for score in scores}
-    seconds = race({name: (ours, (x, bench.store)) for name, x in setups.items()}, 20, 7)
+    seconds = race({name: (ours, (x, bench.store)) for name, x in setups.items()}, 10, 9)
     heading("measure", "additive ÷ dot")
     row("step time, small", ratios(seconds["additive"], seconds["dot"]))
     for name, shape in SHAPES.items():

@@ -77,7 +77,7 @@ def race(
 
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:
     """In a new process, whose peak memory is its own."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+    with multiprocessing.get_context("spawn").Pool(1, warnings.simplefilter, ["ignore"]) as pool:
         return pool.apply(function, arguments)
 
 

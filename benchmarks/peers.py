@@ -1,6 +1,7 @@
 """The peers' training loops, on our batches, with dropout where the paper has it."""
 
 import itertools
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -66,11 +67,16 @@ def joeynmt(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]
     from joeynmt.transformer_layers import MultiHeadedAttention, PositionwiseFeedForward
     from joeynmt.vocabulary import Vocabulary
 
+    logging.disable(logging.INFO)
     # It numbers its special symbols in the order unk, pad, bos, eos, so two names are swapped.
     symbols = SimpleNamespace(
         **{f"{name}_token": name for name in ("unk", "pad", "bos", "eos")},
-        **{"unk_id": PAD, "pad_id": UNKNOWN, "bos_id": START, "eos_id": END},
-        **{"sep_token": None, "lang_tags": []},
+        unk_id=PAD,
+        pad_id=UNKNOWN,
+        bos_id=START,
+        eos_id=END,
+        sep_token=None,
+        lang_tags=[],
     )
     vocabulary = Vocabulary([str(n) for n in range(vocab_size - 4)], symbols)
     shape = config.model

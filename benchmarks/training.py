@@ -3,7 +3,7 @@
 import contextlib
 import importlib.util
 import io
-import time
+import math
 from collections import Counter
 from statistics import median
 from typing import Any
@@ -23,16 +23,22 @@ from benchmarks.harness import Bench, Tick, alone, heading, race, ratios, row, s
 
 SMALL = {"tokenizer.vocab_size": 4000, "model.dropout": 0.1}
 MEDIUM = {
-    **{"model.layers": 4, "model.d_model": 128, "model.heads": 4, "model.dropout": 0.1},
-    **{"tokenizer.vocab_size": 8000, "train.batch_tokens": 2048},
+    "model.layers": 4,
+    "model.d_model": 128,
+    "model.heads": 4,
+    "model.dropout": 0.1,
+    "tokenizer.vocab_size": 8000,
+    "train.batch_tokens": 2048,
 }
-BASE = {"train.batch_tokens": 2048}
+BASE = {"train.batch_tokens": 1024}
 # The scale, the changes to it, the steps in a round, and the rounds.
 SHAPES = {
-    "small": ("quick", SMALL, 20, 7),
-    "medium": ("quick", MEDIUM, 4, 5),
+    "small": ("quick", SMALL, 10, 9),
+    "medium": ("quick", MEDIUM, 2, 7),
     "base": ("paper", BASE, 1, 3),
 }
+PRODUCT, PRODUCTS = (2048, 256, 256), 10
+"""A shape at which the matrix library is at its best, and how many make a step."""
 PROFILE = {
     "matrix products": ("aten::mm", "aten::addmm"),
     "attention": ("_Attend", "aten::_scaled_dot"),
@@ -44,7 +50,7 @@ PROFILE = {
 
 
 def ours(tick: Tick, setup: Setup, store: Store) -> None:
-    """A worker's training, with its history and checkpoints. The peers don't validate, nor do we."""
+    """A worker's training, with history and checkpoints. Like the peers, it does not validate."""
 
     class Ticker(Callback):
         def on_train_batch_end(self, *_: Any) -> None:
@@ -80,36 +86,34 @@ def profile(setup: Setup, store: Store, steps: int) -> dict[str, float]:
     return {part: spent[part] / spent.total() for part in (*PROFILE, "other")}
 
 
-def matrix_rate() -> float:
-    """The best FLOP/s of one thread over several sizes."""
-    rates = []
-    for size in (256, 512, 1024, 2048) * 4:
-        x = torch.randn(size, size)
-        started = time.perf_counter()
-        torch.mm(x, x)
-        rates.append(2 * size**3 / (time.perf_counter() - started))
-    return max(rates)
+def multiply(tick: Tick) -> None:
+    x, w = torch.randn(PRODUCT[:2]), torch.randn(PRODUCT[1:])
+    while True:
+        for _ in range(PRODUCTS):
+            torch.mm(x, w)
+        tick()
 
 
 def run(bench: Bench) -> None:
-    store, peak, profiles = bench.store, matrix_rate(), {}
-    print(f"One thread multiplies matrices at up to {peak / 1e9:.0f} GFLOP/s.\n")
-    heading("shape", "our ms a step", "× nn.Transformer", "× JoeyNMT", "share of that rate")
+    store, profiles = bench.store, {}
+    heading("shape", "our ms a step", "× nn.Transformer", "× JoeyNMT", "share of the matrix rate")
     for name, (scale, settings, steps, rounds) in SHAPES.items():
         setup = bench.setup(settings, scale)
         builds = [peers.pytorch]
         if name != "base" and importlib.util.find_spec("joeynmt"):
             builds.append(peers.joeynmt)
         contenders = {b.__name__: (peers.train, (b, setup, store.cache)) for b in builds}
+        contenders["multiply"] = (multiply, ())
         seconds = race({"ours": (ours, (setup, store)), **contenders}, steps, rounds)
         flops = TranslationTask().size(setup.config, setup, store.cache).flops
         rate = flops / nested(setup.config).train.steps / median(seconds["ours"])
+        peak = 2 * math.prod(PRODUCT) * PRODUCTS / min(seconds["multiply"])
         row(
             name,
             spread([1000 * x for x in seconds["ours"]], 0),
             ratios(seconds["pytorch"], seconds["ours"]),
             ratios(seconds["joeynmt"], seconds["ours"]) if "joeynmt" in seconds else "not run",
-            f"{rate / peak:.0%}",
+            f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
         )
         profiles[name] = alone(profile, setup, store, steps)
     print()

@@ -38,7 +38,7 @@ def flops_per_token(model: Architecture, source_length: int, target_length: int)
         FlopCounterMode(display=False) as counter,
     ):
         torch.mm(decoder_outputs(model, batch), model.output_weight.T)
-    return 3 * counter.get_total_flops() / len(batch.labels)
+    return 3 * int(counter.get_total_flops()) / len(batch.labels)
 
 
 def activation_bytes(model: Architecture, batch: Batch) -> int:

@@ -42,7 +42,8 @@ class _ProjectedLoss(torch.autograd.Function):
 def smoothed_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """Summed over [tokens, d_model] and [tokens]. Smoothing spreads over the whole vocabulary."""
     if suits_kernels(hidden):
-        loss: Tensor = _ProjectedLoss.apply(hidden, weight, labels, float(smoothing))
+        arguments = (hidden, weight, labels, float(smoothing))
+        loss: Tensor = _ProjectedLoss.apply(*arguments)  # type: ignore[no-untyped-call]
         return loss
     return F.cross_entropy(hidden @ weight.T, labels, reduction="sum", label_smoothing=smoothing)
 

@@ -84,7 +84,7 @@ def _evidence(
     if test.longer_than is not None:
         label += f" beyond {test.longer_than} words"
     score = score_of(test.against, test.metric, test.longer_than)[test.row]
-    found = score.verdict or score.reason or "no runs"
+    found: str = score.verdict or score.reason or "no runs"
     if score.low is not None:
         found = f"{score.delta:+.4g} [{score.low:+.4g}, {score.high:+.4g}], {found}"
     finding = f"{subject}, expected {test.expect} in {label}: {found}"

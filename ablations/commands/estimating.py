@@ -75,9 +75,13 @@ def _probe(
 ) -> tuple[dict[str, Measured], int, float]:
     """With as many workers as the study would have, since they slow each other down.
 
-    Returns what each row measured, the number of workers, and the seconds that they took to start.
+    Returns what each row measured, the number of workers, and their seconds of start-up.
     """
-    place = {"store": str(store.root), "cache": str(cache), "directory": str(Path.cwd())}
+    place: dict[str, Any] = {
+        "store": str(store.root),
+        "cache": str(cache),
+        "directory": str(Path.cwd()),
+    }
     jobs = [
         Job(
             runs=[(row.setup, identify(row.setup, n))],
@@ -87,7 +91,8 @@ def _probe(
         )
         for n, row in enumerate(rows)
     ]
-    probes, started = {}, time.time()
+    probes: dict[str, Measured] = {}
+    started = time.time()
     with closing(LocalEngine(resources)) as engine:
         engine.submit(jobs)
         while len(probes) < len(jobs):
@@ -248,7 +253,8 @@ def _outlook(needs: dict[str, Any], store: Store, is_tuned: bool) -> list[str]:
     )
     notes = [
         f"Still needed: about {duration(needs['seconds'])} with {needs['workers']} at a time, "
-        f"{_bytes(needs['memory_bytes'])} of memory{gpu}, and {_bytes(needs['disk_bytes'])} of disk."
+        f"{_bytes(needs['memory_bytes'])} of memory{gpu}, "
+        f"and {_bytes(needs['disk_bytes'])} of disk."
     ]
     if is_tuned:
         notes.append("That counts every trial in full; pruning will save some of it.")
@@ -279,7 +285,8 @@ def combine(own: Sheet, included: Sequence[Sheet]) -> Sheet:
     if data["seconds"]:
         notes.insert(
             0,
-            f"Still needed: about {duration(data['seconds'])}, {_bytes(data['memory_bytes'])} of memory and {_bytes(data['disk_bytes'])} of disk.",
+            f"Still needed: about {duration(data['seconds'])}, {_bytes(data['memory_bytes'])} of "
+            f"memory and {_bytes(data['disk_bytes'])} of disk.",
         )
     scope = f"{len(included)} studies included, {data['runs_to_do']} runs to do"
     return replace(own, scope=scope, panels=panels, notes=notes, data=data)

@@ -79,7 +79,7 @@ def train(
     tokenizer, size = training.files.get("tokenizer.model"), training.size()
     trained = Trained(
         status=ending.status if ending else "finished",
-        cause=ending and str(ending),
+        cause=str(ending) if ending else None,
         steps=trainer.global_step,
         seconds=recorder.training_seconds + recorder.other_seconds,
         costs={} if ending else training.costs(recorder.training_seconds),

@@ -21,7 +21,7 @@ _MOST_BARS = 8
 
 
 def duration(seconds: float) -> str:
-    if seconds < 90:
+    if seconds < 180:
         return f"{seconds:.0f} s"
     if seconds < 90 * 60:
         return f"{seconds / 60:.0f} min"

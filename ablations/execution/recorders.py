@@ -152,7 +152,7 @@ class StepRecorder(Recorder):
 
     def on_train_batch_end(
         self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
-    ) -> None:  # type: ignore[override]
+    ) -> None:
         self._keep_loss(outputs)
         step, steps = trainer.global_step, trainer.max_steps
         interval = min(max(1, steps // 40), 200)
@@ -207,7 +207,7 @@ class EpochRecorder(Recorder):
 
     def on_train_batch_end(
         self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
-    ) -> None:  # type: ignore[override]
+    ) -> None:
         self._keep_loss(outputs)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -18,6 +18,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from ablations.plan import Plan, PlannedMetric
@@ -126,7 +127,7 @@ class OptunaMirror:
         trials: Mapping[str, _Trial],
         space: Mapping[str, BaseDistribution],
     ) -> None:
-        direction = "minimize" if metric.goal == "min" else "maximize"
+        direction = StudyDirection.MINIMIZE if metric.goal == "min" else StudyDirection.MAXIMIZE
         options: dict[str, Any] = {"study_name": name, "storage": self._storage}
         study = optuna.create_study(direction=direction, load_if_exists=True, **options)
         stored = study.get_trials(deepcopy=False)
@@ -151,7 +152,7 @@ class OptunaMirror:
                 if all(kind._contains(kind.to_internal_repr(value)) for value in values[key]):
                     kinds[key] = kind
         is_sound = (
-            study.direction.name.lower() == direction
+            study.direction == direction
             and all(wanted[key].attributes == trial.attributes for key, trial in old.items())
             and all(
                 _is_compatible(x, kinds[key]) for t in stored for key, x in t.distributions.items()

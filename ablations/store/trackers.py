@@ -60,7 +60,7 @@ class Trackers:
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """One writer at a time. What we remember of the databases is void if another has written."""
+        """One writer at a time. What we remember is void once another has written."""
         with self._store.lock("trackers"):
             last_writer = self._store.root / "locks" / "trackers.writer"
             if not last_writer.exists() or last_writer.read_text() != self._token:

@@ -112,7 +112,7 @@ class _Builder:
         self._count = self._deepest = 0
 
     def whole(self, at: Address) -> Any:
-        values = []
+        values: list[Any] = []
         for event in self._stream:
             if isinstance(event, events.NodeEvent):
                 value = self._value(event, at)

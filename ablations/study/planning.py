@@ -112,7 +112,7 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
         scale=study.scale,
         margins=file.margin,
         grid=grid_axes(study, list(rows)),
-        tune=file.tune and file.tune.model_dump(),
+        tune=file.tune.model_dump() if file.tune else None,
         quoted={name: figures for name, figures in file.paper.items() if name not in names},
         claims=[_anchored(study, claim) for claim in file.claims],
         notes=[*file.notes, *(study.departures if file.paper or file.claims else ())],

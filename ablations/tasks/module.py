@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -87,9 +88,11 @@ class ModuleTask:
             if parameter.default is inspect.Parameter.empty and key not in given:
                 raise SettingError(f"{kind.__name__} needs {key}; set it under 'base:'.", part)
             # Other defaults, such as a class, are covered by the hash of the source.
-            if parameter.default is None or type(parameter.default) in (bool, int, str):
-                config[key] = parameter.default
-            elif type(parameter.default) is float and abs(parameter.default) < float("inf"):
+            if (
+                parameter.default is None
+                or type(parameter.default) in (bool, int, str)
+                or (type(parameter.default) is float and abs(parameter.default) < float("inf"))
+            ):
                 config[key] = parameter.default
         for key, value in given.items():
             name = key.split(".")[1]

@@ -118,7 +118,7 @@ def check_setup(setup: Setup) -> list[Finding]:
     try:
         with _out_of_the_way() as scratch:
             training = ModuleTraining(setup, seed=0)
-            options = training.trainer_options | limits | {"limit_train_batches": 2}
+            options: dict[str, Any] = training.trainer_options | limits | {"limit_train_batches": 2}
             trainer = quiet_trainer(
                 "cpu",
                 callbacks=[

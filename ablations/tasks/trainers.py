@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import LambdaCallback
-from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from ablations.tasks.interface import Training
 
@@ -18,7 +18,7 @@ _PROBE_SECONDS = 2
 def quiet_trainer(device: str, plugins: Sequence[Any] = (), **options: Any) -> Trainer:
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    defaults = {"devices": 1, "num_sanity_val_steps": 0}
+    defaults: dict[str, Any] = {"devices": 1, "num_sanity_val_steps": 0}
     return Trainer(
         accelerator="cpu" if device == "cpu" else "cuda",
         logger=False,

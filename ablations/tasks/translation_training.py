@@ -128,9 +128,8 @@ class TranslationTraining:
         group, batch = middle = valid.batches[len(valid.batches) // 2]
         if device == "cpu":
             group = group[: max(4, 10**8 // count_parameters(model))]
-        sources, references = (
-            [side[n] for n in group] for side in (valid.sources, valid.references)
-        )
+        sources = [valid.sources[n] for n in group]
+        references = [valid.references[n] for n in group]
         started = time.perf_counter()
         likelihood_counts(model, replace(valid, batches=[middle]))
         validated = time.perf_counter()

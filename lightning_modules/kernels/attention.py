@@ -1,8 +1,7 @@
 """Attention for short sentences and narrow heads, where matrix libraries idle.
 
-Each SIMD lane works on another (sentence, head) pair, so no length or width has to be a multiple
-of anything. A tile is a flat [rows, columns, lanes] array. The backward pass recomputes the
-weights, so only the inputs are kept.
+It works on tiles of 16 (sentence, head) pairs. The backward pass recomputes the weights, so only
+the inputs are kept.
 
 Additive scores use tanh(q + k) = 1 - 2 / (1 + e^2q · e^2k): one division for each of the
 length² · d_k terms, and exponentials for just the queries and keys.
@@ -10,76 +9,26 @@ length² · d_k terms, and exponentials for just the queries and keys.
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from lightning_modules.kernels.arrays import Array, as_array
 from lightning_modules.kernels.simd import LANES, exp, kernel, load, maximum, splat, store
+from lightning_modules.kernels.tiles import gather, matmul, new_tile, scatter
 
 ADDITIVE_LIMIT = 20.0
 """Beyond this size of q or k, e^2q · e^2k leaves float32's range."""
 
 
 @kernel
-def _new_tile(rows: int, columns: int) -> Array:
-    return np.zeros(rows * columns * LANES, np.float32)
-
-
-@kernel
-def _gather(x: Array, first: int, tile: Array) -> None:
-    """[batch, length, heads, width] -> a [length, width] tile of the pairs from `first` on."""
-    batch, length, heads, width = x.shape
-    for lane in range(min(LANES, batch * heads - first)):
-        sentence, head = divmod(first + lane, heads)
-        for row in range(length):
-            for column in range(width):
-                at = np.uint64((row * width + column) * LANES + lane)
-                tile[at] = x[np.uint64(sentence), row, np.uint64(head), column]
-
-
-@kernel
-def _scatter(tile: Array, first: int, x: Array) -> None:
-    batch, length, heads, width = x.shape
-    for lane in range(min(LANES, batch * heads - first)):
-        sentence, head = divmod(first + lane, heads)
-        for row in range(length):
-            for column in range(width):
-                at = np.uint64((row * width + column) * LANES + lane)
-                x[np.uint64(sentence), row, np.uint64(head), column] = tile[at]
-
-
-@kernel
 def _gather_shared(real: Array, w: Array, heads: int, first: int, keep: Array, ws: Array) -> None:
     """Tiles of what lanes share: each sentence's key mask, and each head's w."""
-    for lane in range(min(LANES, len(real) * heads - first)):
-        sentence, head = divmod(first + lane, heads)
+    for lane in range(LANES):
+        sentence, head = divmod(min(first + lane, len(real) * heads - 1), heads)
         for key in range(real.shape[1]):
             keep[key * LANES + lane] = real[sentence, key]
         for column in range(w.shape[1]):
             ws[column * LANES + lane] = w[head, column]
-
-
-@kernel
-def _matmul(a: Array, a_steps: Any, b: Array, b_steps: Any, shape: Any, out: Array) -> None:
-    """out[m, n] = Σ_k a[m, k] · b[k, n] in each lane, for `shape` (m, n, k), in 2×2 blocks."""
-    rows, columns, terms = shape
-    for m in range(0, rows, 2):
-        m1 = min(m + 1, rows - 1)
-        for n in range(0, columns, 2):
-            n1 = min(n + 1, columns - 1)
-            c00 = c01 = c10 = c11 = splat(0)
-            for k in range(terms):
-                a0 = load(a, (m * a_steps[0] + k * a_steps[1]) * LANES)
-                a1 = load(a, (m1 * a_steps[0] + k * a_steps[1]) * LANES)
-                b0 = load(b, (k * b_steps[0] + n * b_steps[1]) * LANES)
-                c00, c10 = c00 + a0 * b0, c10 + a1 * b0
-                b1 = load(b, (k * b_steps[0] + n1 * b_steps[1]) * LANES)
-                c01, c11 = c01 + a0 * b1, c11 + a1 * b1
-            store(out, (m * columns + n) * LANES, c00)
-            store(out, (m * columns + n1) * LANES, c01)
-            store(out, (m1 * columns + n) * LANES, c10)
-            store(out, (m1 * columns + n1) * LANES, c11)
 
 
 @kernel
@@ -92,7 +41,7 @@ def _score(qs: Array, ks: Array, ws: Array, shape: Any, scores: Array) -> None:
     """Dot products if `ws` is empty. Otherwise additive, leaving e^2q and e^2k in the tiles."""
     queries, keys, width = shape
     if len(ws) == 0:
-        _matmul(qs, (width, 1), ks, (1, width), shape, scores)
+        matmul(qs, (width, 1), ks, (1, width), shape, scores)
         return
     for tile in (qs, ks):
         for at in range(0, len(tile), LANES):
@@ -169,37 +118,37 @@ def _attend(
     (q, k, v, w), (real, pattern), (d_q, d_k, d_v, d_w) = inputs, masks, gradients
     batch, queries, heads, width = q.shape
     keys, values = v.shape[1], v.shape[3]
-    qs, d_qs = _new_tile(queries, width), _new_tile(queries, width)
-    ks, d_ks = _new_tile(keys, width), _new_tile(keys, width)
-    vs, outs = _new_tile(keys, values), _new_tile(queries, values)
-    ws, d_ws, keep = _new_tile(1, w.shape[1]), _new_tile(1, w.shape[1]), _new_tile(1, keys)
-    weights, d_scores = _new_tile(queries, keys), _new_tile(queries, keys)
+    qs, d_qs = new_tile(queries, width), new_tile(queries, width)
+    ks, d_ks = new_tile(keys, width), new_tile(keys, width)
+    vs, outs = new_tile(keys, values), new_tile(queries, values)
+    ws, d_ws, keep = new_tile(1, w.shape[1]), new_tile(1, w.shape[1]), new_tile(1, keys)
+    weights, d_scores = new_tile(queries, keys), new_tile(queries, keys)
     for first in range(0, batch * heads, LANES):
-        _gather(q, first, qs)
-        _gather(k, first, ks)
-        _gather(v, first, vs)
+        gather(q, first, qs)
+        gather(k, first, ks)
+        gather(v, first, vs)
         _gather_shared(real, w, heads, first, keep, ws)
         _score(qs, ks, ws, (queries, keys, width), weights)
         _softmax(weights, keep, pattern, scale)
         if not backward:
-            _matmul(weights, (keys, 1), vs, (values, 1), (queries, values, keys), outs)
-            _scatter(outs, first, output)
+            matmul(weights, (keys, 1), vs, (values, 1), (queries, values, keys), outs)
+            scatter(outs, first, output)
             continue
-        _gather(output, first, outs)
-        _matmul(outs, (values, 1), vs, (1, values), (queries, keys, values), d_scores)
+        gather(output, first, outs)
+        matmul(outs, (values, 1), vs, (1, values), (queries, keys, values), d_scores)
         _softmax_backward(weights, d_scores, keys, scale)
-        _matmul(weights, (1, keys), outs, (values, 1), (keys, values, queries), vs)
-        _scatter(vs, first, d_v)
+        matmul(weights, (1, keys), outs, (values, 1), (keys, values, queries), vs)
+        scatter(vs, first, d_v)
         if len(ws) == 0:
-            _matmul(d_scores, (keys, 1), ks, (width, 1), (queries, width, keys), d_qs)
-            _matmul(d_scores, (1, keys), qs, (width, 1), (keys, width, queries), d_ks)
+            matmul(d_scores, (keys, 1), ks, (width, 1), (queries, width, keys), d_qs)
+            matmul(d_scores, (1, keys), qs, (width, 1), (keys, width, queries), d_ks)
         else:
             _additive_backward((qs, ks, ws), d_scores, (queries, keys, width), (d_qs, d_ks, d_ws))
             for lane in range(min(LANES, batch * heads - first)):
                 for column in range(width):
                     d_w[(first + lane) % heads, column] += d_ws[column * LANES + lane]
-        _scatter(d_qs, first, d_q)
-        _scatter(d_ks, first, d_k)
+        scatter(d_qs, first, d_q)
+        scatter(d_ks, first, d_k)
 
 
 class _Attend(torch.autograd.Function):
@@ -236,5 +185,6 @@ def attend(
     if k.shape[:3] != v.shape[:3] or (q.shape[0], *q.shape[2:]) != (k.shape[0], *k.shape[2:]):
         raise ValueError("the queries, keys and values do not fit each other")
     w = q.new_empty(q.shape[2], 0) if w is None else w
-    output: Tensor = _Attend.apply(q, k, v, w, (as_array(real), as_array(pattern)), scale)
+    masks = (as_array(real), as_array(pattern))
+    output: Tensor = _Attend.apply(q, k, v, w, masks, scale)  # type: ignore[no-untyped-call]
     return output

@@ -41,5 +41,5 @@ class _Dropout(torch.autograd.Function):
 
 def dropout(x: Tensor, rate: float) -> Tensor:
     """The rate is rounded to a multiple of 2^-16, and the rescaling uses the rounded rate."""
-    output: Tensor = _Dropout.apply(x, rate)
+    output: Tensor = _Dropout.apply(x, rate)  # type: ignore[no-untyped-call]
     return output

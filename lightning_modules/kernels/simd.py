@@ -14,6 +14,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+HALF = LANES // 2
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _FUSE = ("contract",)  # allows multiply-add, but no reordering and no assumptions about NaN
@@ -114,6 +115,36 @@ def _exp(builder: Any, x: Any) -> Any:
     return builder.fmul(series, power)
 
 
+def _half_address(builder: Any, data: Any, starts: Any, half: int) -> Any:
+    at = builder.gep(data, [builder.extract_value(starts, half)])
+    return builder.bitcast(at, ir.VectorType(ir.FloatType(), HALF).as_pointer())
+
+
+def _load_halves(builder: Any, data: Any, starts: Any) -> Any:
+    low, high = (builder.load(_half_address(builder, data, starts, n), align=4) for n in (0, 1))
+    return builder.shuffle_vector(low, high, _INTS(list(range(LANES))))
+
+
+def _store_halves(builder: Any, data: Any, starts: Any, vector: Any) -> None:
+    for n in (0, 1):
+        lanes = ir.VectorType(ir.IntType(32), HALF)(list(range(n * HALF, (n + 1) * HALF)))
+        half = builder.shuffle_vector(vector, vector, lanes)
+        builder.store(half, _half_address(builder, data, starts, n), align=4)
+
+
+def _transpose_halves(builder: Any, block: Any) -> Any:
+    """Eight vectors are two 8×8 matrices side by side. A stage swaps a bit of row and column."""
+    rows = [builder.extract_value(block, n) for n in range(HALF)]
+    for bit in (1, 2, 4):
+        upper = _INTS([lane + LANES - bit if lane & bit else lane for lane in range(LANES)])
+        lower = _INTS([lane + LANES if lane & bit else lane + bit for lane in range(LANES)])
+        rows = [
+            builder.shuffle_vector(rows[n & ~bit], rows[n | bit], lower if n & bit else upper)
+            for n in range(HALF)
+        ]
+    return cgutils.pack_array(builder, rows)
+
+
 def _define_operator(symbol: Any, name: str) -> None:
     apply = _instruction(
         _vector, (_vector, _vector), lambda builder, a, b: getattr(builder, name)(a, b, flags=_FUSE)
@@ -130,6 +161,10 @@ store = _instruction(
     (_ARRAY, types.intp, _vector),
     lambda b, data, at, value: b.store(value, _address(b, data, at), align=4),
 )
+_TWO_STARTS, _BLOCK = types.UniTuple(types.intp, 2), types.UniTuple(_vector, HALF)
+load_halves = _instruction(_vector, (_ARRAY, _TWO_STARTS), _load_halves)
+store_halves = _instruction(types.none, (_ARRAY, _TWO_STARTS, _vector), _store_halves)
+transpose_halves = _instruction(_BLOCK, (_BLOCK,), _transpose_halves)
 splat = _instruction(_vector, (types.float32,), _splat)
 maximum = _instruction(_vector, (_vector, _vector), _maximum)
 exp = _instruction(_vector, (_vector,), _exp)

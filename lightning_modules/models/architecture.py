@@ -86,7 +86,7 @@ class Architecture(nn.Module):
             state.per_sentence[name].repeat_interleave(tokens.shape[1], dim=0)
             for name in ("memory", "real")
         )
-        return self.decode(prefixes, memory, real)[:, -1].unflatten(0, tokens.shape)
+        return self.decode(prefixes, memory, real)[:, -1].reshape(*tokens.shape, -1)
 
     def _name(self, role: str) -> str:
         return role if role in self.embeddings else "source"

@@ -38,7 +38,7 @@ class Embedding(nn.Embedding):
 
     def forward(self, input: Tensor) -> Tensor:
         # index_select, because its backward pass is several times faster on a CPU
-        rows = self.weight.index_select(0, input.flatten()).unflatten(0, input.shape)
+        rows = self.weight.index_select(0, input.flatten()).view(*input.shape, self.embedding_dim)
         return torch.mul(rows, self.embedding_dim**0.5)
 
 
@@ -72,13 +72,15 @@ class Connection(nn.Module):
         self.dropout = Dropout(config.dropout)
 
     def enter(self, x: Tensor) -> Tensor:
-        return self.norm(x) if self.placement == "pre" else x
+        entering: Tensor = self.norm(x) if self.placement == "pre" else x
+        return entering
 
     def leave(self, x: Tensor, output: Tensor) -> Tensor:
         output = self.dropout(output)
         if self.residual:
             output = x + output
-        return self.norm(output) if self.placement == "post" else output
+        leaving: Tensor = self.norm(output) if self.placement == "post" else output
+        return leaving
 
 
 def final_norm(config: ModelConfig) -> nn.Module:

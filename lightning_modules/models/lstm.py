@@ -19,13 +19,13 @@ class Recurrence(nn.LSTM):
 
     def read(self, x: Tensor, cache: DecoderState | None = None, name: str = "") -> Tensor:
         """With a cache, goes on from the state that it holds."""
-        if cache is None:
-            output: Tensor = self(x)[0]
-            return output
-        held = cache.per_hypothesis.get(name)
-        before = None if held is None else tuple(held.transpose(0, 1).contiguous().split(1))
-        output, after = self(x, before)
-        cache.per_hypothesis[name] = torch.cat(after).transpose(0, 1)
+        held = None if cache is None else cache.per_hypothesis.get(name)
+        before = (
+            None if held is None else (held[None, :, 0].contiguous(), held[None, :, 1].contiguous())
+        )
+        output, after = self.forward(x, before)
+        if cache is not None:
+            cache.per_hypothesis[name] = torch.cat(after).transpose(0, 1)
         return output
 
 

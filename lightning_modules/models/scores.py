@@ -1,5 +1,7 @@
 """How well a key answers a query (paper §3.2.1). The attention layer scales the result."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -42,7 +44,7 @@ class AdditiveScore(Score):
         chunks = queries.split(max(1, self.CHUNK // keys.numel()), dim=2)
         if not torch.is_grad_enabled():
             return torch.cat([self._score(chunk, keys) for chunk in chunks], dim=2)
-        options = {"use_reentrant": False, "preserve_rng_state": False}
+        options: dict[str, Any] = {"use_reentrant": False, "preserve_rng_state": False}
         return torch.cat([checkpoint(self._score, c, keys, **options) for c in chunks], dim=2)
 
     def _score(self, queries: Tensor, keys: Tensor) -> Tensor:

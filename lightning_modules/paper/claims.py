@@ -102,8 +102,9 @@ def heads_differ(model: Architecture, source: Tensor, target: Tensor) -> Finding
         return None, "the base's encoder has no two heads to compare"
     mean = sum(distances) / len(distances)
     return mean > 0.25, (
-        f"two heads of one trained encoder layer put {mean:.0%} of their weight on different words, "
-        "on average (the bar is 25%); whether the weights show how words relate is not tested"
+        f"two heads of one trained encoder layer put {mean:.0%} of their weight on different "
+        "words, on average (the bar is 25%); whether the weights show how words relate is "
+        "not tested"
     )
 
 

@@ -3,6 +3,7 @@
 As in the paper's formulas, attention is the mixing alone, without its projections.
 """
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,16 +24,16 @@ Mix = Callable[[Tensor], Tensor]
 
 
 def self_attention(x: Tensor) -> Tensor:
-    return (x @ x.T / x.shape[1] ** 0.5).softmax(-1) @ x
+    return (x @ x.T / math.sqrt(x.shape[1])).softmax(-1) @ x
 
 
 def restricted_attention(x: Tensor, window: int = WINDOW) -> Tensor:
-    """What `model.window` computes, at the cost that it could have: that one masks all n² scores."""
+    """What `model.window` computes, at the cost it could have: that one masks all n² scores."""
     near = F.pad(x, (0, 0, window, window)).unfold(0, 2 * window + 1, 1)
     inside = F.pad(torch.ones(len(x), dtype=torch.bool), (window, window)).unfold(
         0, 2 * window + 1, 1
     )
-    scores = (x[:, None] @ near)[:, 0] / x.shape[1] ** 0.5
+    scores = (x[:, None] @ near)[:, 0] / math.sqrt(x.shape[1])
     weights = scores.masked_fill(~inside, -torch.inf).softmax(-1)
     return (weights[:, None] @ near.transpose(1, 2))[:, 0]
 
@@ -56,8 +57,9 @@ def _recurrent_hop(width: int) -> Mix:
 
 
 def _convolution(width: int, dilation: int = 1) -> Mix:
-    layer = nn.Conv1d(width, width, KERNEL, padding="same", dilation=dilation)
-    return lambda x: layer(x.T).T
+    """It looks back, as the recurrent layer does."""
+    layer = nn.Conv1d(width, width, KERNEL, dilation=dilation)
+    return lambda x: layer(F.pad(x.T, ((KERNEL - 1) * dilation, 0))).T
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ KINDS = (
 def multiplications(mix: Mix, x: Tensor) -> int:
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         mix(x)
-    return counter.get_total_flops() // 2
+    return int(counter.get_total_flops()) // 2
 
 
 def _seconds(mix: Mix, x: Tensor) -> float:

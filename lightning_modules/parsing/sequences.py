@@ -8,11 +8,12 @@ piece of each.
 import re
 from collections.abc import Iterator, Sequence
 
-from lightning_modules.data.trees import Tree
+from lightning_modules.data.trees import EMPTY_ELEMENT, Tree
 
 WORD = "w"
 ROOTS = ("", "TOP", "ROOT")
 _UNTAGGED = "XX"
+_DEEPEST = 100
 
 
 def bare_label(label: str) -> str:
@@ -58,7 +59,7 @@ def rebuild(sequence: str, words: Sequence[str]) -> tuple[Tree, bool]:
         if token == WORD:
             open_nodes[-1][1].extend([waiting.pop()] if waiting else [])
         elif token == token.upper():
-            if len(open_nodes) < 100:
+            if len(open_nodes) < _DEEPEST and token != EMPTY_ELEMENT:
                 open_nodes.append((token, []))
         elif len(open_nodes) > 1:
             close()

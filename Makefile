@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The version that the figures in docs/ were measured with. Any that pyproject.toml allows works.
+TORCH := torch==2.13.0
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	$(BIN)/ablate run core --scale demo
+	@echo "To open the MLflow UI: $(BIN)/ablate ui"
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/pip install --quiet --no-deps joeynmt==2.3.0
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/installed: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev,ray,slurm,postgres]'
+	touch $@

@@ -1,0 +1,136 @@
+"""Kills a study at random moments until it finishes, and compares it with an unbroken one.
+
+python -m benchmarks.soak [--kills 50]
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+
+from ablations.store.mlflow_client import connect, sqlite_uri
+from ablations.store.weights import load_tensors
+
+SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
+TIMINGS = ("seconds", "tokens_per_second")
+
+
+def write_study(folder: Path, seeds: int, steps: int) -> Path:
+    base = {"model.layers": 1, "model.dropout": 0.1, "train.steps": steps, "train.average_last": 20}
+    variants = {"additive": {"model.attention": "additive"}}
+    path = folder / "soak.yaml"
+    path.write_text(
+        json.dumps({"scale": "demo", "base": base, "variants": variants, "seeds": seeds})
+    )
+    return path
+
+
+def command(study: Path, store: Path) -> list[str]:
+    flags = ["--store", str(store), "--format", "json", "--workers", "2"]
+    return [sys.executable, "-m", "ablations", "run", str(study), *flags]
+
+
+def interrupt(study: Path, store: Path, after: float, number: int, whole_group: bool) -> bool:
+    """False if the study finished first."""
+    process = subprocess.Popen(
+        command(study, store),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        errors = process.communicate(timeout=after)[1]
+        assert process.returncode == 0, errors
+        return False
+    workers = psutil.Process(process.pid).children(recursive=True)
+    (os.killpg if whole_group else os.kill)(process.pid, number)
+    errors = process.communicate(timeout=120)[1]
+    assert process.returncode in (0, -number, 128 + number), (process.returncode, errors)
+    deadline = time.monotonic() + 10
+    while any(_is_running(worker) for worker in workers):
+        assert time.monotonic() < deadline, "a worker outlived its coordinator"
+        time.sleep(0.05)
+    return True
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def finish(study: Path, store: Path) -> dict:
+    """The table without its timings, and each run's weights and logged curve."""
+    import optuna
+
+    done = subprocess.run(command(study, store), capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "Cannot log" not in done.stderr, done.stderr
+    table = json.loads(done.stdout)
+    runs = {run["id"]: run for row in table["rows"] for run in row["runs"]}
+    for scored in (*table["rows"], *runs.values()):
+        for key in TIMINGS:
+            del scored["metrics"][key]
+
+    client = connect(sqlite_uri(store / "mlflow.db"))
+    logged = client.search_runs([client.get_experiment_by_name(table["title"]).experiment_id])
+    assert {run.info.status for run in logged} == {"FINISHED"}
+    logged = [run for run in logged if "ablate.id" in run.data.tags]
+    assert Counter(run.data.tags["ablate.id"] for run in logged) == Counter(list(runs))
+    trials = optuna.load_study(
+        study_name=table["title"], storage=sqlite_uri(store / "optuna.db")
+    ).trials
+    assert [trial.state.name for trial in trials] == ["COMPLETE"] * len(runs)
+    return {
+        "rows": table["rows"],
+        "curves": {
+            run.data.tags["ablate.id"]: sorted(
+                (x.step, x.value) for x in client.get_metric_history(run.info.run_id, "train_loss")
+            )
+            for run in logged
+        },
+        "weights": {
+            name: [
+                x.numpy().tobytes()
+                for x in load_tensors(store / run["folder"] / "../weights.pt").values()
+            ]
+            for name, run in runs.items()
+        },
+    }
+
+
+def soak(folder: Path, kills: int, seeds: int, steps: int, longest: float) -> str:
+    study, generator = write_study(folder, seeds, steps), random.Random(0)
+    unbroken = finish(study, folder / "unbroken")
+    killed = stores = resumed = 0
+    while killed < kills:  # a study that finishes early is followed by a new one
+        store = folder / f"killed-{stores}"
+        while killed < kills:
+            moment = generator.uniform(0.1, longest if store.exists() else longest / 2)
+            if not interrupt(
+                study, store, moment, generator.choice(SIGNALS), generator.random() < 0.5
+            ):
+                break
+            killed += 1
+        assert finish(study, store) == unbroken
+        resumed += sum(log.read_text().count("Resuming") for log in store.glob("runs/*/log.txt"))
+        stores += 1
+    return f"{killed} kills, {resumed} resumes from a checkpoint; all {stores} stores equal the unbroken one."
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    with tempfile.TemporaryDirectory() as scratch:
+        print(soak(Path(scratch), parser.parse_args().kills, seeds=3, steps=800, longest=14))

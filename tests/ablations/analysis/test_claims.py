@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from ablations.analysis.claims import judge_claims
+from ablations.results import StudyResults
+from ablations.study.schema import Claim
+from tests.ablations.analysis.made_up import COUNTED, row
+
+WORDS = np.arange(400.0)[:, None]
+
+
+def verdict(*tests, **keys):
+    generator = np.random.default_rng(0)
+    shifts = {
+        "base": 0,
+        "up": 3,
+        "same": 0,
+        "a little up": 0.3,
+        "long up": np.where(WORDS[:, 0] > 199, 3, -3),
+    }
+    each = {"counts": {"source_words": WORDS}}
+    rows = [
+        row(name, generator.normal(20, 0.3, (4, 400)) + x, each=each) for name, x in shifts.items()
+    ]
+    results = StudyResults("s", "valid", [COUNTED], rows, margins={"score": 1.0})
+    claim = Claim(says="", tests=[{"metric": "score"} | test for test in tests], **keys)
+    return judge_claims([claim], {None: results}, {"m:no": (False, "")})[0].verdict
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ({"row": "up", "expect": "better"}, "supported"),
+        ({"row": "base", "against": "up", "expect": "worse"}, "supported"),
+        ({"row": "up", "expect": "equivalent"}, "contradicted"),
+        ({"row": "up", "expect": "not worse"}, "supported"),
+        ({"row": "same", "expect": "better"}, "contradicted"),
+        ({"row": "same", "expect": "equivalent"}, "supported"),
+        ({"row": "a little up", "expect": "equivalent"}, "supported"),
+        ({"row": "long up", "expect": "better", "longer_than": 199}, "supported"),
+        ({"row": "long up", "expect": "better", "longer_than": 999}, "inconclusive"),
+    ],
+)
+def test_a_test_reads_the_tables_verdict(test, expected):
+    assert verdict(test) == expected
+
+
+def test_a_claim_needs_all_its_parts():
+    holds, open_ = (
+        {"row": "up", "expect": "better"},
+        {"row": "up", "expect": "better", "longer_than": 999},
+    )
+    assert verdict(holds, open_) == "inconclusive"
+    assert verdict(holds, open_, computed="m:no") == "contradicted"

@@ -1,0 +1,70 @@
+import pytest
+
+from ablations.commands.estimating import estimate
+from ablations.commands.finding import fresh_plan
+from ablations.commands.tabling import tabulate
+from ablations.study.loading import Overrides, load_study
+from ablations.study.rows import expand_rows
+from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
+from tests.support import train_here, write_small_corpus
+
+TRAINED = [name for name in shipped_studies() if name != "table1"]
+
+
+def counts(name, store, **overrides):
+    study = load_study(name, Overrides(**overrides))
+    return estimate(study, store, store.cache, None, print, set()).data
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("name", [*TRAINED, TEMPLATE], ids=str)
+def test_every_study_plans_at_every_scale(name, scale, store):
+    rows = counts(name, store, scale=scale)["rows"]
+    assert rows[0]["name"] == "base" and rows[0]["changes"] == {}
+    assert all(row["parameters"] > 0 and row["flops"] > 0 and row["runs"] for row in rows)
+
+
+def test_table3_has_the_papers_parameter_counts_without_any_data(store):
+    rows = counts("table3", store, scale="paper", settings={"tokenizer.vocab_size": 40_960})["rows"]
+    millions = [round(row["parameters"] / 1e6) for row in rows]
+    # No vocabulary fits both the base's 65 and the 213 that the paper gives for big.
+    assert millions == [65] * 5 + [58, 60, 36, 50, 80, 28, 168, 53, 90] + [65] * 5 + [218]
+    assert not store.root.exists()
+
+
+def test_at_paper_scale_table2_has_the_papers_recipes():
+    for languages, dropout, pieces in (("en-de", 0.3, 37_000), ("en-fr", 0.1, 32_000)):
+        base, big, *_ = expand_rows(load_study("table2", Overrides("paper", languages=languages)))
+        assert (base.config["train.average_last"], base.config["train.average_every"]) == (5, 1500)
+        assert (big.config["train.average_last"], big.config["train.average_every"]) == (20, 600)
+        assert (big.config["model.dropout"], big.config["tokenizer.vocab_size"]) == (
+            dropout,
+            pieces,
+        )
+        assert (big.config["train.steps"], big.config["model.d_k"]) == (300_000, 64)
+
+
+def test_every_study_trains_a_few_steps(tmp_path, store):
+    from ablations.commands.claiming import compute_claims, require_testable
+
+    few = {"train.steps": 2, "decode.extra_length": 0, "decode.beam": 2}
+    corpus = write_small_corpus(tmp_path / "corpus")
+    for name in sorted(TRAINED, key=lambda name: name == "claims"):
+        flags = {
+            "scale": "demo",
+            "seeds": 1,
+            "settings": few,
+            "data": None if name == "table4" else corpus,
+        }
+        train_here(name, store, **flags)
+        study = load_study(name, Overrides(**flags))
+        plan = fresh_plan(study, store, store.cache)
+        table = tabulate(store, plan.model_copy(update={"computed": compute_claims(store, plan)}))
+        assert {run.status for row in table.rows for run in row.result.runs} == {"finished"}
+        assert ("f1" in table.rows[0].scores) == (name == "table4")
+    require_testable(study, plan)
+    verdicts = [claim.verdict for claim in table.results.claims]
+    assert len(verdicts) == 17
+    # One seed settles no comparison; what holds by construction holds after two steps too.
+    assert {n for n, x in enumerate(verdicts, 1) if x != "inconclusive"} == {6, 7, 8, 10}
+    assert [verdicts[n - 1] for n in (6, 7, 10)] == ["supported"] * 3

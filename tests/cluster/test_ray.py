@@ -1,0 +1,156 @@
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from ablations.commands.tabling import tabulate
+from ablations.execution.engines.ray_cluster import private_ray_environment
+from ablations.report.records import to_dict
+from ablations.store.mlflow_client import connect
+from ablations.store.store import Store
+from ablations.store.ui import serving
+from tests.support import (
+    ABLATE,
+    ablate,
+    logged_runs,
+    scores,
+    train_here,
+    trials,
+    wait_for,
+    write_study,
+)
+
+pytest.importorskip("ray")
+POSTGRES = next(Path("/usr/lib/postgresql").glob("*/bin"), None)
+RAY = str(Path(sys.executable).with_name("ray"))
+HEAD = "127.0.0.1:6379"
+
+
+def local_scores(study, folder):
+    store = Store(folder / "local")
+    return scores(to_dict(tabulate(store, train_here(study, store))))
+
+
+def start_postgres(folder):
+    shutil.chown(folder, "postgres")
+    options = {"user": "postgres", "check": True, "stdout": subprocess.DEVNULL, "cwd": folder}
+    subprocess.run([POSTGRES / "initdb", "--no-sync", "-A", "trust", folder], **options)
+    subprocess.run(
+        [POSTGRES / "pg_ctl", "-D", folder, "-o", f"-h 127.0.0.1 -k {folder}", "-w", "start"],
+        **options,
+    )
+    for name in ("mlflow", "optuna"):
+        subprocess.run([POSTGRES / "createdb", "-h", "127.0.0.1", name], **options)
+    return "postgresql+psycopg2://postgres:s3cr3t@127.0.0.1"
+
+
+def start_node(environment, *flags, prefix=()):
+    common = [
+        "--block",
+        "--num-cpus=1",
+        "--node-ip-address=127.0.0.1",
+        "--object-store-memory=100000000",
+    ]
+    node = subprocess.Popen(
+        [*prefix, RAY, "start", *common, *flags],
+        env=os.environ | environment | {"PYTHONUNBUFFERED": "1"},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    assert any("block forever" in line for line in node.stdout)
+    return psutil.Process(node.pid)
+
+
+def kill(node):
+    for process in [node, *node.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def listening():
+    return {
+        x.laddr.ip.removeprefix("::ffff:") for x in psutil.net_connections() if x.status == "LISTEN"
+    }
+
+
+@pytest.mark.skipif(not POSTGRES, reason="PostgreSQL is not installed")
+def test_two_nodes_and_a_teams_servers_equal_the_local_result_though_a_node_dies(tmp_path):
+    study, store = (
+        write_study(tmp_path, {"train.steps": 900}, seeds=2),
+        tmp_path / "shared" / "store",
+    )
+    store.mkdir(parents=True)
+    with contextlib.ExitStack() as stack:
+        database = start_postgres(
+            stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        )
+        stack.enter_context(serving(f"{database}/mlflow", tmp_path / "artifacts", 5000))
+        environment = stack.enter_context(private_ray_environment())
+        environment["RAY_TMPDIR"] = environment["HOME"]
+        stack.callback(kill, start_node(environment, "--head", "--include-dashboard=false"))
+        doomed = start_node(environment, f"--address={HEAD}")
+
+        flags = ["--store", store, "--engine", "ray", "--address", HEAD, "--format", "json"]
+        servers = [
+            "--tracking-uri",
+            "http://127.0.0.1:5000",
+            "--optuna-storage",
+            f"{database}/optuna",
+        ]
+        run = subprocess.Popen(
+            [*ABLATE, "run", study, *flags, *servers],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        wait_for(
+            lambda: len(list(store.glob("runs/*/checkpoint.pt"))) == 2 or run.poll() is not None
+        )
+        kill(doomed)
+        output, errors = run.communicate(timeout=400)
+        assert run.returncode == 0 and "Cannot log" not in errors, errors
+        table = json.loads(output)
+        assert any("Resuming" in log.read_text() for log in store.glob("runs/*/log.txt"))
+        logged = logged_runs(connect("http://127.0.0.1:5000"), table["title"])
+        assert [x.info.status for x in logged] == ["FINISHED"] * 2
+        assert len(trials(f"{database}/optuna", table["title"])) == 2
+        assert not list(store.glob("*.db")) and "s3cr3t" not in output + errors
+
+        hide = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            'mount -t tmpfs tmpfs "$0" && exec "$@"',
+            store.parent,
+        ]
+        stack.callback(kill, start_node(environment, f"--address={HEAD}", prefix=hide))
+        assert "cannot see the store" in ablate("run", study, "--seeds", 3, *flags, code=2).stderr
+    assert scores(table) == local_scores(study, tmp_path)
+
+
+def test_a_ray_of_our_own_listens_on_loopback_alone(tmp_path):
+    # An outward address for Ray to be tempted by. Its other end is down, so it leads nowhere.
+    for command in (
+        "link add out type veth peer name void",
+        "address add 192.0.2.1/24 dev out",
+        "link set out up",
+    ):
+        subprocess.run(["ip", *command.split()], check=True)
+    study, store = write_study(tmp_path), tmp_path / "store"
+    run = subprocess.Popen(
+        [*ABLATE, "run", study, "--store", store, "--engine", "ray", "--format", "json"],
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    addresses = set()
+    wait_for(lambda: addresses.update(listening()) or run.poll() is not None, 400)
+    assert run.returncode == 0 and addresses and addresses <= {"127.0.0.1", "::1"}
+    assert scores(json.loads(run.stdout.read())) == local_scores(study, tmp_path)
