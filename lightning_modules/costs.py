@@ -19,7 +19,8 @@ from lightning_modules.translation import decoder_outputs
 def skeleton(config: ModelConfig, vocab_size: int) -> Architecture:
     """A model to count on. Built-in parts need no memory for that; plug-ins may read values."""
     built_in = all(getattr(config, part) in names for part, names in BUILT_IN.items())
-    with torch.device("meta") if built_in else nullcontext():
+    # The meta device is slow, so it pays for wide models only.
+    with torch.device("meta") if built_in and config.d_model > 256 else nullcontext():
         return build_model(config, vocab_size, seed=0)
 
 

@@ -202,8 +202,8 @@ class EpochRecorder(Recorder):
         if state["cuda"] is not None and torch.cuda.is_available():
             torch.cuda.set_rng_state(state["cuda"])
         # A loop that knows it was resumed skips a shuffle and a scheduler step.
-        trainer.fit_loop.restarting = False
         trainer.fit_loop.on_iteration_done()
+        trainer.fit_loop.epoch_loop.restarting = False
 
     def on_train_batch_end(
         self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any

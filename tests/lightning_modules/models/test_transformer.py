@@ -208,6 +208,6 @@ def test_the_base_model_has_the_papers_size_and_the_usual_flops():
 
 @pytest.mark.parametrize("architecture", ["lstm", "conv"])
 def test_the_baselines_flops_count_every_matrix(architecture):
-    shape = ModelConfig(architecture=architecture, layers=2, d_model=128)
+    shape = ModelConfig(architecture=architecture, layers=1, d_model=264)
     for model in (skeleton(shape, 100), build_model(shape, 100, seed=0)):
         assert flops_per_token(model, 9, 9) == pytest.approx(6 * count_parameters(model), rel=0.03)

@@ -1,0 +1,42 @@
+"""Writes docs/keys.md from the config classes: python -m tests.keys_page"""
+
+import json
+
+from ablations.study.schema import Claim, Range, StudyFile, Test, Tune
+from ablations.tasks.module import Budget
+from lightning_modules.config import TranslatorConfig
+from tests.support import ROOT
+
+PAGE = ROOT / "docs" / "keys.md"
+INTRODUCTION = """\
+# Keys
+
+Generated from the code by `python -m tests.keys_page`. The defaults are the paper's base model; a
+scale replaces many of them (see `studies/scales/`).
+"""
+
+
+def section(title, prefix, model):
+    lines = [f"\n## {title}\n", "| key | default | meaning |", "|---|---|---|"]
+    for name, field in model.model_fields.items():
+        unset = field.is_required() or field.default in (None, "", [], {})
+        default = "" if unset else f"`{json.dumps(field.default).strip(chr(34))}`"
+        lines.append(f"| `{prefix}{name}` | {default} | {field.description} |")
+    return "\n".join(lines) + "\n"
+
+
+def page():
+    sections = [("The study file", "", StudyFile)]
+    sections += [(f"`{x}`", f"{x}.", field.annotation) for x, field in TranslatorConfig.model_fields.items()]
+    sections += [
+        ("`train`, for your own module", "train.", Budget),
+        ("`tune`", "", Tune),
+        ("A range in `tune.space`", "", Range),
+        ("A claim", "", Claim),
+        ("A claim's test", "", Test),
+    ]
+    return INTRODUCTION + "".join(section(*parts) for parts in sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

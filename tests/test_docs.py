@@ -1,0 +1,52 @@
+import re
+import shlex
+import shutil
+import textwrap
+
+import pytest
+import typer.main
+
+from ablations.cli.app import app
+from ablations.study.loading import Overrides, load_study
+from ablations.study.rows import expand_rows
+from tests import keys_page
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    found = re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return list(map(textwrap.dedent, found))
+
+
+def test_the_page_of_keys_is_current():
+    assert keys_page.PAGE.read_text() == keys_page.page()
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\(([^)#:]+)(?:#([^)]+))?\)", page.read_text()):
+        text = (page.parent / target).read_text(errors="ignore")
+        headings = [x.lower().replace(" ", "-") for x in re.findall(r"^#+ (.*)", text, re.MULTILINE)]
+        assert not heading or heading in headings
+
+
+def test_every_command_in_the_docs_parses():
+    commands = typer.main.get_command(app).commands
+    lines = [x for page in PAGES for block in blocks(page, "sh") for x in block.splitlines()]
+    words = [shlex.split(line, comments=True) for line in lines if line.startswith("ablate ")]
+    assert len(words) > 10
+    for _, name, *arguments in words:
+        commands[name].make_context(name, arguments)
+    manual = (ROOT / "docs" / "studies.md").read_text()
+    assert all(f"`ablate {name}" in manual for name in commands)
+
+
+def test_every_study_in_the_docs_and_examples_has_rows(tmp_path):
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for n, block in enumerate(block for page in PAGES for block in blocks(page, "yaml")):
+        (folder / f"docs-{n}.yaml").write_text(block)
+    for path in folder.glob("*.yaml"):
+        assert len(expand_rows(load_study(path, Overrides()))) > 1
