@@ -126,7 +126,7 @@ def soak(folder: Path, kills: int, seeds: int, steps: int, longest: float) -> st
         assert finish(study, store) == unbroken
         resumed += sum(log.read_text().count("Resuming") for log in store.glob("runs/*/log.txt"))
         stores += 1
-    return f"{killed} kills, {resumed} resumes from a checkpoint; all {stores} stores equal the unbroken one."
+    return f"{killed} kills, {resumed} resumes, {stores} stores: each equals the unbroken one."
 
 
 if __name__ == "__main__":

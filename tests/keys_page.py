@@ -27,7 +27,9 @@ def section(title, prefix, model):
 
 def page():
     sections = [("The study file", "", StudyFile)]
-    sections += [(f"`{x}`", f"{x}.", field.annotation) for x, field in TranslatorConfig.model_fields.items()]
+    sections += [
+        (f"`{x}`", f"{x}.", field.annotation) for x, field in TranslatorConfig.model_fields.items()
+    ]
     sections += [
         ("`train`, for your own module", "train.", Budget),
         ("`tune`", "", Tune),

@@ -17,7 +17,9 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def blocks(page, language):
-    found = re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
+    found = re.findall(
+        rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE
+    )
     return list(map(textwrap.dedent, found))
 
 
@@ -29,7 +31,9 @@ def test_the_page_of_keys_is_current():
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\(([^)#:]+)(?:#([^)]+))?\)", page.read_text()):
         text = (page.parent / target).read_text(errors="ignore")
-        headings = [x.lower().replace(" ", "-") for x in re.findall(r"^#+ (.*)", text, re.MULTILINE)]
+        headings = [
+            x.lower().replace(" ", "-") for x in re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        ]
         assert not heading or heading in headings
 
 

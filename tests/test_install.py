@@ -25,7 +25,14 @@ def test_a_wheel_built_from_a_git_url_runs_a_shipped_study_anywhere(tmp_path):
         options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "text": True}
         return subprocess.check_output(command, **options)
 
-    assert str(site) in run(sys.executable, "-c", "from ablations.study import shipped; print(shipped.FOLDER)")
+    assert str(site) in run(
+        sys.executable, "-c", "from ablations.study import shipped; print(shipped.FOLDER)"
+    )
     small = [f"--set={key}={value}" for key, value in TINY.items()]
-    table = run(site / "bin" / "ablate", "run", "core", "--scale=demo", "--seeds=1", "--workers=1", *small)
-    assert "no positions" in table and len(list(tmp_path.glob("mlruns/artifacts/*/*/*/report.html"))) == 1
+    table = run(
+        site / "bin" / "ablate", "run", "core", "--scale=demo", "--seeds=1", "--workers=1", *small
+    )
+    assert (
+        "no positions" in table
+        and len(list(tmp_path.glob("mlruns/artifacts/*/*/*/report.html"))) == 1
+    )

@@ -1,7 +1,10 @@
 """`check`: quick tests of each row's model, which `run` makes first where there are plug-ins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 
+from ablations.execution.jobs import Check
+from ablations.execution.process import WorkerProcess
 from ablations.plan import Plan
 from ablations.report.sheets import Sheet, panel_of
 from ablations.store.store import Store
@@ -11,22 +14,35 @@ from ablations.tasks.interface import Finding
 from lightning_modules.errors import InputError
 
 
-def check_row(study: Study, rows: Sequence[Row], row: Row) -> list[Finding]:
-    findings = study.task.check(row.config, None if row is rows[0] else rows[0].config)
-    if row is not rows[0] and row.config == rows[0].config:
-        twin = Finding("differs from base", "it has the base's settings", fatal=False)
-        findings = [*(x for x in findings if x.check != twin.check), twin]
-    return findings
+def check_rows(study: Study, base: Row, rows: Sequence[Row]) -> Iterator[tuple[Row, list[Finding]]]:
+    kind, worker = "module" if study.file.module else "translation", None
+    with ExitStack() as stack:
+        for row in rows:
+            if worker is None or not worker.is_alive:
+                worker = stack.enter_context(closing(WorkerProcess(threads=1)))
+            against = None if row is base else base.config
+            outcome = worker.run(
+                Check(task=kind, goals=study.file.metrics, config=row.config, base=against)
+            )
+            # A crash gives no wrong number: the row's runs will fail, and the others go on.
+            findings = outcome.findings or [Finding("survives", outcome.cause, fatal=False)]
+            if row.config == against:
+                twin = Finding("differs from base", "it has the base's settings", fatal=False)
+                findings = [*(x for x in findings if x.check != twin.check), twin]
+            yield row, findings
 
 
 def require_sound_plugins(
     study: Study, rows: Sequence[Row], plan: Plan, store: Store, say: Callable[[str], None]
 ) -> None:
-    for row, planned in zip(rows, plan.rows, strict=True):
-        is_done = planned.runs and all(store.folder(run).record() for run in planned.runs)
-        if is_done or not planned.setup.plugins:
-            continue
-        for finding in check_row(study, rows, row):
+    unfinished = [
+        row
+        for row, planned in zip(rows, plan.rows, strict=True)
+        if planned.setup.plugins
+        and not (planned.runs and all(store.folder(run).record() for run in planned.runs))
+    ]
+    for row, findings in list(check_rows(study, rows[0], unfinished)):
+        for finding in findings:
             message = f"the row '{row.name}' fails the check '{finding.check}': {finding.problem}."
             if finding.problem and finding.fatal:
                 raise InputError(f"{row.place}: {message}")
@@ -36,7 +52,7 @@ def require_sound_plugins(
 
 def check_study(study: Study) -> Sheet:
     rows = expand_rows(study)
-    found = {row.name: check_row(study, rows, row) for row in rows}
+    found = {row.name: findings for row, findings in check_rows(study, rows[0], rows)}
     records = [{"row": name, **vars(x)} for name, findings in found.items() for x in findings]
     lines = [
         {"row": name}
@@ -45,6 +61,6 @@ def check_study(study: Study) -> Sheet:
     ]
     notes = [f"'{x['row']}', {x['check']}: {x['problem']}." for x in records if x["problem"]]
     passed = not any(x["problem"] and x["fatal"] for x in records)
-    scope = "every row is fit to train" if passed else "some rows would give wrong numbers"
+    scope = "no row would give wrong numbers" if passed else "some rows would give wrong numbers"
     data = {"study": study.name, "passed": passed, "checks": records}
     return Sheet(study.name, scope, [panel_of("", lines)], notes, data, records)

@@ -29,6 +29,7 @@ from ablations.study.ids import identify
 from ablations.study.loading import Study
 from ablations.study.planning import cautions, lacks_data, prepare_data
 from ablations.study.rows import Row, expand_rows
+from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
 
 _REPORT_SECONDS = 10
@@ -144,9 +145,9 @@ def _results(
 ) -> StudyResults:
     unnamed = [RunResult("", seed, "pending") for seed in study.seeds]
     if plan is None:
-        counted = [RowResult(row.name, unnamed, row.changes) for row in rows]
+        bare = [RowResult(row.name, unnamed, row.changes) for row in rows]
         results = StudyResults(
-            study.name, study.file.split or "valid", [], counted, f"{study.name} ({study.scale})"
+            study.name, study.file.split or "valid", [], bare, f"{study.name} ({study.scale})"
         )
         results = replace(results, warnings=cautions(study, rows))
     else:
@@ -221,7 +222,8 @@ def estimate(
     trials = sum(tune.trials for row in rows if tune.covers(row.name)) if tune else 0
     left = len(work) if plan else len(rows) * len(study.seeds) + trials
     head = {key: data[key] for key in ("study", "title", "split", "rows")}
-    scope = f"{len(rows)} rows, {len(study.seeds)} seeds, {left} runs to do"
+    size = f"{counted(len(rows), 'row')}, {counted(len(study.seeds), 'seed')}"
+    scope = f"{size}, {counted(left, 'run')} to do"
     panel = panel_of("", [_line(record) for record in records])
     return Sheet(
         results.title,

@@ -62,10 +62,27 @@ def fresh_plan(study: Study, store: Store, cache: Path) -> Plan:
     return plan.model_copy(update={"included": included, "computed": known.computed})
 
 
+def _as_last_run(study: str | Path, plans: list[Plan]) -> Plan | None:
+    """A file must not be answered with another study that has its name."""
+    if not plans or str(study) in (plans[0].name, plans[0].title):
+        return next(iter(plans), None)
+    try:
+        path, document, _ = read_study(study)
+    except InputError:
+        return plans[0]
+    for plan in plans:
+        if plan.study_text == document.text:
+            return plan
+        if plan.source == str(path):
+            warning = f"{document.name} has changed since it was last run. This is that run."
+            return plan.model_copy(update={"warnings": [*plan.warnings, warning]})
+    return None
+
+
 def find_plan(study: str | Path, overrides: Overrides, store: Store) -> Plan:
     """Given only its name, the study as it was last run."""
-    if not overrides and (plans := stored_plans(study, store)):
-        return plans[0]
+    if not overrides and (plan := _as_last_run(study, stored_plans(study, store))):
+        return plan
     with cache_for_looking(store) as cache:
         return fresh_plan(load_study(study, overrides), store, cache)
 

@@ -24,6 +24,7 @@ from ablations.study.loading import Overrides, Study, load_included, load_study
 from ablations.study.planning import plan_study, prepare_data
 from ablations.study.rows import expand_rows
 from ablations.study.tuning import with_searches
+from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
 
 
@@ -105,7 +106,8 @@ def _announce(store: Store, plan: Plan, missing: int, progress: Progress) -> Non
     runs = {entry.run.id: entry.run for entry in entries(plan)}
     what = "all are trained" if not missing else f"{missing} to train"
     so_far = " so far" if not all(row.runs for row in plan.rows) else ""
-    progress.say(f"{plan.title}: {len(plan.rows)} rows, {len(runs)} runs{so_far}, {what}.")
+    size = f"{counted(len(plan.rows), 'row')}, {counted(len(runs), 'run')}"
+    progress.say(f"{plan.title}: {size}{so_far}, {what}.")
     for warning in plan.warnings if missing else ():
         progress.say(f"Warning: {warning}")
     records = [store.folder(run).record() for run in runs.values()]

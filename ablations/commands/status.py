@@ -1,5 +1,6 @@
 """`status`: how far a study has come."""
 
+import textwrap
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -49,8 +50,10 @@ def describe_status(status: dict[str, Any], in_detail: bool) -> list[str]:
     for run in status["runs"]:
         if in_detail or run["status"] in ("running", "failed"):
             share = f" at {run['done']:.0%}" if 0 < run["done"] < 1 else ""
-            cause = f": {run['error']}" if run["error"] else ""
-            lines.append(f"  {run['id'][:8]}  {run['name']:{width}}  {run['status']}{share}{cause}")
+            lines.append(f"  {run['id'][:8]}  {run['name']:{width}}  {run['status']}{share}")
+            lines += textwrap.wrap(
+                run["error"] or "", 80, initial_indent=" " * 12, subsequent_indent=" " * 12
+            )
     if (counts.get("pending") or counts.get("failed")) and not counts.get("running"):
         lines.append(f"  To go on: {status['command']}")
     return [printable(line) for line in lines]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from ablations.plan import Record, Run, Setup
+from ablations.tasks.interface import Config, Finding
 
 
 class Job(Record):
@@ -25,6 +26,15 @@ class Job(Record):
         return self.runs[0][1].training_id
 
 
+class Check(Record):
+    """A row to test in a worker, where a crash of the user's code takes nothing else along."""
+
+    task: str
+    goals: dict[str, Literal["min", "max"]]
+    config: Config
+    base: Config | None
+
+
 class Outcome(Record):
     status: Literal["done", "busy", "failed"]
     """`busy`: another process has claimed the training."""
@@ -32,6 +42,8 @@ class Outcome(Record):
     notes: list[str] = []
     measured: dict[str, float] = {}
     """What a probe found."""
+    findings: list[Finding] = []
+    """What a check found."""
 
 
 class Engine(Protocol):

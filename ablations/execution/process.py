@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 
-from ablations.execution.jobs import Job, Outcome
+from ablations.execution.jobs import Check, Job, Outcome
 
 SECONDS_TO_CHECKPOINT = 25
 """Within the 30 s that Slurm and most clouds leave between SIGTERM and SIGKILL."""
@@ -42,9 +42,9 @@ class WorkerProcess:
         assert self._process.stdout is not None
         return self._process.stdout.fileno()
 
-    def start(self, job: Job) -> None:
+    def start(self, job: Job | Check) -> None:
         assert self._process.stdin is not None
-        self.job = job
+        self.job = job if isinstance(job, Job) else None
         with contextlib.suppress(BrokenPipeError):  # `poll` reports the death
             self._process.stdin.write(job.model_dump_json().encode() + b"\n")
             self._process.stdin.flush()
@@ -61,7 +61,7 @@ class WorkerProcess:
             return Outcome.model_validate_json(line)
         return Outcome(status="failed", cause=self._cause_of_death())
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, job: Job | Check) -> Outcome:
         self.start(job)
         while (outcome := self.poll(1)) is None:
             pass

@@ -16,7 +16,7 @@ from filelock import Timeout
 
 from ablations.execution.environment import model_code
 from ablations.execution.fitting import fit, train
-from ablations.execution.jobs import Job, Outcome
+from ablations.execution.jobs import Check, Job, Outcome
 from ablations.execution.parallel import is_follower
 from ablations.plan import Run, Setup
 from ablations.store.files import remove_unfinished, write_json
@@ -55,6 +55,11 @@ def run_job(job: Job) -> Outcome:
     except Exception as error:
         return Outcome(status="failed", cause=_cause(error, job), notes=notes)
     return Outcome(status="done", notes=notes)
+
+
+def run_check(check: Check) -> Outcome:
+    task = task_named(check.task, check.goals)
+    return Outcome(status="done", findings=task.check(task.resolve(check.config), check.base))
 
 
 def _probe(job: Job, device: str) -> Outcome:

@@ -27,11 +27,14 @@ def main() -> None:
     threading.Thread(target=_read_jobs, args=(jobs, lines), daemon=True).start()
     faulthandler.enable(sys.stderr)
 
-    from ablations.execution.jobs import Job
-    from ablations.execution.running import run_job
+    from pydantic import TypeAdapter
+
+    from ablations.execution.jobs import Check, Job
+    from ablations.execution.running import run_check, run_job
 
     while True:
-        outcome = run_job(Job.model_validate_json(lines.get()))
+        job: Job | Check = TypeAdapter(Job | Check).validate_json(lines.get())
+        outcome = run_job(job) if isinstance(job, Job) else run_check(job)
         outcomes.write(outcome.model_dump_json().encode() + b"\n")
 
 

@@ -74,8 +74,13 @@ class Experiment:
             if not (token := page.token):
                 return
 
-    def open(self, key: str, version: str, name: str, tags: Mapping[str, str]) -> Mirrored:
-        """Logged values cannot be changed, so another version of a run replaces it."""
+    def open(
+        self, key: str, version: str, name: str, tags: Mapping[str, str], seconds: float = 0
+    ) -> Mirrored:
+        """Logged values cannot be changed, so another version of a run replaces it.
+
+        `seconds` is how long it has run, for the UI's duration of one that is logged late.
+        """
         run = self.runs.get(key)
         if run and run.deleted:
             self.client.restore_run(run.id)
@@ -85,7 +90,8 @@ class Experiment:
             run = None
         if run is None:
             tags = {**tags, KEY_TAG: key, VERSION_TAG: version, CURRENT_TAG: "true"}
-            created = self.client.create_run(self.id, tags=dict(tags), run_name=name)
+            started = int(1000 * (time.time() - seconds))
+            created = self.client.create_run(self.id, started, dict(tags), name)
             run = self.runs[key] = Mirrored(created.info.run_id, dict(tags))
         self.tag(run, CURRENT_TAG, "true")
         return run

@@ -75,7 +75,7 @@ class MlflowMirror:
         version = folder.training.attempt() or ""
         if status == "pending" and entry.key not in experiment.runs:
             return
-        run = experiment.open(entry.key, version, entry.name, tags)
+        run = experiment.open(entry.key, version, entry.name, tags, record.seconds if record else 0)
         if record is None or run.tags.get(STATUS_TAG) != status:
             params = {key: x for key, x in entry.setup.config.items() if x is not None}
             points = curves(folder.training)

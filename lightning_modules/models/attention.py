@@ -22,6 +22,8 @@ from lightning_modules.plugins import load_class
 # Where PyTorch's own fused attention overtakes ours on a CPU.
 _KERNEL_MAX_WIDTH = 32
 _KERNEL_MAX_SCORES = 64 * 64
+_KERNEL_SCRATCH_SCORES = 1024 * 1024
+"""Beyond this, the kernel's scratch memory outgrows that of additive scores in chunks."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,9 @@ class Mask:
 def distance_pattern(
     query_positions: Tensor, key_positions: Tensor, causal: bool, window: int | None
 ) -> Tensor | None:
-    back = query_positions[:, None] - key_positions
     if window is None:
-        return back >= 0 if causal else None
+        return query_positions[:, None] >= key_positions if causal else None
+    back = query_positions[:, None] - key_positions
     return (back <= window) & (back >= (0 if causal else -window))
 
 
@@ -107,7 +109,7 @@ class Attention(nn.Module):
         return mixed.transpose(1, 2)
 
     def _suits_kernel(self, q: Tensor, k: Tensor, v: Tensor) -> bool:
-        if not suits_kernels(q):
+        if not suits_kernels(q) or q.shape[1] * k.shape[1] > _KERNEL_SCRATCH_SCORES:
             return False
         if type(self.score) is AdditiveScore:
             return all(float(x.detach().abs().max()) < fused.ADDITIVE_LIMIT for x in (q, k))

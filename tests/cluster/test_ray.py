@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -94,7 +95,10 @@ def test_two_nodes_and_a_teams_servers_equal_the_local_result_though_a_node_dies
         stack.enter_context(serving(f"{database}/mlflow", tmp_path / "artifacts", 5000))
         environment = stack.enter_context(private_ray_environment())
         environment["RAY_TMPDIR"] = environment["HOME"]
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)  # for the nodes and their client
         stack.callback(kill, start_node(environment, "--head", "--include-dashboard=false"))
+        # Ray refuses a second node without this. In here, loopback is all that it can find.
+        environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"
         doomed = start_node(environment, f"--address={HEAD}")
 
         flags = ["--store", store, "--engine", "ray", "--address", HEAD, "--format", "json"]

@@ -103,7 +103,7 @@ class RayEngine:
 
             try:
                 ray.init(address=address or "local", **options)
-            except (ConnectionError, ValueError) as error:
+            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise InputError(f"Cannot join Ray at {address}: {error}") from None
         self._stack.callback(ray.shutdown)
         return ray

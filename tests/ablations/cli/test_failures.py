@@ -4,7 +4,15 @@ import subprocess
 
 import pytest
 
-from tests.support import ablate, runs_of, table_json, write_study
+from tests.support import (
+    ablate,
+    local_client,
+    logged_runs,
+    runs_of,
+    table_json,
+    trials,
+    write_study,
+)
 
 FRAGILE = """
 import os, signal
@@ -12,13 +20,17 @@ from pathlib import Path
 from lightning_modules import Positions
 
 class Fragile(Positions):
+    batch = 6  # the checks' largest
+
     def add(self, embeddings, positions):
-        if Path("fail").exists() and len(embeddings) > 3:  # not in the checks
+        if Path("fail").exists() and len(embeddings) > self.batch:
             print("last words", flush=True)
             self.fail()
         return embeddings + positions[:, None].sin()
 
 class Killed(Fragile):
+    batch = 0
+
     def fail(self):
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -32,20 +44,14 @@ class Leaky(Positions):
 """
 
 
-def study_with(folder, *names):
+def study_with(folder, *names, **others):
     (folder / "fragile.py").write_text(FRAGILE)
-    return write_study(
-        folder, variants={x: {"model.positions": f"./fragile.py:{x}"} for x in names}
-    )
+    variants = {name: {"model.positions": f"./fragile.py:{name}"} for name in names}
+    return write_study(folder, variants=variants | others)
 
 
 def test_a_crash_fails_its_own_run_and_a_rerun_tries_again(tmp_path):
-    study = study_with(tmp_path, "Killed", "Greedy", "Fragile")
-    study.write_text(
-        study.read_text().replace(
-            '{"model.positions": "./fragile.py:Fragile"}', '{"model.heads": 1}'
-        )
-    )
+    study = study_with(tmp_path, "Killed", "Greedy", last={"model.heads": 1})
     (tmp_path / "fail").touch()
     runs = runs_of(table_json("run", study, "--workers", 1, code=1, cwd=tmp_path))
     assert [run["status"] for run in runs] == ["finished", "failed", "failed", "finished"]
@@ -59,8 +65,6 @@ def test_a_crash_fails_its_own_run_and_a_rerun_tries_again(tmp_path):
     (tmp_path / "fail").unlink()
     again = table_json("run", study, "--workers", 1, cwd=tmp_path)
     assert {run["status"] for run in runs_of(again)} == {"finished"}
-
-    from tests.support import local_client, logged_runs, trials
 
     assert [x.state.name for x in trials(tmp_path / "mlruns", again["title"])] == ["COMPLETE"] * 4
     logged = logged_runs(local_client(tmp_path / "mlruns"), again["title"])

@@ -166,6 +166,14 @@ def test_a_name_alone_shows_the_study_as_it_was_last_run(ran, copy):
     assert "&lt;/b&gt;" in (copy / "out" / "page.html").read_text() and list(copy.glob("out/*.pdf"))
 
 
+def test_a_file_is_never_answered_with_another_study_of_its_name(ran, copy):
+    (copy / "other").mkdir()
+    write_study(copy / "other", data={"path": "../corpus"})
+    assert [x["status"] for x in runs_of(table_json("table", "other/study.yaml", cwd=copy))] == [
+        "pending"
+    ]
+
+
 def test_plan_knows_what_is_trained_and_what_is_left(ran):
     plan = table_json("plan", "study.yaml", "--seeds", 3, "--workers", 1, cwd=ran[0])
     assert [row["parameters"] for row in plan["rows"]] == [

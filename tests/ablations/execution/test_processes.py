@@ -30,7 +30,7 @@ def start(*arguments):
 
 
 def test_random_kills_change_nothing(tmp_path):
-    assert soak(tmp_path, kills=3, seeds=1, steps=300, longest=20).startswith("3 kills")
+    assert soak(tmp_path, kills=3, seeds=1, steps=300, longest=11).startswith("3 kills")
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])

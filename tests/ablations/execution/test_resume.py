@@ -41,7 +41,7 @@ class Scheduled(Classifier):
     def configure_optimizers(self):
         optimizer = super().configure_optimizers()
         plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, "max", 0.7, patience=0)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": plateau, "monitor": "val_loss"}}
+        return [optimizer], [{"scheduler": plateau, "monitor": "val_loss"}]
 """
 
 
@@ -157,6 +157,6 @@ def test_a_users_module_resumes_exactly_at_an_epoch(tmp_path, store, die_after, 
         f"metrics: {{val_loss: min}}, base: {{train.{budget}}}}}"
     )
     train_here(study, other := Store(tmp_path / "other"))
-    row, folder = interrupted(study, store, die_after, epoch)
+    row, _ = interrupted(study, store, die_after, epoch)
     assert run_job(job_for(store, row)).status == "done"
     assert_same_run(store, other, row.runs[0])

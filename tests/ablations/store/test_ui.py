@@ -44,6 +44,8 @@ def test_the_link_opens_the_runs_and_two_compare_with_their_curves(tmp_path, sto
             page.route(
                 lambda url: not url.startswith(link.partition("/#")[0]), lambda route: route.abort()
             )
+            # MLflow's assistant panel could have the server look for a local Ollama.
+            page.route(re.compile("/ajax-api/.*/assistant/"), lambda route: route.abort())
             page.set_default_timeout(90_000)
             page.goto(link)
             for name in ("base / seed 1", "one head / seed 1"):
@@ -58,7 +60,8 @@ def test_the_link_opens_the_runs_and_two_compare_with_their_curves(tmp_path, sto
             page.get_by_role("link", name="train_loss").click()
             page.locator(".scatterlayer .trace").nth(1).wait_for()
             page.screenshot(path=tmp_path / "curves.png")
-            assert page.locator(".scatterlayer .trace").count() == 2
+            for name in ("base", "one head"):
+                expect(page.get_by_text(f"{name} / seed 1 (train_loss)").first).to_be_visible()
         finally:
             ui.kill()
     wait_for(

@@ -16,6 +16,11 @@ from tests.support import (
     write_study,
 )
 
+PINNED_IDS = [("2cfc496ff684c432", "a78c607979713a6e"), ("251c901bd3ad57a1", "d03b621e022680c9")]
+PINNED_LOSSES = [
+    [6.7405, 6.209, 5.538, 5.1726, 4.6789, 4.7573],
+    [6.771, 6.1474, 5.53, 5.1979, 4.6571, 4.77],
+]
 CHANGES = {
     "model.architecture": "conv",
     "model.layers": 2,
@@ -146,7 +151,3 @@ def test_a_run_is_a_function_of_its_seed(tmp_path, store, corpus):
     [again] = train_here(study, other, data=corpus, seeds=[2]).rows[0].runs
     assert same_weights(weights_of(store, second), weights_of(other, again))
     assert not same_weights(weights_of(store, first), weights_of(store, second))
-
-
-PINNED_IDS = []
-PINNED_LOSSES = []

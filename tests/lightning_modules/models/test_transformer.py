@@ -8,6 +8,7 @@ from lightning_modules.checks import check_model
 from lightning_modules.config import DecodeConfig
 from lightning_modules.costs import count_parameters, flops_per_token, skeleton
 from lightning_modules.data.batches import make_batch
+from lightning_modules.loss import smoothed_loss
 from lightning_modules.models.attention import Attention, Mask, observe_attention
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
@@ -15,6 +16,7 @@ from lightning_modules.models.positions import sinusoids
 from lightning_modules.paper.layer_costs import restricted_attention
 from lightning_modules.pieces import PAD
 from lightning_modules.search import search
+from lightning_modules.translation import decoder_outputs
 
 BATCH = make_batch([[5, 6, 7, 8, 9], [10], []], [[7, 7], [8, 9, 10, 11, 12, 13], [4]])
 VARIANTS = [
@@ -211,3 +213,14 @@ def test_the_baselines_flops_count_every_matrix(architecture):
     shape = ModelConfig(architecture=architecture, layers=1, d_model=264)
     for model in (skeleton(shape, 100), build_model(shape, 100, seed=0)):
         assert flops_per_token(model, 9, 9) == pytest.approx(6 * count_parameters(model), rel=0.03)
+
+
+@pytest.mark.parametrize("changes", VARIANTS, ids=str)
+def test_off_the_cpu_a_step_never_reads_a_value(changes):
+    """The meta device has no values, so anything that would make a GPU wait raises there."""
+    model, batch = (
+        build_model(config(**changes), 20, seed=1).to("meta"),
+        BATCH.to(torch.device("meta")),
+    )
+    smoothed_loss(decoder_outputs(model, batch), model.output_weight, batch.labels, 0.1).backward()
+    assert all(x.grad.is_meta for x in model.parameters())
