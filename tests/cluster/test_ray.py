@@ -31,7 +31,9 @@ from tests.support import (
 pytest.importorskip("ray")
 POSTGRES = next(Path("/usr/lib/postgresql").glob("*/bin"), None)
 RAY = str(Path(sys.executable).with_name("ray"))
-HEAD = "127.0.0.1:6379"
+# Given 127.0.0.1, a joining node would look for a route to a public address to learn its own.
+NODE_IP = "127.0.0.2"
+HEAD = f"{NODE_IP}:6379"
 
 
 def local_scores(study, folder):
@@ -56,7 +58,7 @@ def start_node(environment, *flags, prefix=()):
     common = [
         "--block",
         "--num-cpus=1",
-        "--node-ip-address=127.0.0.1",
+        f"--node-ip-address={NODE_IP}",
         "--object-store-memory=100000000",
     ]
     node = subprocess.Popen(

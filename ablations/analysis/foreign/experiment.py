@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ablations.results import Metric, RowResult, RunResult, Status, StudyResults
+from ablations.store.mlflow_experiment import CURRENT_TAG, KIND_TAG
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +31,12 @@ def read_experiment(
     filter_string: str = "",
 ) -> StudyResults:
     """Rows come in the order of their first runs, but one named like a base comes first."""
-    runs = _all_runs(client, name, filter_string)
+    # In one of our own experiments, summaries and runs that an edit left behind are no seeds.
+    runs = [
+        run
+        for run in _all_runs(client, name, filter_string)
+        if run.data.tags.get(KIND_TAG) != "summary" and run.data.tags.get(CURRENT_TAG) != "false"
+    ]
     for key in by:
         _require(key, "param", name, (known for run in runs for known in _settings(run)))
     for metric in metrics:

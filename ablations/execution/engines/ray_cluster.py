@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import signal
+import sys
 import tempfile
 import time
 import uuid
@@ -76,6 +77,8 @@ class RayEngine:
         self._running: dict[Any, Job] = {}
         self._most = resources.workers or math.inf
         self._environment: dict[str, str] = {}
+        # Ray prints news of a lost node to standard output, which is for the table.
+        self._stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         try:
             self._ray = self._connect(resources.address)
             self._check_nodes(store)

@@ -125,6 +125,8 @@ def test_only_what_is_new_is_trained(ran, copy):
     write_study(copy, BASE, variants=variants, seeds=3, data={"path": "corpus"})
     assert "4 to train" in ablate("run", "study.yaml", "--workers", 1, cwd=copy).stderr
     assert stamps(copy).items() > before.items()
+    compared = table_json("compare", "--experiment", TITLE, "--by=row", "--metric=bleu", cwd=copy)
+    assert {x["name"]: len(x["runs"]) for x in compared["rows"]} == {"base": 3, "learned": 3}
     logged = logged_runs(local_client(copy / "mlruns"), TITLE)
     assert sorted(run.data.tags["ablate.current"] for run in logged) == ["false"] * 6 + ["true"] * 6
     assert (
