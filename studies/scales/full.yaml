@@ -1,4 +1,4 @@
-description: Multi30k, to convergence. A run takes about an hour with --threads 2.
+description: Multi30k, to convergence. Meant for an hour a run on two threads.
 departures:
   - >-
     The full scale departs from the paper: Multi30k (29,000 captions) for WMT14, 5,000 pieces,

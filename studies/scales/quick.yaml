@@ -1,4 +1,4 @@
-description: Multi30k. A run takes about a minute of one core.
+description: Multi30k. A run takes 60 to 90 seconds of one core.
 departures:
   - >-
     The quick scale departs from the paper: Multi30k (29,000 captions) for WMT14, 2,000 pieces,

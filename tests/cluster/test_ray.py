@@ -77,6 +77,12 @@ def kill(node):
             process.kill()
 
 
+def has_a_checkpoint(node):
+    with contextlib.suppress(psutil.Error):
+        files = [Path(x.path) for child in node.children(recursive=True) for x in child.open_files()]
+        return any(x.name == "log.txt" and x.with_name("checkpoint.pt").exists() for x in files)
+
+
 def listening():
     return {
         x.laddr.ip.removeprefix("::ffff:") for x in psutil.net_connections() if x.status == "LISTEN"
