@@ -113,9 +113,10 @@ class Attention(nn.Module):
             return False
         if type(self.score) is AdditiveScore:
             return all(float(x.detach().abs().max()) < fused.ADDITIVE_LIMIT for x in (q, k))
-        small = max(q.shape[3], v.shape[3]) <= _KERNEL_MAX_WIDTH
+        # PyTorch fuses only d_k = d_v, and its fallback is slower than our kernel.
+        faster = q.shape[3] <= _KERNEL_MAX_WIDTH or q.shape[3] != v.shape[3]
         short = q.shape[1] * k.shape[1] <= _KERNEL_MAX_SCORES
-        return type(self.score) is DotScore and small and short
+        return type(self.score) is DotScore and faster and short
 
     def _weights(self, q: Tensor, k: Tensor, mask: Mask) -> Tensor:
         logits: Tensor = self.score(q, k) * self.scale

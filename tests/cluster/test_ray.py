@@ -79,7 +79,8 @@ def kill(node):
 
 def has_a_checkpoint(node):
     with contextlib.suppress(psutil.Error):
-        files = [Path(x.path) for child in node.children(recursive=True) for x in child.open_files()]
+        children = node.children(recursive=True)
+        files = [Path(x.path) for child in children for x in child.open_files()]
         return any(x.name == "log.txt" and x.with_name("checkpoint.pt").exists() for x in files)
 
 

@@ -63,6 +63,7 @@ FLAT = {"README.md": b"# Captions\n"} | {
 REPOS = {
     "lab/captions": {MAIN: FLAT},
     "lab/news": {MAIN: nested_repo("new"), OLD: nested_repo("old")},
+    "wmt/wmt14": {MAIN: nested_repo("wmt")},
     "lab/script": {MAIN: {"README.md": b"# Talks\n", "script.py": b"raise SystemExit"}},
 }
 
@@ -179,6 +180,11 @@ def test_nested_rows_read_in_either_direction(hub):
         ["en new 2", "de new 2"],
     ]
     assert hub.load("lab/news", "de-en", config="de-en")["valid"] == [["de valid", "en valid"]]
+
+
+def test_wmt14_needs_no_config_in_either_direction(hub):
+    assert hub.load("wmt/wmt14", "en-de")["test"] == [["en test", "de test"]]
+    assert hub.load("wmt/wmt14", "de-en")["test"] == [["de test", "en test"]]
 
 
 @pytest.mark.parametrize(
