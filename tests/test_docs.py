@@ -53,4 +53,5 @@ def test_every_study_in_the_docs_and_examples_has_rows(tmp_path):
     for n, block in enumerate(block for page in PAGES for block in blocks(page, "yaml")):
         (folder / f"docs-{n}.yaml").write_text(block)
     for path in folder.glob("*.yaml"):
-        assert len(expand_rows(load_study(path, Overrides()))) > 1
+        rows = expand_rows(load_study(path, Overrides()))
+        assert (len(rows) > 1) == ("variants:" in path.read_text())

@@ -4,6 +4,7 @@ route out and every process ends with the test."""
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -23,31 +24,17 @@ def pytest_pyfunc_call(pyfuncitem):
         )
     except (OSError, subprocess.CalledProcessError):
         pytest.skip("needs the right to make namespaces, and iproute2")
-    again = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "--tb=short",
-        "-p",
-        "no:cacheprovider",
-        pyfuncitem.nodeid,
-    ]
-    done = subprocess.run(
-        [
-            *UNSHARE,
-            "sh",
-            "-c",
-            LOOPBACK,
-            "sh",
-            *again,
-            f"--basetemp={pyfuncitem.funcargs['tmp_path']}/in",
-        ],
-        cwd=pyfuncitem.config.rootpath,
-        env=os.environ | {INSIDE: "1"},
-        capture_output=True,
-        text=True,
-        timeout=700,
-    )
+    options = ["-q", "--tb=short", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+    # Not under tmp_path, because a socket's path may have no more than 108 bytes.
+    with tempfile.TemporaryDirectory() as short:
+        again = [sys.executable, "-m", "pytest", *options, f"--basetemp={short}"]
+        done = subprocess.run(
+            [*UNSHARE, "sh", "-c", LOOPBACK, "sh", *again],
+            cwd=pyfuncitem.config.rootpath,
+            env=os.environ | {INSIDE: "1"},
+            capture_output=True,
+            text=True,
+            timeout=700,
+        )
     assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout + done.stderr
     return True

@@ -60,17 +60,19 @@ def test_mixed_environments_are_named():
     assert result.warnings == ("The runs differ in torch: 2.1 in 'base'; 2.2 in 'b'.",)
 
 
-@pytest.mark.parametrize("shape", [(3, 50), (3,)])
-def test_a_row_on_other_sentences_gets_no_verdict_and_disturbs_no_other(shape):
+@pytest.mark.parametrize(("size", "more"), [(50, {}), (40, {"sentences": "as many, but others"})])
+def test_a_row_on_other_sentences_gets_no_verdict_and_disturbs_no_other(size, more):
     generator = np.random.default_rng(0)
     base, alike = (row(name, generator.normal(size=(3, 40))) for name in ("base", "alike"))
-    found = scores(base, alike, row("other", generator.normal(9, size=shape)), metric=COUNTED)
+    other = row("other", generator.normal(9, size=(3, size)), **more)
+    found = scores(base, alike, other, metric=COUNTED)
     assert (found[2].delta, found[2].verdict, found[2].reason) == (None, None, "other sentences")
     assert found[1] == scores(base, alike, metric=COUNTED)[1]
 
 
-def test_a_base_without_counts_leaves_seeds_alone_and_says_so():
-    rows = row("base", NEAR), row("b", np.random.default_rng(0).normal(size=(3, 50)))
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_row_without_counts_leaves_seeds_alone_and_says_so(order):
+    rows = [row("a", NEAR), row("b", np.random.default_rng(0).normal(size=(3, 50)))][::order]
     result = table(*rows, metric=COUNTED)
     assert result.columns[0].sentences is None
     assert "seeds alone" in result.warnings[0]

@@ -91,7 +91,9 @@ class StandIn(BaseHTTPRequestHandler):
         entries = [
             {"type": "file", "path": file, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
             for file, data in files.items()
-        ] + [{"type": "directory", "path": "de-en", "oid": "0"}] * (repo == "lab/news")
+        ] + [{"type": "directory", "path": "de-en", "oid": "0"}] * (
+            repo in ("lab/news", "wmt/wmt14")
+        )
         if action == "paths-info":
             body = unquote(self.rfile.read(int(self.headers["Content-Length"])).decode())
             found = [entry for entry in entries if f"paths={entry['path']}&" in body + "&"]
