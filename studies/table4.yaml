@@ -4,6 +4,9 @@ data: {hub: null, languages: words-tree}
 base:
   model.layers: 4
   decode: {beam: 21, alpha: 0.3, extra_length: 300}
+variants:
+  # A weak model's likeliest output is nearly empty, and a wide beam finds it. This trains nothing.
+  greedy search: {decode.beam: 1}
 scales:
   demo: {decode.extra_length: 50}
   paper: {model.d_model: 1024, tokenizer.vocab_size: 16000, data.max_length: 512}

@@ -35,6 +35,10 @@ class Underway:
     done: float = 0.0
     elapsed: float = 0.0
 
+    @property
+    def stage(self) -> str:
+        return "scoring" if self.done >= 1 else f"{self.done:.0%}"
+
 
 def seconds_left(
     unfinished: Sequence[Underway], took: Mapping[str, Sequence[float]], slots: int
@@ -42,7 +46,7 @@ def seconds_left(
     """From the seconds that each row's runs took, or else are on course to take."""
     per_row = {run.row: run.elapsed / run.done for run in unfinished if run.done > 0}
     per_row |= {row: mean(seconds) for row, seconds in took.items() if seconds}
-    if not per_row or not unfinished:
+    if not per_row or all(run.done >= 1 for run in unfinished):  # scoring reports no progress
         return None
     typical = mean(per_row.values())
     left = [per_row.get(run.row, typical) * (1 - run.done) for run in unfinished]
@@ -90,7 +94,7 @@ class Progress:
             for run in running:
                 label = Text(printable(run.label), no_wrap=True)
                 label.truncate(40, overflow="ellipsis", pad=True)
-                bars.add_row(label, ProgressBar(1, run.done, width=28), f"{run.done:4.0%}")
+                bars.add_row(label, ProgressBar(1, run.done, width=28), run.stage.rjust(4))
             self._live.update(Group(bars, Text(summary)), refresh=True)
         elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self.say("; ".join([summary, *(f"{run.label} at {run.done:.0%}" for run in running)]))
+            self.say("; ".join([summary, *(f"{run.label}: {run.stage}" for run in running)]))

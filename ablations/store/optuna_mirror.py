@@ -80,9 +80,8 @@ class OptunaMirror:
         searches = dict(zip((row.name for row in plan.rows), search_studies, strict=False))
         by_study: dict[str, list[Entry]] = {name: [] for name in study_names(plan)}
         for entry in entries(plan):
-            by_study[
-                table_study if entry.trial_params is None else searches[entry.row.name]
-            ].append(entry)
+            name = table_study if entry.trial_params is None else searches[entry.row.name]
+            by_study[name].append(entry)
         for name, members in by_study.items():
             is_search = name != table_study
             metric = plan.objective if is_search else plan.metrics[0]

@@ -31,9 +31,8 @@ class Recurrence(nn.LSTM):
 
 def _backwards(x: Tensor, real: Tensor) -> Tensor:
     """Reverses each sentence and leaves its padding at the end."""
-    places = (real.sum(1, keepdim=True) - 1 - torch.arange(x.shape[1], device=x.device)) % x.shape[
-        1
-    ]
+    length = x.shape[1]
+    places = (real.sum(1, keepdim=True) - 1 - torch.arange(length, device=x.device)) % length
     return x.gather(1, places[:, :, None].expand_as(x))
 
 

@@ -102,3 +102,4 @@ def test_time_left_uses_each_rows_own_pace():
     assert seconds_left(unfinished, {"fast": [10, 30]}, slots=1) == 50 + 20 + 60
     assert seconds_left(unfinished, {"fast": [10, 30]}, slots=8) == 60
     assert seconds_left(unfinished[1:], {}, slots=1) is None
+    assert seconds_left([Underway("scoring", "fast", 1, 10)], {}, slots=1) is None
