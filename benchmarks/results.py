@@ -45,6 +45,14 @@ def run_records(table: dict) -> list[dict]:
     ]
 
 
+def core_minutes(table: dict) -> float:
+    """Runs that share a training count once."""
+    runs = [run for row in table["rows"] for run in row["runs"]]
+    runs.sort(key=lambda run: run["metrics"].get("seconds") or 0)
+    longest = {Path(run["folder"]).parent: run["metrics"].get("seconds") or 0 for run in runs}
+    return sum(longest.values()) / 60
+
+
 def read_runs() -> list[dict]:
     if not RUNS.exists():
         return []
@@ -83,8 +91,7 @@ def written(block: re.Match, store: Path) -> str:
             return block[0]
         replace_runs(title, records)
         copy_figures(store, title, block.string)
-        seconds = {record["id"]: float(record.get("seconds", 0)) for record in records}
-        cost = f". Its {len(seconds)} runs took {sum(seconds.values()) / 60:.0f} minutes in all."
+        cost = f". It cost about {core_minutes(table):.0f} minutes of one core."
     markdown = ablate("table", title, "--store", store, "--format", "markdown")[1]
     body = folded(markdown, block["shown"].split("; "), cost)
     return f"<!-- {title}: {block['shown']} -->\n{body}\n\n<!-- end -->"

@@ -23,6 +23,8 @@ from ablations.store.weights import load_tensors
 
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 TIMINGS = ("seconds", "tokens_per_second")
+TRAINING_WINDOW = 6
+"""Seconds, which hold two checkpoints."""
 
 
 def write_study(folder: Path, seeds: int, steps: int) -> Path:
@@ -40,8 +42,21 @@ def command(study: Path, store: Path) -> list[str]:
     return [sys.executable, "-m", "ablations", "run", str(study), *flags]
 
 
-def interrupt(study: Path, store: Path, after: float, number: int, whole_group: bool) -> bool:
+def logged(store: Path, word: str) -> int:
+    return sum(log.read_text().count(word) for log in store.glob("runs/*/log.txt"))
+
+
+def trainings_begun(store: Path) -> int:
+    return logged(store, "Starting") + logged(store, "Resuming")
+
+
+def interrupt(study: Path, store: Path, generator: random.Random, longest: float) -> bool:
     """False if the study finished first."""
+    number, whole_group = generator.choice(SIGNALS), generator.random() < 0.5
+    # On a slow machine, moments counted from the launch would all fall into the start-up.
+    in_training = store.exists() and generator.random() < 0.5
+    after = generator.uniform(0.1, TRAINING_WINDOW if in_training else longest)
+    begun = trainings_begun(store)
     process = subprocess.Popen(
         command(study, store),
         stdout=subprocess.DEVNULL,
@@ -49,6 +64,8 @@ def interrupt(study: Path, store: Path, after: float, number: int, whole_group: 
         text=True,
         start_new_session=True,
     )
+    while in_training and process.poll() is None and trainings_begun(store) == begun:
+        time.sleep(0.1)
     with contextlib.suppress(subprocess.TimeoutExpired):
         errors = process.communicate(timeout=after)[1]
         assert process.returncode == 0, errors
@@ -84,10 +101,10 @@ def finish(study: Path, store: Path) -> dict:
             del scored["metrics"][key]
 
     client = connect(sqlite_uri(store / "mlflow.db"))
-    logged = client.search_runs([client.get_experiment_by_name(table["title"]).experiment_id])
-    assert {run.info.status for run in logged} == {"FINISHED"}
-    logged = [run for run in logged if "ablate.id" in run.data.tags]
-    assert Counter(run.data.tags["ablate.id"] for run in logged) == Counter(list(runs))
+    tracked = client.search_runs([client.get_experiment_by_name(table["title"]).experiment_id])
+    assert {run.info.status for run in tracked} == {"FINISHED"}
+    tracked = [run for run in tracked if "ablate.id" in run.data.tags]
+    assert Counter(run.data.tags["ablate.id"] for run in tracked) == Counter(list(runs))
     trials = optuna.load_study(
         study_name=table["title"], storage=sqlite_uri(store / "optuna.db")
     ).trials
@@ -98,7 +115,7 @@ def finish(study: Path, store: Path) -> dict:
             run.data.tags["ablate.id"]: sorted(
                 (x.step, x.value) for x in client.get_metric_history(run.info.run_id, "train_loss")
             )
-            for run in logged
+            for run in tracked
         },
         "weights": {
             name: [
@@ -116,15 +133,10 @@ def soak(folder: Path, kills: int, seeds: int, steps: int, longest: float) -> st
     killed = stores = resumed = 0
     while killed < kills:  # a study that finishes early is followed by a new one
         store = folder / f"killed-{stores}"
-        while killed < kills:
-            moment = generator.uniform(0.1, longest if store.exists() else longest / 2)
-            if not interrupt(
-                study, store, moment, generator.choice(SIGNALS), generator.random() < 0.5
-            ):
-                break
+        while killed < kills and interrupt(study, store, generator, longest):
             killed += 1
         assert finish(study, store) == unbroken
-        resumed += sum(log.read_text().count("Resuming") for log in store.glob("runs/*/log.txt"))
+        resumed += logged(store, "Resuming")
         stores += 1
     return f"{killed} kills, {resumed} resumes, {stores} stores: each equals the unbroken one."
 
@@ -133,4 +145,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
     with tempfile.TemporaryDirectory() as scratch:
-        print(soak(Path(scratch), parser.parse_args().kills, seeds=3, steps=800, longest=14))
+        print(soak(Path(scratch), parser.parse_args().kills, seeds=3, steps=800, longest=10))
