@@ -3,12 +3,14 @@ import shlex
 import shutil
 import textwrap
 
+import pandas as pd
 import pytest
 import typer.main
 
 from ablations.cli.app import app
 from ablations.study.loading import Overrides, load_study
 from ablations.study.rows import expand_rows
+from benchmarks import results
 from tests import keys_page
 from tests.support import ROOT
 
@@ -55,3 +57,15 @@ def test_every_study_in_the_docs_and_examples_has_rows(tmp_path):
     for path in folder.glob("*.yaml"):
         rows = expand_rows(load_study(path, Overrides()))
         assert (len(rows) > 1) == ("variants:" in path.read_text())
+
+
+def test_the_tables_of_results_follow_from_the_runs_beside_them():
+    runs = pd.read_csv(results.RUNS)
+    shown = {x["title"]: x["body"] for x in results.BLOCK.finditer(results.PAGE.read_text())}
+    assert len(runs) > 0
+    for (study, row), scores in runs.groupby(["study", "row"]):
+        panel = shown[study].split("**perplexity (lower is better")[1]
+        printed = re.search(rf"\n\| {re.escape(row)} \| ([\d.]+) ± ([\d.]+)", panel).groups()
+        rounding = 0.51 * 10 ** -len(printed[0].partition(".")[2])
+        expected = (scores.perplexity.mean(), scores.perplexity.std())
+        assert tuple(map(float, printed)) == pytest.approx(expected, abs=rounding)
