@@ -1,21 +1,14 @@
 """The `ablate` command: parse, call, print."""
 
 import os
-import signal
 import sys
-from types import FrameType
 
+from ablations.cli.interrupts import exit_on_signals
 from lightning_modules.errors import InputError
 
 
-def _interrupt(number: int, _: FrameType | None) -> None:
-    raise SystemExit(128 + number)
-
-
 def main() -> None:
-    # As an exception, so that workers get to save a checkpoint and nothing stays RUNNING.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+    exit_on_signals()
     # The coordinator's arithmetic is small; its thread pools would only take the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ablations.cli.app import app
