@@ -2,7 +2,7 @@ description: Dot-product and additive attention, scaled and not, from small to l
 grid:
   model.attention: [dot, additive]
   model.scaled: [true, false]
-  model.d_k: [2, 32, 128]
+  model.d_k: [2, 16, 64]
 show: [activation_mb]
 margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}
 notes:

@@ -15,24 +15,24 @@ claims:
   - says: At large d_k, additive attention beats the unscaled dot product.
     study: attention
     tests:
-      - row: attention additive, scaled false, d_k 128
-        against: attention dot, scaled false, d_k 128
+      - row: attention additive, scaled false, d_k 64
+        against: attention dot, scaled false, d_k 64
         metric: perplexity
         expect: better
   - says: Dividing by √d_k repairs that, because large logits saturate the softmax.
     study: attention
     computed: lightning_modules.paper.claims:dot_products_saturate
     tests:
-      - row: attention dot, scaled true, d_k 128
-        against: attention dot, scaled false, d_k 128
+      - row: attention dot, scaled true, d_k 64
+        against: attention dot, scaled false, d_k 64
         metric: perplexity
         expect: better
   - says: The dot product is faster and needs less memory than additive attention.
     study: attention
     computed: lightning_modules.paper.claims:additive_needs_more_memory
     tests:
-      - row: attention dot, scaled true, d_k 32
-        against: attention additive, scaled false, d_k 32
+      - row: attention dot, scaled true, d_k 16
+        against: attention additive, scaled false, d_k 16
         metric: tokens_per_second
         expect: better
   - says: Sinusoids extrapolate to unseen lengths better than a learned table.
