@@ -72,7 +72,8 @@ class Coordinator:
                     engine.submit(freed)
                 underway = self._underway()
                 left = seconds_left(underway, self._took, engine.slots)
-                self._progress.show(self._finished, underway, left)
+                finished = self._finished + len(self._open) - len(underway)
+                self._progress.show(finished, underway, left)
 
     def close(self) -> None:
         engine, self._engine = self._engine, None
@@ -105,8 +106,10 @@ class Coordinator:
         begun = {path.name for path in self._store.root.glob("runs/*")} if look else set()
         underway = []
         for entry in self._open.values():
-            folder = entry.run.training_id in begun and self._store.folder(entry.run).training
-            last = (folder.history() if folder else [])[-1:]
+            folder = self._store.folder(entry.run) if entry.run.training_id in begun else None
+            if folder and folder.record():  # perhaps by another command, long before its turn
+                continue
+            last = (folder.training.history() if folder else [])[-1:]
             clock = (last[0]["done"], last[0]["elapsed"]) if last else ()
             underway.append(Underway(entry.name, entry.row.name, *clock))
         return underway

@@ -2,9 +2,12 @@ import json
 import signal
 import subprocess
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
+from ablations.execution.coordinator import Coordinator
+from ablations.execution.engines import Resources
 from ablations.execution.process import WorkerProcess
 from ablations.execution.progress import Underway, seconds_left
 from ablations.store.store import Store
@@ -95,6 +98,15 @@ def test_two_ddp_processes_give_the_losses_of_one(tmp_path, store):
     )
     assert len(one) == 12 and two == pytest.approx(one, rel=1e-4)
     assert store.folder(run).record().environment["hardware"].startswith("2 × ")
+
+
+def test_a_run_that_another_command_finished_shows_as_done(tmp_path, store):
+    study, progress = write_study(tmp_path, seeds=1), mock.Mock()
+    with closing(Coordinator(store, Resources(workers=1), progress)) as coordinator:
+        missing = coordinator.missing(planned(study, store))
+        train_here(study, store)
+        coordinator.train(missing)
+    assert progress.show.call_args_list[0] == mock.call(1, [], None)
 
 
 def test_time_left_uses_each_rows_own_pace():
