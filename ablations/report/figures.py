@@ -15,8 +15,9 @@ from matplotlib.font_manager import fontManager
 from ablations.analysis.table import Table
 from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Section
 from ablations.report.plots.cost import cost_plots
+from ablations.report.plots.curves import curve_plots
 from ablations.report.plots.forest import forest_plots
-from ablations.report.plots.lines import curve_plots, length_plots
+from ablations.report.plots.lengths import length_plots
 
 FigureFormat = Literal["pdf", "svg", "png"]
 # With no date in it, the same table gives the same file.

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import Any
 
 from ablations.analysis.power import MOST_SEEDS
 from ablations.analysis.table import Column, Row, Table
 from ablations.analysis.verdicts import Score
+from ablations.report.grid import grid_of
 from ablations.report.numbers import Rounding, abbreviated, as_published, p_value, scientific
 from ablations.report.printable import printable, setting
 from ablations.results import Status
@@ -198,29 +197,16 @@ def _tuning(table: Table) -> Iterator[Panel]:
 
 
 def _grid(table: Table, column: Column) -> Iterator[Panel]:
-    """The last axis runs across; every combination of the others is a line."""
-    axes = table.results.grid
-    if len(axes) < 2:
+    if not (grid := grid_of(table)):
         return
-    *down, across = axes
+    down, across = ", ".join(grid.keys[:-1]), grid.keys[-1]
     rounding = Rounding.of(table, column.name)
-    means = {
-        _cell_key(row.result.cell): rounding.mean(row.scores[column.name])
-        for row in table.rows
-        if row.result.cell is not None
-    }
-    lines = list(product(*(axes[key] for key in down)))
-    fields = [Field(", ".join(down), tuple(", ".join(_cell_key(line)) for line in lines), False)]
-    for value in axes[across]:
-        cells = (means.get(_cell_key((*line, value)), "–") for line in lines)
-        fields.append(Field(setting(value), tuple(cells)))
-    title = f"{column.metric.label} by {', '.join(down)} (down) and {across} (across)"
-    yield Panel(printable(title), tuple(map(_printable, fields)), ("",) * len(lines))
-
-
-def _cell_key(values: Sequence[Any]) -> tuple[str, ...]:
-    """Text, because a value may be a list. 1.0 and 1 are one setting."""
-    return tuple(setting(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values)
+    fields = [Field(down, tuple(map(", ".join, grid.lines)), False)]
+    for value in grid.across:
+        means = (rounding.mean(x.scores[column.name]) if x else "–" for x in grid.column(value))
+        fields.append(Field(value, tuple(means)))
+    title = f"{column.metric.label} by {down} (down) and {across} (across)"
+    yield Panel(printable(title), tuple(map(_printable, fields)), ("",) * len(grid.lines))
 
 
 def _field(

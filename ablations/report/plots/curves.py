@@ -1,0 +1,131 @@
+"""A line per row through training. A small grid gets a panel per value of its last axis."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ablations.analysis.table import Row, Table
+from ablations.report.grid import Grid, grid_of
+from ablations.report.plots.canvas import Plot, label, plain_log_ticks
+from ablations.report.plots.lines import LINES, THIN, groups, line_canvas
+
+KNOWN_CURVES = {
+    "valid_loss": "validation loss",
+    "train_loss": "training loss",
+    "gradient_norm": "gradient norm",
+    "logit_variance": "logit variance",
+    "attention_entropy": "attention entropy",
+}
+NOT_CURVES = ("step", "epoch", "lr")
+MOST_CURVES = 8
+MOST_PANELS = 4
+MOST_POINTS = 300
+LOG_AXIS_RATIO = 30
+
+Series = Mapping[float, float]
+"""Step -> value."""
+
+
+@dataclass
+class Histories:
+    """One row's runs on one key."""
+
+    finished: list[Series] = field(default_factory=list)
+    diverged: list[Series] = field(default_factory=list)
+
+
+def curve_plots(table: Table) -> Iterator[Plot]:
+    histories = {row.name: _histories(row) for row in table.rows}
+    found = dict.fromkeys(key for row in histories.values() for key in row)
+    keys = [key for key in {**KNOWN_CURVES, **found} if key in found and key not in NOT_CURVES]
+    for key in keys[:MOST_CURVES]:
+        name = label(KNOWN_CURVES.get(key, key))
+        curves = {row: logged[key] for row, logged in histories.items() if key in logged}
+        for figure in _figures(table, curves, name):
+            yield Plot("curves", key, f"{name} through training", figure)
+
+
+def _figures(table: Table, curves: Mapping[str, Histories], title: str) -> Iterator[Figure]:
+    rows = [row for row in table.rows if row.twin is None and row.name in curves]
+    grid = grid_of(table)
+    if grid and len(grid.lines) <= len(LINES) and len(grid.across) <= MOST_PANELS:
+        yield _grid_figure(grid, curves, title)
+        base = table.rows[0]
+        rows = [row for row in rows if row is base or row.result.cell is None]
+        if all(row is base for row in rows):
+            return
+    for group in groups(range(len(rows))):
+        names = [rows[i].name for i in group]
+        figure, [axes] = line_canvas(names)
+        _draw([axes], [[curves[name] for name in names]])
+        axes.set(title=title, xlabel="step")
+        yield figure
+
+
+def _grid_figure(grid: Grid, curves: Mapping[str, Histories], title: str) -> Figure:
+    figure, panels = line_canvas(grid.line_names(), len(grid.across))
+    columns = [
+        [curves.get(row.name, Histories()) if row else Histories() for row in grid.column(value)]
+        for value in grid.across
+    ]
+    _draw(panels, columns)
+    for axes, name in zip(panels, grid.column_names(), strict=True):
+        axes.set(title=label(name, 64 // len(panels)), xlabel="step")
+    panels[0].set_ylabel(title)
+    return figure
+
+
+def _histories(row: Row) -> dict[str, Histories]:
+    histories: dict[str, Histories] = defaultdict(Histories)
+    for run in row.result.runs:
+        if run.status not in ("finished", "diverged"):
+            continue
+        series: dict[str, dict[float, float]] = defaultdict(dict)
+        for place, point in enumerate(run.history()):
+            for key, value in point.items():
+                if isinstance(value, int | float) and math.isfinite(value):
+                    series[key][point.get("step", place)] = value
+        for key, values in series.items():
+            runs = histories[key].finished if run.status == "finished" else histories[key].diverged
+            runs.append(values)
+    return histories
+
+
+def _draw(panels: Sequence[Axes], lines: Sequence[Sequence[Histories]]) -> None:
+    """`lines` holds each panel's rows."""
+    drawn = [
+        (axes, row, line)
+        for axes, rows in zip(panels, lines, strict=True)
+        for row, line in zip(rows, LINES, strict=False)
+    ]
+    for axes, row, line in drawn:
+        # A mean over whichever seeds reached a step would jump where one of them stops.
+        steps = set.intersection(*map(set, row.finished)) if row.finished else set()
+        for seeds in [row.finished] if steps else [[seed] for seed in row.finished]:
+            shown = _thinned(sorted(steps or seeds[0]))
+            values = np.array([[seed[step] for step in shown] for seed in seeds])
+            axes.plot(shown, values.mean(axis=0), markevery=max(1, len(shown) // 8), **line, **THIN)
+            low, high = values.min(axis=0), values.max(axis=0)
+            axes.fill_between(shown, low, high, color=line["color"], alpha=0.15, linewidth=0)
+    shared = panels[0]
+    low, high = min(x.dataLim.y0 for x in panels), max(x.dataLim.y1 for x in panels)
+    if low > 0 and high > LOG_AXIS_RATIO * low:
+        shared.set_yscale("log")
+        plain_log_ticks(shared.yaxis, math.log10(high / low))
+    if any(row.finished for _, row, _ in drawn):
+        shared.set_ylim(shared.get_ylim())  # a diverged run may leave the figure, not flatten it
+    for axes, row, line in drawn:
+        for seed in row.diverged:
+            shown = _thinned(sorted(seed))
+            ending = {"marker": "x", "markevery": [-1], "linewidth": 0.6}
+            axes.plot(shown, [seed[step] for step in shown], **{**line, **ending})
+
+
+def _thinned(steps: list[float]) -> list[float]:
+    """Evenly spaced, and always with the last."""
+    return steps[:: -math.ceil(len(steps) / MOST_POINTS)][::-1]
