@@ -15,8 +15,8 @@ def _title(study: Study) -> str:
     return f"{study.name} ({study.scale})"
 
 
-def _file(study: Study, store: Store) -> Path:
-    return store.root / "computed" / f"{file_name(_title(study))}.json"
+def _file(title: str, store: Store) -> Path:
+    return store.root / "computed" / f"{file_name(title)}.json"
 
 
 def _sheet(stored: dict[str, Any]) -> Sheet:
@@ -30,12 +30,17 @@ def compute_sheet(study: Study, store: Store) -> Sheet:
     store.create()
     measured = load_class(str(study.file.computed))(config["model.d_model"])
     stored = {"study": study.name, "title": _title(study), "split": None, **measured}
-    write_json(_file(study, store), stored)
+    write_json(_file(_title(study), store), stored)
     return _sheet(stored)
 
 
+def titled_sheet(title: str, store: Store) -> Sheet | None:
+    stored = read_json(_file(title, store))
+    return _sheet(stored) if stored and stored["title"] == title else None
+
+
 def stored_sheet(study: Study, store: Store) -> Sheet:
-    paths = [_file(study, store)]
+    paths = [_file(_title(study), store)]
     if not study.overrides:  # as it was last run
         paths = sorted(store.root.glob("computed/*.json"), key=lambda path: -path.stat().st_mtime)
     for path in paths:

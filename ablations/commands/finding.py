@@ -90,9 +90,11 @@ def find_plan(study: str | Path, overrides: Overrides, store: Store) -> Plan:
 def find_table(
     study: str | Path, overrides: Overrides, store: Store, split: str | None
 ) -> "Table | Sheet":
-    from ablations.commands.computing import stored_sheet
+    from ablations.commands.computing import stored_sheet, titled_sheet
     from ablations.commands.tabling import tabulate
 
+    if not overrides and (sheet := titled_sheet(str(study), store)):
+        return sheet
     if not stored_plans(study, store) and read_study(study)[2].computed:
         return stored_sheet(load_study(study, overrides), store)
     return tabulate(store, find_plan(study, overrides, store), split)

@@ -6,7 +6,7 @@ from ablations.commands.tabling import tabulate
 from ablations.study.loading import Overrides, load_study
 from ablations.study.rows import expand_rows
 from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
-from tests.support import train_here, write_small_corpus
+from tests.support import ablate, table_json, train_here, write_small_corpus
 
 TRAINED = [name for name in shipped_studies() if name != "table1"]
 
@@ -68,3 +68,16 @@ def test_every_study_trains_a_few_steps(tmp_path, store):
     # One seed settles no comparison; what holds by construction holds after two steps too.
     assert {n for n, x in enumerate(verdicts, 1) if x != "inconclusive"} == {6, 7, 8, 10}
     assert [verdicts[n - 1] for n in (6, 7, 10)] == ["supported"] * 3
+
+
+def test_table1_is_measured_once_and_found_by_its_name_or_title(store):
+    at = ("--store", store.root)
+    for scale in SCALES:
+        assert table_json("plan", "table1", "--scale", scale, *at)["rows"] == []
+    assert "has not been run" in ablate("table", "table1", *at, code=2).stderr
+    measured = table_json("run", "table1", "--scale", "demo", *at)
+    counted = {name: x["multiplications"] for name, x in measured["exponents"].items()}
+    assert counted.pop("self-attention") == pytest.approx(2)
+    assert list(counted.values()) == pytest.approx([1] * 4, abs=0.01)
+    for name in ("table1", "table1 (demo)"):
+        assert table_json("table", name, *at) == measured
