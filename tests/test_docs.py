@@ -65,7 +65,8 @@ def test_the_tables_of_results_follow_from_the_runs_beside_them():
     assert len(runs) > 0
     for (study, row), scores in runs.groupby(["study", "row"]):
         panel = shown[study].split("**perplexity (lower is better")[1]
-        printed = re.search(rf"\n\| {re.escape(row)} \| ([\d.]+) ± ([\d.]+)", panel).groups()
+        cell = re.search(rf"\n\| {re.escape(row)} \| ([^|]+) \|", panel)[1]
+        printed = cell.split(" ± ")
         rounding = 0.51 * 10 ** -len(printed[0].partition(".")[2])
-        expected = (scores.perplexity.mean(), scores.perplexity.std())
-        assert tuple(map(float, printed)) == pytest.approx(expected, abs=rounding)
+        expected = scores.perplexity.agg(["mean", "std"]).dropna().tolist()
+        assert list(map(float, printed)) == pytest.approx(expected, abs=rounding)

@@ -1,4 +1,4 @@
-description: Multi30k, near convergence. A run takes about an hour of one core.
+description: Multi30k, near convergence. A run takes about 50 minutes of one core.
 departures:
   - >-
     The full scale departs from the paper: Multi30k (29,000 captions) for WMT14, 5,000 pieces,
