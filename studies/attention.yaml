@@ -7,3 +7,6 @@ show: [activation_mb]
 margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}
 notes:
   - The report plots each row's logit variance, attention entropy and gradient norm over training.
+  - >-
+    Activations are what a step keeps for its backward pass. Additive attention recomputes its
+    scores there, so it keeps as much as the dot product and pays in time.
