@@ -5,6 +5,7 @@ is corrected for all the table's rows. A claim is supported if all its tests are
 if any is.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -73,6 +74,16 @@ def support(score: Score, expected: str, margin: float | None) -> Support:
     return "contradicted"
 
 
+def difference_text(delta: float, low: float, high: float) -> str:
+    """All three to the same decimal place: the second digit of the interval's width."""
+    width = high - low
+    if 1e-5 <= width < 1e7:
+        style = f"+.{max(0, 1 - math.floor(math.log10(width)))}f"
+    else:
+        style = "+.4g"
+    return f"{delta:{style}} [{low:{style}}, {high:{style}}]"
+
+
 def _evidence(
     test: Test, results: StudyResults | None, score_of: Callable[..., dict[str, Score]]
 ) -> Evidence:
@@ -85,8 +96,8 @@ def _evidence(
         label += f" beyond {test.longer_than} words"
     score = score_of(test.against, test.metric, test.longer_than)[test.row]
     found: str = score.verdict or score.reason or "no runs"
-    if score.low is not None:
-        found = f"{score.delta:+.4g} [{score.low:+.4g}, {score.high:+.4g}], {found}"
+    if score.delta is not None and score.low is not None and score.high is not None:
+        found = f"{difference_text(score.delta, score.low, score.high)}, {found}"
     finding = f"{subject}, expected {test.expect} in {label}: {found}"
     return Evidence(finding, support(score, test.expect, results.margins.get(test.metric)))
 

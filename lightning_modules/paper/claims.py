@@ -69,7 +69,7 @@ def sinusoids_shift_linearly(model: Architecture, source: Tensor, target: Tensor
         worst = max(worst, float(error.abs().max()))
     return (
         worst < 1e-3,
-        f"one matrix for each k of 1, 7 and 100 maps 500 positions to within {worst:.0e}",
+        f"one matrix for each k of 1, 7 and 100 maps 500 positions to within {worst:.1g}",
     )
 
 
@@ -83,7 +83,7 @@ def order_needs_positions(model: Architecture, source: Tensor, target: Tensor) -
 
     without, with_sinusoids = change("none"), change("sinusoidal")
     return without < 1e-4 < with_sinusoids, (
-        f"reversing a sentence changes its words' encodings by at most {without:.0e} without "
+        f"reversing a sentence changes its words' encodings by at most {without:.1g} without "
         f"positions, and by {with_sinusoids:.1f} with sinusoids"
     )
 
@@ -118,5 +118,5 @@ def mask_hides_the_future(model: Architecture, source: Tensor, target: Tensor) -
     error = float((whole - torch.cat(stepped, dim=1))[target != PAD].abs().max())
     return error < 1e-3, (
         "after one pass of the encoder, decoding token by token, with no later token given, "
-        f"matches the masked pass over the whole target to within {error:.0e}"
+        f"matches the masked pass over the whole target to within {error:.1g}"
     )

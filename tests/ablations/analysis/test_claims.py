@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ablations.analysis.claims import judge_claims
+from ablations.analysis.claims import difference_text, judge_claims
 from ablations.results import StudyResults
 from ablations.study.schema import Claim
 from tests.ablations.analysis.made_up import COUNTED, row
@@ -52,3 +52,17 @@ def test_a_claim_needs_all_its_parts():
     )
     assert verdict(holds, open_) == "inconclusive"
     assert verdict(holds, open_, computed="m:no") == "contradicted"
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"),
+    [
+        ((0.2442, -0.08089, 0.5757), "+0.24 [-0.08, +0.58]"),
+        ((31680.4, 18790.2, 44570.6), "+31680 [+18790, +44571]"),
+        ((2e-9, 1e-9, 3e-9), "+2e-09 [+1e-09, +3e-09]"),
+        ((1.0, 1.0, 1.0), "+1 [+1, +1]"),
+        ((1.0, -np.inf, np.inf), "+1 [-inf, +inf]"),
+    ],
+)
+def test_evidence_is_rounded_to_its_interval(numbers, text):
+    assert difference_text(*numbers) == text
