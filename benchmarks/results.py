@@ -4,7 +4,8 @@ python -m benchmarks.results STORE [TITLE...]
 
 `<!-- TITLE: PANEL; PANEL -->` and `<!-- end -->` enclose a study's Markdown output. Panels whose
 titles start that way are shown, and the rest are folded. A picture `results/STUDY.FIGURE.png`
-is that figure of the study's report. Studies that the store lacks stay as they are.
+is that figure of the study's report. Studies that the store lacks stay as they are. The README
+gets a copy of the scorecard.
 """
 
 import argparse
@@ -19,10 +20,12 @@ from ablations.store.store import Store
 from benchmarks.harness import ablate
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
+README = PAGE.parents[1] / "README.md"
 RUNS = PAGE.with_suffix("") / "runs.csv"
 BLOCK = re.compile(
     r"<!-- (?P<title>[^:\n]+): (?P<shown>[^\n]*) -->\n(?P<body>.*?)<!-- end -->", re.S
 )
+SCORECARD = re.compile(r"(?<=\*\*Claims\*\*\n\n)(?:\|.*\n)+")
 RUN_KEYS = ("study", "split", "row", "seed", "id", "status")
 
 
@@ -97,6 +100,12 @@ def written(block: re.Match, store: Path) -> str:
     return f"<!-- {title}: {block['shown']} -->\n{body}\n\n<!-- end -->"
 
 
+def copy_scorecard(page: str) -> None:
+    if scorecard := SCORECARD.search(page):
+        readme = SCORECARD.sub(lambda _: scorecard[0], README.read_text(encoding="utf-8"))
+        README.write_text(readme, encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("store", type=Path)
@@ -108,6 +117,7 @@ def main() -> None:
         PAGE.read_text(encoding="utf-8"),
     )
     PAGE.write_text(page, encoding="utf-8")
+    copy_scorecard(page)
 
 
 if __name__ == "__main__":

@@ -70,3 +70,12 @@ def test_the_tables_of_results_follow_from_the_runs_beside_them():
         rounding = 0.51 * 10 ** -len(printed[0].partition(".")[2])
         expected = scores.perplexity.agg(["mean", "std"]).dropna().tolist()
         assert list(map(float, printed)) == pytest.approx(expected, abs=rounding)
+
+
+def test_the_readme_shows_the_scorecard_of_the_results():
+    shown, recorded = (
+        results.SCORECARD.search(page.read_text())[0] for page in (results.README, results.PAGE)
+    )
+    assert shown == recorded
+    assert shown.count("\n") - 2 == len(load_study("claims", Overrides()).file.claims)
+    assert "not computed" not in results.PAGE.read_text()
