@@ -5,14 +5,14 @@ is corrected for all the table's rows. A claim is supported if all its tests are
 if any is.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 from ablations.analysis.measurements import SOURCE_WORDS
-from ablations.analysis.table import build_table
+from ablations.analysis.table import Table, build_table
 from ablations.analysis.verdicts import Score
+from ablations.report.numbers import Rounding
 from ablations.results import (
     ClaimResult,
     Counts,
@@ -41,9 +41,7 @@ def _on_long_sentences(run: RunResult, metric: Metric, words: int) -> RunResult:
     return replace(run, metrics=scores, counts=partial(dict, {metric.name: kept}))
 
 
-def _scores(
-    results: StudyResults, against: str, name: str, longer_than: int | None
-) -> dict[str, Score]:
+def _table(results: StudyResults, against: str, name: str, longer_than: int | None) -> Table:
     metric = next(metric for metric in results.metrics if metric.name == name)
     rows = sorted(results.rows, key=lambda row: row.name != against)
     if longer_than is not None:
@@ -51,8 +49,7 @@ def _scores(
             replace(row, runs=[_on_long_sentences(run, metric, longer_than) for run in row.runs])
             for row in rows
         ]
-    table = build_table(replace(results, rows=rows, metrics=[metric]))
-    return {row.name: row.scores[name] for row in table.rows}
+    return build_table(replace(results, rows=rows, metrics=[metric]))
 
 
 def support(score: Score, expected: str, margin: float | None) -> Support:
@@ -74,19 +71,7 @@ def support(score: Score, expected: str, margin: float | None) -> Support:
     return "contradicted"
 
 
-def difference_text(delta: float, low: float, high: float) -> str:
-    """All three to the same decimal place: the second digit of the interval's width."""
-    width = high - low
-    if 1e-5 <= width < 1e7:
-        style = f"+.{max(0, 1 - math.floor(math.log10(width)))}f"
-    else:
-        style = "+.4g"
-    return f"{delta:{style}} [{low:{style}}, {high:{style}}]"
-
-
-def _evidence(
-    test: Test, results: StudyResults | None, score_of: Callable[..., dict[str, Score]]
-) -> Evidence:
+def _evidence(test: Test, results: StudyResults | None, table_of: Callable[..., Table]) -> Evidence:
     subject = f"'{test.row}' against '{test.against}'"
     names = {row.name for row in results.rows} if results else set()
     if results is None or not {test.row, test.against} <= names:
@@ -94,10 +79,11 @@ def _evidence(
     label = next(metric.label for metric in results.metrics if metric.name == test.metric)
     if test.longer_than is not None:
         label += f" beyond {test.longer_than} words"
-    score = score_of(test.against, test.metric, test.longer_than)[test.row]
+    table = table_of(test.against, test.metric, test.longer_than)
+    score = next(row for row in table.rows if row.name == test.row).scores[test.metric]
     found: str = score.verdict or score.reason or "no runs"
-    if score.delta is not None and score.low is not None and score.high is not None:
-        found = f"{difference_text(score.delta, score.low, score.high)}, {found}"
+    if score.low is not None:
+        found = f"{Rounding.of(table, test.metric).difference(score)}, {found}"
     finding = f"{subject}, expected {test.expect} in {label}: {found}"
     return Evidence(finding, support(score, test.expect, results.margins.get(test.metric)))
 
@@ -108,11 +94,11 @@ def judge_claims(
     computed: Mapping[str, tuple[bool | None, str]],
 ) -> list[ClaimResult]:
     """`studies` holds the study's own results under None."""
-    scores = cache(lambda study, *test: _scores(studies[study], *test))
+    tables = cache(lambda study, *test: _table(studies[study], *test))
     judged = []
     for claim in claims:
         evidence = [
-            _evidence(test, studies.get(claim.study), partial(scores, claim.study))
+            _evidence(test, studies.get(claim.study), partial(tables, claim.study))
             for test in claim.tests
         ]
         if claim.computed:

@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
-from ablations.analysis.claims import difference_text, judge_claims
+from ablations.analysis.claims import judge_claims
+from ablations.analysis.table import build_table
+from ablations.report.formats import render
 from ablations.results import StudyResults
 from ablations.study.schema import Claim
 from tests.ablations.analysis.made_up import COUNTED, row
@@ -54,15 +58,14 @@ def test_a_claim_needs_all_its_parts():
     assert verdict(holds, open_, computed="m:no") == "contradicted"
 
 
-@pytest.mark.parametrize(
-    ("numbers", "text"),
-    [
-        ((0.2442, -0.08089, 0.5757), "+0.24 [-0.08, +0.58]"),
-        ((31680.4, 18790.2, 44570.6), "+31680 [+18790, +44571]"),
-        ((2e-9, 1e-9, 3e-9), "+2e-09 [+1e-09, +3e-09]"),
-        ((1.0, 1.0, 1.0), "+1 [+1, +1]"),
-        ((1.0, -np.inf, np.inf), "+1 [-inf, +inf]"),
-    ],
-)
-def test_evidence_is_rounded_to_its_interval(numbers, text):
-    assert difference_text(*numbers) == text
+def test_evidence_prints_the_difference_as_the_table_does():
+    generator = np.random.default_rng(0)
+    rows = [
+        row(name, generator.normal(20, spread, (3, 400)))
+        for name, spread in {"base": 3, "calm": 3, "wild": 60}.items()
+    ]
+    results = StudyResults("s", "valid", [COUNTED], rows)
+    claim = Claim(says="", tests=[{"metric": "score", "row": "wild", "expect": "better"}])
+    (evidence,) = judge_claims([claim], {None: results}, {})[0].evidence
+    delta, interval = re.search(r": (\S+) (\[.+\]), ", evidence.finding).groups()
+    assert f"| {delta} | {interval} |" in render(build_table(results), "markdown")
