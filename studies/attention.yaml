@@ -9,4 +9,4 @@ notes:
   - The report plots each row's logit variance, attention entropy and gradient norm over training.
   - >-
     Activations are what a step keeps for its backward pass. Additive attention recomputes its
-    scores there, so it keeps as much as the dot product and pays in time.
+    scores there, so on a CPU it keeps as much as the dot product and pays in time.
