@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ablations.analysis.measurements import SOURCE_WORDS
+from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Table, build_table
 from ablations.analysis.verdicts import Score
-from ablations.report.numbers import Rounding
 from ablations.results import (
     ClaimResult,
     Counts,

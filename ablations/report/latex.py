@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Column, Row, Table
 from ablations.analysis.verdicts import Score
 from ablations.report import wording
-from ablations.report.numbers import Rounding, abbreviated, as_published
+from ablations.report.numbers import abbreviated, as_published
 from ablations.report.panels import (
     Field,
     Panel,

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ablations.analysis.power import MOST_SEEDS
+from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Column, Row, Table
 from ablations.analysis.verdicts import Score
 from ablations.report.grid import grid_of
-from ablations.report.numbers import Rounding, abbreviated, as_published, p_value, scientific
+from ablations.report.numbers import abbreviated, as_published, p_value, scientific
 from ablations.report.printable import printable, setting
 from ablations.results import Status
 

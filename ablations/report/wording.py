@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ablations.analysis.power import POWER
+from ablations.analysis.rounding import SURVIVORS, Rounding
 from ablations.analysis.table import Column, Row, Table
 from ablations.analysis.verdicts import Score
-from ablations.report.numbers import SURVIVORS, Rounding
 from ablations.report.panels import judged_columns, listed_columns
 from ablations.report.printable import printable
 
