@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from ablations.analysis.table import Table
+    from ablations.report.notebook import Result
     from ablations.report.sheets import Sheet
-    from ablations.result import Result
 
 
 def run(
@@ -31,11 +30,11 @@ def run(
 
     Bad input raises `InputError`. A run that fails is in the table, with its cause.
     """
-    from ablations.commands.running import run_study
     from ablations.execution.engines import Resources
     from ablations.store.store import Store
-    from ablations.store.trackers import Servers
-    from ablations.study.loading import Overrides
+    from ablations.study.overrides import Overrides
+    from ablations.tracking.trackers import Servers
+    from ablations.workflows.running import run_study
 
     finished = run_study(
         study,
@@ -45,7 +44,7 @@ def run(
         Servers.given(tracking_uri, optuna_storage),
         retrain,
     )
-    return _result(finished.outcome)
+    return _result(finished.sheet)
 
 
 def table(
@@ -60,16 +59,16 @@ def table(
     split: Literal["valid", "test"] | None = None,
 ) -> "Result":
     """The table so far, like `ablate table`. Given only a name: the study as it was last run."""
-    from ablations.commands.finding import find_table
     from ablations.store.store import Store
-    from ablations.study.loading import Overrides
+    from ablations.study.overrides import Overrides
+    from ablations.workflows.tabling import find_sheet
 
     overrides = Overrides(scale, data, languages, seeds, set or {})
-    return _result(find_table(study, overrides, Store(store), split))
+    return _result(find_sheet(study, overrides, Store(store), split))
 
 
-def _result(found: "Table | Sheet") -> "Result":
-    from ablations.result import Result
+def _result(found: "Sheet") -> "Result":
+    from ablations.report.notebook import Result
 
     for warning in found.warnings:
         warnings.warn(warning, stacklevel=3)

@@ -7,12 +7,12 @@ import torch
 
 from benchmarks.harness import Bench, alone, heading, race, ratios, row
 from benchmarks.training import SMALL, ours
-from lightning_modules.data.batches import make_batch
-from lightning_modules.loss import smoothed_loss
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
-from lightning_modules.translation import decoder_outputs
-from lightning_modules.warm_up import warm_up_kernels
+from lightning_modules.training.loss import smoothed_loss
+from lightning_modules.translation.batches import make_batch
+from lightning_modules.translation.translator import decoder_outputs
+from lightning_modules.translation.warm_up import warm_up_kernels
 
 SHAPES = {"small": {"layers": 3, "d_model": 64, "d_ff": 256}, "base": {}}
 

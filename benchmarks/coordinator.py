@@ -6,8 +6,8 @@ import time
 
 from ablations.execution.engines import Resources
 from ablations.store.store import Store
-from ablations.store.trackers import Servers
-from ablations.study.loading import Overrides
+from ablations.study.overrides import Overrides
+from ablations.tracking.trackers import Servers
 from benchmarks.harness import Bench, ablate, alone, heading, row
 
 ROWS, SEEDS = 20, 50
@@ -30,7 +30,7 @@ class Trivial(LightningModule):
 
 def coordinate(study: str, store: Store) -> tuple[float, float]:
     """Wall seconds, and this process's own CPU seconds, with its trackers but not its workers."""
-    from ablations.commands.running import run_study
+    from ablations.workflows.running import run_study
 
     started = time.perf_counter()
     run_study(study, Overrides(), store, Resources(), Servers(), retrain=False)

@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from ablations.commands.inspecting import load_run
 from ablations.store.store import Store
-from ablations.tasks.translation import corpus_of
+from ablations.tasks.translation.task import corpus_of
+from ablations.workflows.inspecting import load_run
 from benchmarks.harness import Bench, Tick, ablate, heading, race, ratios, row, spread
-from lightning_modules.allocator import keep_freed_memory
 from lightning_modules.metrics import TextScorer, bleu
 from lightning_modules.models.positions import sinusoids
-from lightning_modules.search import search
+from lightning_modules.training.allocator import keep_freed_memory
+from lightning_modules.translation.search import search
 
 Decode = Callable[[], list[list[int]]]
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from ablations.analysis.resampling import resampled_scores
 from ablations.analysis.verdicts import Score, Seeds, judge
-from ablations.results import Counts, Metric
+from ablations.records.results import Counts, Metric
 
 ROWS = 16
 SENTENCES = 1000

@@ -13,10 +13,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ablations.plan import Setup
+from ablations.planning.runs import set_up
+from ablations.records.plan import Setup
 from ablations.store.store import Store
-from ablations.study.loading import Overrides, load_study
-from ablations.study.planning import set_up
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides
 
 Tick = Callable[[], None]
 

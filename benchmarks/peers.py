@@ -10,13 +10,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablations.plan import Setup
-from ablations.tasks.translation import corpus_of, encoded_corpus_of, nested
+from ablations.records.plan import Setup
+from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, nested
 from benchmarks.harness import Tick
-from lightning_modules.config import TranslatorConfig
-from lightning_modules.data.datamodule import TranslationData
 from lightning_modules.models.positions import sinusoids
 from lightning_modules.pieces import END, PAD, START, UNKNOWN
+from lightning_modules.translation.config import TranslatorConfig
+from lightning_modules.translation.datamodule import TranslationData
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 Build = Callable[[TranslatorConfig, int], tuple[nn.Module, Loss]]

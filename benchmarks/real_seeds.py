@@ -12,9 +12,9 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from ablations.analysis.foreign.output_files import score_files
 from ablations.analysis.table import build_table
-from ablations.results import RowResult, StudyResults
+from ablations.compare.output_files import score_files
+from ablations.records.results import RowResult, StudyResults
 from lightning_modules.errors import InputError
 
 ROWS = 6

@@ -11,13 +11,13 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback
 
-from ablations.execution.fitting import fit
 from ablations.execution.jobs import Job
-from ablations.execution.running import set_up_process
-from ablations.plan import Setup
+from ablations.execution.work import set_up_process
+from ablations.planning.ids import identify
+from ablations.records.plan import Setup
 from ablations.store.store import Store
-from ablations.study.ids import identify
-from ablations.tasks.translation import TranslationTask, nested
+from ablations.tasks.lightning.fitting import fit
+from ablations.tasks.translation.task import TranslationTask, nested
 from benchmarks import peers
 from benchmarks.harness import Bench, Tick, alone, heading, race, ratios, row, spread
 

@@ -89,7 +89,7 @@ def _imports(name: str, path: Path) -> Iterator[str]:
                 yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def _sources(reference: str) -> dict[str, Path]:
+def sources(reference: str) -> dict[str, Path]:
     """The plug-in's module and all that it imports from its own package or from local files."""
     root, folders = _locate(reference)
     libraries = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
@@ -114,14 +114,14 @@ def _sources(reference: str) -> dict[str, Path]:
 def fingerprint(reference: str) -> str:
     """Names a plug-in by its class and its source, wherever the files are."""
     digest = hashlib.sha256()
-    for path in _sources(reference).values():
+    for path in sources(reference).values():
         digest.update(hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest())
     return f"{reference.rpartition(':')[2]}@{digest.hexdigest()[:16]}"
 
 
 def _import_afresh(reference: str) -> None:
     name, folders = _locate(reference)
-    for module, path in _sources(reference).items():
+    for module, path in sources(reference).items():
         loaded = getattr(sys.modules.get(module), "__file__", None) or ""
         if "site-packages" in path.parts:
             continue

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+MOST_STEPS = 10**9
+
 
 class Settings(BaseModel):
     """A frozen section of a config. A field's docstring is its entry in the reference page."""

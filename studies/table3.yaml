@@ -54,4 +54,7 @@ paper:
   learned positions: {perplexity: 4.92, bleu: 25.7}
   big: {perplexity: 4.33, bleu: 26.4}
 notes:
-  - The paper's figures are from one run each, English to German on newstest2013.
+  - >-
+    The paper's figures are from one run each, English to German on newstest2013. Its base has 6
+    post-norm layers of width 512 and takes 100,000 updates of 25,000 tokens on WMT14; it scores
+    tokenized text with compounds split, where we give sacreBLEU detokenized text.

@@ -3,8 +3,8 @@
 import json
 
 from ablations.study.schema import Claim, Range, StudyFile, Test, Tune
-from ablations.tasks.module import Budget
-from lightning_modules.config import TranslatorConfig
+from ablations.tasks.module.task import Budget
+from lightning_modules.translation.config import TranslatorConfig
 from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "keys.md"

@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from ablations.execution.jobs import Job
-from ablations.store.mlflow_client import connect, sqlite_uri
+from ablations.planning.runs import plan_study, prepare_data
 from ablations.store.store import Store
-from ablations.study.loading import Overrides, load_study
-from ablations.study.planning import plan_study, prepare_data
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides
 from ablations.study.rows import expand_rows
+from ablations.tracking.mlflow_client import connect, sqlite_uri
+from tests.in_process import call
 
 ROOT = Path(__file__).parents[1]
 ABLATE = [sys.executable, "-m", "ablations"]
@@ -70,8 +72,8 @@ def ablate(*arguments, code=0, prefix=(), env={}, **options):  # noqa: B006
     return done
 
 
-def table_json(*arguments, **options):
-    return json.loads(ablate(*arguments, "--format", "json", **options).stdout)
+def table_json(*arguments, command=call, **options):
+    return json.loads(command(*arguments, "--format", "json", **options).stdout)
 
 
 def runs_of(table):
@@ -101,7 +103,7 @@ def job_for(store, row, run=None, **options):
 
 def train_here(path, store, **overrides):
     """As a worker would, without the seconds that starting one takes."""
-    from ablations.execution.running import run_job
+    from ablations.execution.work import run_job
 
     plan = planned(path, store, **overrides)
     for row, run in plan.table_runs():
@@ -111,7 +113,7 @@ def train_here(path, store, **overrides):
 
 
 def weights_of(store, run):
-    from ablations.store.weights import load_tensors
+    from ablations.tasks.lightning.weights import load_tensors
 
     return load_tensors(store.folder(run).training.weights)
 

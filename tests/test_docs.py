@@ -8,7 +8,8 @@ import pytest
 import typer.main
 
 from ablations.cli.app import app
-from ablations.study.loading import Overrides, load_study
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides
 from ablations.study.rows import expand_rows
 from benchmarks import results
 from tests import keys_page

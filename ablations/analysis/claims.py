@@ -9,11 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from ablations.analysis.differences import ALPHA
 from ablations.analysis.measurements import SOURCE_WORDS
 from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Table, build_table
 from ablations.analysis.verdicts import Score
-from ablations.results import (
+from ablations.records.results import (
     ClaimResult,
     Counts,
     Evidence,
@@ -23,13 +24,6 @@ from ablations.results import (
     Support,
 )
 from ablations.study.schema import Claim, Test
-
-_SUPPORTED_BY = {
-    "better": {"better"},
-    "worse": {"worse"},
-    "equivalent": {"equivalent"},
-    "not worse": {"better", "equivalent"},
-}
 
 
 def _on_long_sentences(run: RunResult, metric: Metric, words: int) -> RunResult:
@@ -44,6 +38,8 @@ def _on_long_sentences(run: RunResult, metric: Metric, words: int) -> RunResult:
 def _table(results: StudyResults, against: str, name: str, longer_than: int | None) -> Table:
     metric = next(metric for metric in results.metrics if metric.name == name)
     rows = sorted(results.rows, key=lambda row: row.name != against)
+    if rows[0] is not results.rows[0]:
+        rows = [replace(row, computes_the_base=False) for row in rows]
     if longer_than is not None:
         rows = [
             replace(row, runs=[_on_long_sentences(run, metric, longer_than) for run in row.runs])
@@ -53,22 +49,20 @@ def _table(results: StudyResults, against: str, name: str, longer_than: int | No
 
 
 def support(score: Score, expected: str, margin: float | None) -> Support:
-    """A real difference that may yet be within the margin does not refute an equivalence."""
+    """A real difference that may yet be within the margin refutes neither kind of sameness."""
+    p = {"equivalent": score.p_equivalent, "not worse": score.p_not_worse}
+    if score.reason == "same as base":
+        return "supported" if expected in p else "contradicted"
+    if score.verdict == expected or (
+        expected == "not worse" and score.verdict in ("better", "equivalent")
+    ):
+        return "supported"
+    if (within := p.get(expected)) is not None and within < ALPHA:
+        return "supported"
     if score.verdict not in ("better", "worse", "equivalent"):
         return "inconclusive"
-    if score.verdict in _SUPPORTED_BY[expected]:
-        return "supported"
-    if (
-        expected in ("equivalent", "not worse")
-        and margin
-        and score.low is not None
-        and score.high is not None
-    ):
-        if score.p_equivalent is not None and score.p_equivalent < 0.05:
-            return "supported"
-        if min(abs(score.low), abs(score.high)) < margin:
-            return "inconclusive"
-    return "contradicted"
+    nearest = min(abs(score.low or 0), abs(score.high or 0))
+    return "inconclusive" if expected in p and margin and nearest < margin else "contradicted"
 
 
 def _evidence(test: Test, results: StudyResults | None, table_of: Callable[..., Table]) -> Evidence:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri, stdtr, stdtrit
 
-from ablations.results import Counts
+from ablations.records.results import Counts
 
 ALPHA = 0.05
 PRIOR_DF = 2

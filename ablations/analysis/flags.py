@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ablations.analysis.measurements import finished
-from ablations.results import Metric, RowResult, RunResult
+from ablations.records.results import Metric, RowResult, RunResult
 
 UNEQUAL_SHARE = 0.1
 """Parameters or compute differ much from the base's beyond this share of it."""

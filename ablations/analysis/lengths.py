@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ablations.results import Counts
+from ablations.records.results import Counts
 
 MOST_BINS = 8
 FEWEST_SENTENCES = 20

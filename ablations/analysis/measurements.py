@@ -8,7 +8,7 @@ import numpy as np
 
 from ablations.analysis.lengths import LengthBin, length_bins, membership
 from ablations.analysis.resampling import resampled_scores
-from ablations.results import Counts, Metric, RowResult, RunResult
+from ablations.records.results import Counts, Metric, RowResult, RunResult
 
 SOURCE_WORDS = "source_words"
 

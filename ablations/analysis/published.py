@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ablations.analysis.verdicts import Agreement, Score
-from ablations.results import Counts, Metric
+from ablations.records.results import Counts, Metric
 
 
 def agreement(

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ablations.results import Counts
+from ablations.records.results import Counts
 
 RESAMPLES = 1000
 SEED = 0

@@ -9,9 +9,9 @@ import numpy as np
 
 from ablations.analysis import flags, published
 from ablations.analysis.lengths import LengthBin
-from ablations.analysis.measurements import Measurements, measure
+from ablations.analysis.measurements import Measurements, finished, measure
 from ablations.analysis.verdicts import Reason, Score, Seeds, judge
-from ablations.results import Metric, RowResult, Status, StudyResults
+from ablations.records.results import Metric, RowResult, Status, StudyResults
 
 
 @dataclass(frozen=True)
@@ -152,10 +152,19 @@ def _seeds(
             resampled=np.array(cell.resampled) if sentences else None,
             unstable=cell.not_finite > 0 or any(run.status == "diverged" for run in row.runs),
             mismatch=reason,
+            same=not metric.cost and _is_the_base(row, rows[0], metric),
         )
         for row, cell, reason in zip(rows, cells, mismatches, strict=True)
     ]
     return seeds, sentences
+
+
+def _is_the_base(row: RowResult, base: RowResult, metric: Metric) -> bool:
+    """A metric that no seed moves, such as a BLEU of 0, shows no sameness."""
+    ours, theirs = ({x.seed: x.metrics.get(metric.name) for x in finished(r)} for r in (row, base))
+    shared = {seed: x for seed, x in ours.items() if seed is not None and seed in theirs}
+    equal = len(set(shared.values())) > 1 and shared.items() <= theirs.items()
+    return equal or row.computes_the_base
 
 
 def _as_twin(base: Score) -> Score:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ablations.analysis.differences import ALPHA, Difference, Sample, differences, holm
 from ablations.analysis.power import Obstacle, detectable, seeds_to_settle
-from ablations.results import Counts, Metric
+from ablations.records.results import Counts, Metric
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "unstable"]
 Agreement = Literal["agrees", "disagrees", "unsettled"]
@@ -36,6 +36,8 @@ class Seeds:
     """A seed diverged, so `scores` are the survivors'."""
     mismatch: Reason | None = None
     """Why the scores cannot be compared with the base's."""
+    same: bool = False
+    """It equals the base on every seed, or computes what the base does."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Score:
     survivors: bool = False
     """The mean leaves out seeds that diverged."""
     p_equivalent: float | None = None
+    p_not_worse: float | None = None
+    """One-sided, that the row is worse by less than the margin, if at all."""
     se: float | None = None
     """Of the logarithm, for a metric that is tested as one."""
     df: float | None = None
@@ -124,6 +128,9 @@ def _add_verdicts(
     bounds = None if margin is None else (units.tested(-margin), units.tested(margin))
     different = holm([test.p for test in tests.values()])
     equivalent = holm([test.p_within(*bounds) if bounds else 1.0 for test in tests.values()])
+    limit = (-math.inf, math.inf) if bounds is None else bounds
+    sides = (limit[0], math.inf) if metric.goal == "max" else (-math.inf, limit[1])
+    not_worse = dict(zip(tests, holm([x.p_within(*sides) for x in tests.values()]), strict=True))
     # Holm's threshold for the next row to pass.
     alpha, equivalence_alpha = (
         ALPHA / max(1, sum(p >= ALPHA for p in family)) for family in (different, equivalent)
@@ -148,6 +155,7 @@ def _add_verdicts(
             p=p,
             verdict=verdict,
             p_equivalent=p_equivalent if bounds else None,
+            p_not_worse=not_worse[i] if bounds else None,
             se=test.standard_error,
             df=test.df,
             detectable=units.shown(detectable(test, ALPHA / len(tests))),
@@ -179,6 +187,7 @@ def _against_base(row: Seeds, base: Score) -> Score:
     obstacles: list[tuple[bool, Reason]] = [
         (score.n == 0, "no runs"),
         (base.survivors, "base unstable"),
+        (row.same, "same as base"),
         (score.n == 1, "one seed"),
         (base.n < 2, "base too few"),
     ]

@@ -23,7 +23,7 @@ def main() -> None:
 
 def _fail(message: str, code: int) -> None:
     from ablations.report.printable import printable
-    from ablations.store.mlflow_client import redact
+    from ablations.tracking.mlflow_client import redact
 
     print(*map(printable, redact(message).split("\n")), sep="\n", file=sys.stderr)
     sys.exit(code)

@@ -4,12 +4,12 @@ import typer
 
 from ablations.cli.compare import compare
 from ablations.cli.data import data
+from ablations.cli.dry_runs import check, plan
 from ablations.cli.inspect import attention, translate
-from ablations.cli.preview import check, plan
-from ablations.cli.results import report, status, table
 from ablations.cli.run import run
 from ablations.cli.store import rm, ui
 from ablations.cli.studies import list_studies, new
+from ablations.cli.table import report, status, table
 
 app = typer.Typer(
     help="Train the variants of a model over several seeds and learn which differences are real.",

@@ -7,19 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from ablations.cli import options
-from ablations.cli.output import print_table, write_file
+from ablations.cli.output import print_sheet, require_html, write_file
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
-    from ablations.results import Metric, StudyResults
+    from ablations.records.results import Metric, StudyResults
 
 USAGE = "Give either --reference FILE NAME=GLOB..., or --experiment NAME --by PARAM --metric KEY."
 
 
 def compare(
+    context: Context,
     rows: Annotated[
         list[str] | None,
         Argument(metavar="NAME=GLOB", help="A row's name and its outputs, a file per seed."),
@@ -68,6 +69,7 @@ def compare(
 ) -> None:
     """Make our table from any toolkit's outputs, or from any MLflow experiment."""
     from ablations.analysis.table import build_table
+    from ablations.report.sheets import sheet_of
 
     for_files = {"--reference": reference, "--tokenize": tokenize}
     for_mlflow = {
@@ -79,37 +81,36 @@ def compare(
         "--store": store,
         "--tracking-uri": tracking_uri,
     }
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"-o writes the HTML report, so name it FILE.html, not {output}.")
+    require_html(output)
     if reference and rows:
-        from ablations.analysis.foreign.output_files import METRICS, find_files, score_files
+        from ablations.compare.output_files import METRICS, find_files, score_files
 
         _refuse(for_mlflow, "--reference")
         margins = _margins(margin or [], [known.name for known in METRICS])
         results = score_files(reference, find_files(rows), tokenize or "13a")
     elif experiment and by and metric:
-        from ablations.analysis.foreign import tracking
-        from ablations.analysis.foreign.experiment import read_experiment
+        from ablations.compare import mlflow_source
+        from ablations.compare.experiment import read_experiment
 
         _refuse({**for_files, "NAME=GLOB": rows}, "--experiment")
         if store and tracking_uri:
             raise InputError("Give --store or --tracking-uri, not both.")
         margins = _margins(margin or [], metric)
         metrics, guesses = _metrics(list(dict.fromkeys(metric)), goal or [])
-        uri = tracking.tracking_uri(tracking_uri, store, options.DEFAULT_STORE)
-        with tracking.reading(uri) as client:
-            results = read_experiment(client, experiment, by, metrics, filter_string or "")
+        uri = mlflow_source.tracking_uri(tracking_uri, store, options.DEFAULT_STORE)
+        client = context.with_resource(mlflow_source.reading(uri))  # the report reads curves later
+        results = read_experiment(client, experiment, by, metrics, filter_string or "")
         results = replace(results, warnings=[*guesses, *results.warnings])
     else:
         raise InputError(USAGE)
 
     command = _command({**for_files, **for_mlflow, "--base": base, "--margin": margin}, rows or [])
     table = build_table(replace(_with_base(results, base), margins=margins, command=command))
-    print_table(table, format)
+    print_sheet(sheet := sheet_of(table), format)
     if output:
         from ablations.report.page import render_page
 
-        write_file(output, render_page(table))
+        write_file(output, render_page(sheet))
 
 
 def _refuse(given: Mapping[str, object], form: str) -> None:
@@ -144,8 +145,8 @@ def _margins(texts: Sequence[str], metrics: Sequence[str]) -> dict[str, float]:
 
 def _metrics(names: Sequence[str], texts: Sequence[str]) -> tuple[list["Metric"], list[str]]:
     """With a warning for each whose direction had to be assumed."""
-    from ablations.analysis.foreign.metric_names import Goal, guess_goal, is_perplexity
-    from ablations.results import Metric
+    from ablations.compare.metric_names import Goal, guess_goal, is_perplexity
+    from ablations.records.results import Metric
 
     given: dict[str | None, Goal] = {}
     for text in texts:
@@ -176,7 +177,7 @@ def _with_base(results: "StudyResults", name: str | None) -> "StudyResults":
 
 
 def _command(given: Mapping[str, object], rows: Sequence[str]) -> str:
-    from ablations.store.mlflow_client import redact
+    from ablations.tracking.mlflow_client import redact
 
     words = ["ablate", "compare"]
     for name, value in given.items():

@@ -36,6 +36,9 @@ def data(
     train: _SetName = None,
     valid: _SetName = None,
     test: _SetName = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of the files that are not UTF-8.")
+    ] = None,
 ) -> None:
     """Check a corpus: what is kept and dropped, lengths, overlap and alignment."""
     from pydantic import ValidationError
@@ -43,10 +46,18 @@ def data(
     from lightning_modules.data.config import DataConfig
     from lightning_modules.data.origin import locate
 
-    settings = {"languages": languages, "train": train, "valid": valid, "test": test}
+    settings = {
+        "languages": languages,
+        "train": train,
+        "valid": valid,
+        "test": test,
+        "encoding": encoding,
+    }
     try:
         config = DataConfig.model_validate({"path": str(path.expanduser()), **settings})
-    except ValidationError:
+    except ValidationError as errors:
+        if errors.errors()[0]["loc"] == ("encoding",):
+            raise InputError(f"--encoding {encoding} is no encoding, such as cp1252.") from None
         raise InputError(
             f"--languages must be two languages, such as en-de or pt-BR,en, not {languages!r}."
         ) from None

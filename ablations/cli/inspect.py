@@ -18,14 +18,12 @@ _LINES_AT_ONCE = 2000
 def translate(run: options.Run, store: options.Store = options.DEFAULT_STORE) -> None:
     """Translate standard input, line by line, with a finished run."""
     from ablations.store.store import Store
-
-    Store(store).find_run(run)  # before the seconds that torch takes to load
-    from ablations.commands.inspecting import load_run
+    from ablations.workflows.inspecting import load_run
 
     trained = load_run(Store(store), run)
     numbered = enumerate(sys.stdin.buffer, 1)
     while chunk := list(itertools.islice(numbered, 1 if sys.stdin.isatty() else _LINES_AT_ONCE)):
-        outputs = trained.translate([_decoded(*line) for line in chunk])
+        outputs = trained.predict([_decoded(*line) for line in chunk])
         sys.stdout.buffer.write("".join(f"{output}\n" for output in outputs).encode())
         sys.stdout.buffer.flush()
 
@@ -51,9 +49,8 @@ def attention(
     kind = output.suffix.lower()
     if kind not in (".png", ".pdf", ".svg", ".html", ".json"):
         raise InputError(f"-o {output}: the name must end in .png, .pdf, .svg, .html or .json.")
-    Store(store).find_run(run)
-    from ablations.commands.inspecting import load_run
     from ablations.report.attention_maps import as_page, numbered, save_maps
+    from ablations.workflows.inspecting import load_run
 
     maps = load_run(Store(store), run).attention(text)
     if kind == ".json":

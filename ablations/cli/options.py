@@ -1,25 +1,21 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+import re
+import shlex
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from ablations.study.loading import Overrides
+from ablations.study.overrides import Overrides, parse_assignments
 
 Study = Annotated[str, Argument(metavar="STUDY", help="A shipped study's name, or a study file.")]
 Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or its first characters.")]
-Scale = Annotated[str | None, Option(metavar="NAME", help="demo, quick, laptop, full or paper.")]
-Data = Annotated[
-    Path | None, Option(metavar="PATH", help="A corpus on disk, in place of the study's data.")
-]
 Languages = Annotated[
     str | None, Option(metavar="PAIR", help="Source and target, such as en-de or pt-BR,en.")
-]
-Seeds = Annotated[int | None, Option(metavar="N", help="Use seeds 1 to N.")]
-Set = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the base; repeatable.")
 ]
 Store = Annotated[Path, Option(metavar="DIR", help="Where runs are kept.")]
 Split = Annotated[
@@ -49,13 +45,40 @@ PlainFormat = Annotated[
 ]
 
 
-def overrides(
-    scale: str | None,
-    data: Path | None,
-    languages: str | None,
-    seeds: int | None,
-    assignments: list[str] | None,
-) -> "Overrides":
-    from ablations.study.loading import Overrides, parse_assignments
+def _overrides(
+    scale: Annotated[
+        str | None, Option(metavar="NAME", help="A preset; `ablate list` shows them.")
+    ] = None,
+    data: Annotated[
+        Path | None, Option(metavar="PATH", help="A corpus on disk, in place of the study's data.")
+    ] = None,
+    languages: Languages = None,
+    seeds: Annotated[
+        str | None, Option(metavar="N", help="Seeds 1 to N, or a list such as 4,9.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the base; repeatable.")
+    ] = None,
+) -> Overrides:
+    count = int(seeds) if seeds and re.fullmatch(r"-?\d{1,30}", seeds) else seeds
+    return Overrides(scale, data, languages, count, parse_assignments(assignments or []))
 
-    return Overrides(scale, data, languages, seeds, parse_assignments(assignments or []))
+
+def with_overrides(command: Callable[..., None]) -> Callable[..., None]:
+    """Puts the flags that change a study in the place of the command's first argument."""
+    flags = inspect.signature(_overrides).parameters
+    _, study, *own = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def parsed(**given: Any) -> None:
+        command(_overrides(**{name: given.pop(name) for name in flags}), **given)
+
+    parameters = [study, *flags.values(), *own]
+    parsed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    parsed.__annotations__ = {x.name: x.annotation for x in parameters}
+    return parsed
+
+
+def store_flag(store: Path) -> str:
+    """For a command that we suggest."""
+    return "" if store == DEFAULT_STORE else f" --store {shlex.quote(str(store))}"

@@ -9,7 +9,6 @@ from ablations.report.printable import printable
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
-    from ablations.analysis.table import Table
     from ablations.report.formats import Format
     from ablations.report.sheets import Sheet
 
@@ -22,17 +21,21 @@ def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
 
 
-def print_table(table: "Table | Sheet", format: "Format") -> None:
+def print_sheet(sheet: "Sheet", format: "Format") -> None:
+    """Warnings are in the output; whoever does not see that is told too."""
     from ablations.report.formats import render
-    from ablations.report.sheets import Sheet, render_sheet
 
-    for warning in table.warnings:
+    for warning in () if format == "text" and sys.stdout.isatty() else sheet.warnings:
         say(f"Warning: {warning}")
-    if isinstance(table, Sheet):
-        sys.stdout.write(render_sheet(table, format, width()))
-    else:
-        sys.stdout.write(render(table, format, width()))
+    sys.stdout.write(render(sheet, format, width()))
     sys.stdout.flush()
+
+
+def require_html(path: Path | None) -> None:
+    """A name with no suffix, such as /dev/stdout, will do unless it is a file already."""
+    is_other = path and path.suffix.lower() not in (".html", ".htm")
+    if path and is_other and (path.suffix or (path.is_file() and not path.is_relative_to("/dev"))):
+        raise InputError(f"-o writes the HTML report, so name it FILE.html, not {path}.")
 
 
 def write_file(path: Path, text: str) -> None:

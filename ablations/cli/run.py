@@ -1,21 +1,18 @@
 """`ablate run`."""
 
-import shlex
 from typing import Annotated, Literal
 
 from typer import Exit, Option
 
 from ablations.cli import options
-from ablations.cli.output import print_table, say
+from ablations.cli.output import print_sheet, say
+from ablations.study.overrides import Overrides
 
 
+@options.with_overrides
 def run(
+    overrides: Overrides,
     study: options.Study,
-    scale: options.Scale = None,
-    data: options.Data = None,
-    languages: options.Languages = None,
-    seeds: options.Seeds = None,
-    assignments: options.Set = None,
     store: options.Store = options.DEFAULT_STORE,
     format: options.Format = "text",
     workers: options.Workers = None,
@@ -41,30 +38,34 @@ def run(
     retrain: Annotated[
         bool, Option("--retrain", help="Discard the study's runs and train them anew.")
     ] = False,
+    retrain_shared: Annotated[
+        bool, Option("--retrain-shared", help="Also those that other studies use.")
+    ] = False,
     tracking_uri: options.TrackingUri = None,
     optuna_storage: options.OptunaStorage = None,
 ) -> None:
     """Train what is missing, then print the table."""
-    from ablations.commands.running import run_study
     from ablations.execution.engines import Resources
     from ablations.store.store import Store
-    from ablations.store.trackers import Servers
+    from ablations.tracking.trackers import Servers
+    from ablations.workflows.running import run_study
 
     servers = Servers.given(tracking_uri, optuna_storage)
     try:
         finished = run_study(
             study,
-            options.overrides(scale, data, languages, seeds, assignments),
+            overrides,
             Store(store),
             Resources(engine, workers, threads, devices, gpus, address, partition, time, sbatch),
             servers,
             retrain,
+            retrain_shared,
         )
     except SystemExit:
-        say(f"Interrupted. The same command{' without --retrain' * retrain} goes on from here.")
+        without = " without --retrain" * (retrain or retrain_shared)
+        say(f"Interrupted. The same command{without} goes on from here.")
         raise
-    print_table(finished.outcome, format)
-    if finished.was_logged and not servers.tracking_uri:
-        elsewhere = [] if store == options.DEFAULT_STORE else ["--store", str(store)]
-        say(f"To compare the runs in MLflow: {shlex.join(['ablate', 'ui', *elsewhere])}")
+    print_sheet(finished.sheet, format)
+    if finished.sheet.table and not servers.tracking_uri:
+        say(f"To compare the runs in MLflow: ablate ui{options.store_flag(store)}")
     raise Exit(int(finished.some_failed))

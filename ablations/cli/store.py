@@ -8,6 +8,7 @@ from typer import Argument, Option
 from ablations.cli import options
 from ablations.cli.output import say
 from ablations.report.printable import printable
+from ablations.study.overrides import Overrides
 from lightning_modules.errors import InputError
 
 
@@ -19,11 +20,11 @@ def ui(
     port: Annotated[int | None, Option(metavar="N", help="Default: 5000, if it is free.")] = None,
 ) -> None:
     """Serve the MLflow UI on the store, to this machine only."""
-    from ablations.commands.finding import stored_plans
-    from ablations.store.mlflow_client import sqlite_uri
     from ablations.store.store import Store
-    from ablations.store.trackers import Servers, Trackers
-    from ablations.store.ui import HOST, experiment_link, free_port, serving
+    from ablations.tracking.mlflow_client import sqlite_uri
+    from ablations.tracking.trackers import Servers, Trackers
+    from ablations.tracking.ui import HOST, experiment_link, free_port, serving
+    from ablations.workflows.finding import stored_plans
 
     opened = Store(store)
     plans = stored_plans(study, opened) if study else opened.plans()
@@ -46,13 +47,10 @@ def ui(
         sys.exit(1 if server.wait() else 0)
 
 
+@options.with_overrides
 def rm(
+    overrides: Overrides,
     study: options.Study,
-    scale: options.Scale = None,
-    data: options.Data = None,
-    languages: options.Languages = None,
-    seeds: options.Seeds = None,
-    assignments: options.Set = None,
     store: options.Store = options.DEFAULT_STORE,
     weights: Annotated[
         bool, Option("--weights", help="Remove only the weights; the table stays.")
@@ -62,15 +60,17 @@ def rm(
     optuna_storage: options.OptunaStorage = None,
 ) -> None:
     """Free a study's disk space. Runs that another study uses are kept."""
-    from ablations.commands.finding import find_plan, stored_plans
     from ablations.store import removal
     from ablations.store.files import size_on_disk
     from ablations.store.store import Store
-    from ablations.store.trackers import Servers, Trackers
+    from ablations.tracking.trackers import Servers, Trackers
+    from ablations.workflows.finding import find_plan, stored_plans
 
     opened = Store(store)
-    overrides = options.overrides(scale, data, languages, seeds, assignments)
-    plans = stored_plans(find_plan(study, overrides, opened).title if overrides else study, opened)
+    plans = stored_plans(study, opened, surely=True)
+    if overrides:
+        title = find_plan(study, overrides, opened).title
+        plans = [plan for plan in plans if plan.title == title]
     if not plans:
         raise InputError(f"{study} has not been run in {store}.")
     opened.create()
@@ -85,5 +85,6 @@ def rm(
     removal.remove(opened, paths)
     trackers = Trackers(opened, Servers.given(tracking_uri, optuna_storage), say)
     for plan in () if weights else plans:
-        removal.forget(opened, plan, trackers)
+        trackers.forget(plan)
+        opened.plan_file(plan.title).unlink()
     say(f"Removed {what}, {size}.")

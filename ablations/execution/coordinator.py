@@ -9,8 +9,8 @@ from pathlib import Path
 from ablations.execution.engines import Resources, start_engine
 from ablations.execution.jobs import Engine, Job, Outcome
 from ablations.execution.progress import Progress, Underway, duration, seconds_left
-from ablations.plan import Plan
-from ablations.store.entries import Entry, entries
+from ablations.planning.entries import Entry, entries
+from ablations.records.plan import Plan
 from ablations.store.folders import RunRecord
 from ablations.store.store import Store
 

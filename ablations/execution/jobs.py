@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from ablations.plan import Record, Run, Setup
-from ablations.tasks.interface import Config, Finding
+from ablations.records.plan import Record, Run, Setup
+from ablations.tasks.contract import Config, Finding
 
 
 class Job(Record):

@@ -7,12 +7,23 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ablations.execution.jobs import Check, Job, Outcome
 
 SECONDS_TO_CHECKPOINT = 25
 """Within the 30 s that Slurm and most clouds leave between SIGTERM and SIGKILL."""
+
+
+@contextlib.contextmanager
+def environment_with(changes: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 class WorkerProcess:

@@ -1,8 +1,10 @@
 """Progress on standard error: a live display in a terminal, plain lines anywhere else."""
 
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import mean
 from types import TracebackType
@@ -17,6 +19,7 @@ from rich.text import Text
 from ablations.report.printable import printable
 
 _SECONDS_BETWEEN_LINES = 60
+_SECONDS_OF_SILENCE = 4
 _MOST_BARS = 8
 
 
@@ -84,6 +87,25 @@ class Progress:
         if message not in self._said:
             self._said.add(message)
             self.say(message)
+
+    @contextmanager
+    def waiting(self, message: Callable[[], str]) -> Iterator[None]:
+        """Keeps saying what is going on, for as long as the block takes."""
+
+        def repeat() -> None:
+            while not stop.wait(1):
+                if self._live:
+                    self._live.update(Text(message()), refresh=True)
+                elif time.monotonic() - self._last_line > _SECONDS_OF_SILENCE:
+                    self.say(message())
+
+        stop, thread = threading.Event(), threading.Thread(target=repeat, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
 
     def show(self, finished: int, unfinished: Sequence[Underway], left: float | None) -> None:
         summary = f"{finished} of {finished + len(unfinished)} runs done"

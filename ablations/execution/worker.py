@@ -30,7 +30,7 @@ def main() -> None:
     from pydantic import TypeAdapter
 
     from ablations.execution.jobs import Check, Job
-    from ablations.execution.running import run_check, run_job
+    from ablations.execution.work import run_check, run_job
 
     while True:
         job: Job | Check = TypeAdapter(Job | Check).validate_json(lines.get())

@@ -5,25 +5,14 @@ import io
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
+from ablations.records.attention import AttentionMap
 from ablations.report.printable import printable
 
 _INCHES_PER_PIECE = 0.13
 _MOST_PIXELS = 12_000
-
-
-@dataclass(frozen=True)
-class AttentionMap:
-    site: str
-    queries: Sequence[str]
-    keys: Sequence[str]
-    weights: NDArray[Any]
-    """[heads, queries, keys]."""
 
 
 def numbered(maps: Sequence[AttentionMap]) -> list[tuple[int, AttentionMap]]:

@@ -17,6 +17,7 @@ from ablations.report.panels import (
     seed_count,
 )
 from ablations.report.printable import printable
+from ablations.report.sheets import Sheet
 from ablations.report.tex_escape import escape
 
 PREAMBLE = "% Needs \\usepackage{booktabs}; with graphicx, a wide table shrinks to fit.\n"
@@ -30,7 +31,11 @@ FIT_TO_LINE = r"""\ifdim\wd0>\linewidth
 \else\usebox0\fi"""
 
 
-def render_latex(table: Table) -> str:
+def render_latex(sheet: Sheet) -> str:
+    if (table := sheet.table) is None:
+        caption = " ".join([f"{sheet.title}: {sheet.scope}.", *sheet.under])
+        titles = [f"{caption * (n == 0)} {x.title}".strip() for n, x in enumerate(sheet.panels)]
+        return PREAMBLE + "\n\n".join(map(_plain_float, titles, sheet.panels)) + "\n"
     judged = judged_columns(table)
     floats: list[str] = []
     for left in range(0, max(len(judged), 1), METRICS_PER_FLOAT):
@@ -43,11 +48,6 @@ def render_latex(table: Table) -> str:
     if scorecard := list(claim_panels(table))[:1]:
         floats.append(_plain_float(f"{printable(table.title)}: claims.", scorecard[0]))
     return PREAMBLE + "\n\n".join(floats) + "\n"
-
-
-def plain_tables(caption: str, grids: Sequence[Panel]) -> str:
-    captions = [f"{caption * (n == 0)} {panel.title}".strip() for n, panel in enumerate(grids)]
-    return PREAMBLE + "\n\n".join(map(_plain_float, captions, grids)) + "\n"
 
 
 def _plain_float(caption: str, panel: Panel) -> str:
@@ -104,12 +104,8 @@ def _caption(table: Table) -> str:
     if any(row.result.tuned for row in table.rows):
         sentences.append("Rows were tuned separately, on validation data.")
     sentences += [escape(printable(caveat)) for caveat in wording.caveats(table)]
-    sentences += [
-        escape(printable(f"{row.name}: {flag.message}."))
-        for row in table.rows
-        for flag in row.flags
-        if flag.kind == "learned nothing"
-    ]
+    flags = [f"{row.name}: {flag.message}." for row in table.rows for flag in row.flags]
+    sentences += [escape(printable(text)) for text in (*table.warnings, *flags)]
     sentences += [
         escape(signature).replace(r"\textbar{}", r"\textbar\allowbreak{}") + "."
         for signature in wording.signatures(table)

@@ -1,30 +1,23 @@
 """The table as GitHub's Markdown."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from ablations.analysis.table import Table
-from ablations.report import wording
-from ablations.report.panels import Panel, panels
-from ablations.report.printable import printable
+from ablations.report.panels import Panel
+from ablations.report.sheets import Sheet
 
 # An underscore inside a word, as in d_model, is no markup; nor is a bracket that opens no link.
 MARKUP = re.compile(r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|\[(?![-+\d])")
 ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-def render_markdown(table: Table) -> str:
-    title, notes = printable(table.title), wording.footnotes(table)
-    return set_markdown(title, wording.scope(table), panels(table), notes)
-
-
-def set_markdown(title: str, scope: str, grids: Sequence[Panel], notes: Sequence[str]) -> str:
-    blocks = [f"**{_escape(title)}**: {_escape(scope)}"]
-    for panel in grids:
+def render_markdown(sheet: Sheet) -> str:
+    blocks = [f"**{_escape(sheet.title)}**: {_escape(sheet.scope)}"]
+    for panel in sheet.panels:
         if panel.title:
             blocks.append(f"**{_escape(panel.title)}**")
         blocks.append("\n".join(_lines(panel)))
-    blocks.append("\n".join(f"- {_escape(note)}" for note in notes))
+    blocks.append("\n".join(f"- {_escape(note)}" for note in sheet.under))
     return "\n\n".join(blocks) + "\n"
 
 

@@ -13,6 +13,7 @@ from ablations.report.figures import draw
 from ablations.report.html import render_template
 from ablations.report.plots.canvas import Section
 from ablations.report.printable import printable, settings
+from ablations.report.sheets import Sheet
 
 SAMPLES = 5
 SECTIONS: dict[Section, tuple[str, str]] = {
@@ -41,7 +42,9 @@ class SampleSentence:
     outputs: list[tuple[str, str]]
 
 
-def render_page(table: Table) -> str:
+def render_page(sheet: Sheet) -> str:
+    if (table := sheet.table) is None:
+        return render_template("sheet.html", sheet)
     figures = defaultdict(list)
     for drawing in draw(table, "svg"):
         figures[drawing.section].append(
@@ -51,7 +54,7 @@ def render_page(table: Table) -> str:
     config = json.dumps(dict(results.base_config), indent=2, ensure_ascii=False, default=str)
     return render_template(
         "page.html",
-        table,
+        sheet,
         findings=wording.findings(table),
         sections=[(*SECTIONS[name], figures[name]) for name in SECTIONS if figures[name]],
         samples=_samples(table),

@@ -7,10 +7,10 @@ from ablations.analysis.power import MOST_SEEDS
 from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Column, Row, Table
 from ablations.analysis.verdicts import Score
+from ablations.records.results import Status
 from ablations.report.grid import grid_of
 from ablations.report.numbers import abbreviated, as_published, p_value, scientific
 from ablations.report.printable import printable, setting
-from ablations.results import Status
 
 ID_PREFIX = 8
 UNFINISHED: tuple[Status, ...] = ("diverged", "failed", "running", "pending")

@@ -2,18 +2,17 @@
 
 import csv
 import io
-import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from ablations.analysis.table import Column, Row, Table
+from ablations.records.results import RunResult
 from ablations.report import wording
 from ablations.report.printable import printable, settings
-from ablations.results import RunResult
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 FLAT_SCORE_KEYS = ("mean", "sd", "n", "delta", "low", "high", "p", "verdict", "seeds_needed")
@@ -60,20 +59,16 @@ def to_records(table: Table) -> list[dict[str, Any]]:
                 for key in score_keys
             },
             "flags": "; ".join(flag.message for flag in row.flags),
+            "warnings": " ".join(table.warnings),
         }
         for row in table.rows
     ]
 
 
-def render_json(table: Table) -> str:
-    return json.dumps(to_dict(table), indent=2, allow_nan=False) + "\n"
-
-
-def render_csv(table: Table) -> str:
-    records = to_records(table)
+def render_csv(records: Sequence[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(csv_cell, records[0]))
+    writer.writerows(map(csv_cell, record) for record in records[:1])
     writer.writerows(map(csv_cell, record.values()) for record in records)
     return text.getvalue()
 

@@ -1,23 +1,17 @@
-"""Results that are not a table of verdicts, such as a plan, in every format."""
+"""Any result, ready to be set in any format: a table of verdicts, a plan, checks."""
 
-import csv
-import io
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ablations.report.formats import Format
-from ablations.report.html import render_panels
-from ablations.report.latex import plain_tables
-from ablations.report.markdown import set_markdown
-from ablations.report.panels import Field, Panel
+from ablations.analysis.table import Table
+from ablations.report import wording
+from ablations.report.panels import Field, Panel, panels
 from ablations.report.printable import printable
-from ablations.report.records import csv_cell
-from ablations.report.text import set_text
+from ablations.report.records import to_dict, to_records
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sheet:
     title: str
     scope: str
@@ -28,6 +22,22 @@ class Sheet:
     records: Sequence[Mapping[str, Any]]
     """What CSV prints."""
     warnings: Sequence[str] = ()
+    table: Table | None = None
+    """For the formats that show more than panels can hold."""
+
+    def __post_init__(self) -> None:
+        self.title = printable(self.title)
+        self.notes = list(map(printable, self.notes))
+        self.warnings = list(map(printable, self.warnings))
+
+    @property
+    def under(self) -> list[str]:
+        return [*(f"Warning: {warning}" for warning in self.warnings), *self.notes]
+
+
+def sheet_of(table: Table) -> Sheet:
+    text = (table.title, wording.scope(table), panels(table), wording.footnotes(table))
+    return Sheet(*text, to_dict(table), to_records(table), table.warnings, table)
 
 
 def panel_of(title: str, lines: Sequence[Mapping[str, str]], words: Sequence[str] = ()) -> Panel:
@@ -41,26 +51,3 @@ def panel_of(title: str, lines: Sequence[Mapping[str, str]], words: Sequence[str
         for n, key in enumerate(dict.fromkeys(key for line in lines for key in line))
     ]
     return Panel(printable(title), tuple(x for x in fields if any(x.cells)), ("",) * len(lines))
-
-
-def render_sheet(sheet: Sheet, format: Format, width: int = 80) -> str:
-    parts = (printable(sheet.title), sheet.scope, sheet.panels, [printable(x) for x in sheet.notes])
-    if format == "text":
-        return set_text(*parts, width)
-    if format == "markdown":
-        return set_markdown(*parts)
-    if format == "latex":
-        return plain_tables(" ".join([f"{parts[0]}: {sheet.scope}.", *parts[3]]), sheet.panels)
-    if format == "json":
-        return json.dumps(sheet.data, indent=2, allow_nan=False) + "\n"
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([map(csv_cell, record) for record in sheet.records[:1]])
-    writer.writerows(map(csv_cell, record.values()) for record in sheet.records)
-    return text.getvalue()
-
-
-def render_sheet_html(sheet: Sheet, template: str) -> str:
-    return render_panels(
-        template, sheet.title, sheet.scope, sheet.panels, sheet.notes, sheet.warnings
-    )

@@ -1,38 +1,31 @@
-"""The table for a terminal. Names wrap, and what still does not fit moves to a second block."""
+"""A sheet for a terminal. Names wrap, and what still does not fit moves to a second block."""
 
-import re
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 
-from rich.cells import cell_len, chop_cells
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Column, Table
 
-from ablations.analysis.table import Table
-from ablations.report import wording
-from ablations.report.panels import Field, Panel, panels
-from ablations.report.printable import printable
+from ablations.report.panels import Field, Panel
+from ablations.report.sheets import Sheet
 
-GAP = "  "
+GAP = 2
 NARROWEST_NAMES = 16
-INDENT = "  "
+RULE_UNDER_HEADINGS = box.Box("    \n    \n ─  \n    \n    \n    \n    \n    \n")
 
 
-def render_text(table: Table, width: int) -> str:
-    title, notes = printable(table.title), wording.footnotes(table)
-    return set_text(title, wording.scope(table), panels(table), notes, width)
-
-
-def set_text(
-    title: str, scope: str, grids: Sequence[Panel], notes: Sequence[str], width: int
-) -> str:
-    width = max(width, 40)
-    blocks = [_wrap(f"{title}: {scope}", width)]
-    for panel in grids:
-        for i, fields in enumerate(_fit(panel, width)):
-            title = panel.title + (", continued" if i and panel.title else "")
-            lines = _block(fields, panel.groups, width, skip_empty=i > 0)
-            blocks.append([*(_wrap(title, width) if title else []), *lines])
-    blocks.append([line for note in notes for line in _wrap(note, width)])
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+def render_text(sheet: Sheet, width: int) -> str:
+    plain = {"markup": False, "emoji": False, "highlight": False}
+    console = Console(width=max(width, 40), color_system=None, force_jupyter=False, **plain)  # type: ignore[arg-type]
+    with console.capture() as captured:
+        console.print(f"{sheet.title}: {sheet.scope}")
+        for panel in sheet.panels:
+            for n, fields in enumerate(_fit(panel, console.width)):
+                console.print(f"\n{panel.title}{', continued' * (n > 0)}" if panel.title else "")
+                console.print(_block(fields, panel.groups, skip_empty=n > 0))
+        console.print("", *sheet.under, sep="\n")
+    return "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines()) + "\n"
 
 
 def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:
@@ -41,7 +34,7 @@ def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:
     used = narrowest = min(_width(names), NARROWEST_NAMES)
     block = [names]
     for field in others:
-        needed = len(GAP) + _width(field)
+        needed = GAP + _width(field)
         if used + needed > width and len(block) > 1:
             yield block
             used, block = narrowest, [names]
@@ -50,57 +43,22 @@ def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:
     yield block
 
 
-def _block(
-    fields: Sequence[Field], groups: Sequence[str], width: int, skip_empty: bool
-) -> Iterator[str]:
-    widths = [min(_width(field), width - NARROWEST_NAMES - len(GAP)) for field in fields]
-    widths[0] = min(_width(fields[0]), width - sum(widths[1:]) - len(GAP) * (len(fields) - 1))
-
-    def line(cells: Sequence[str]) -> Iterator[str]:
-        wrapped = [_wrap(cell, room) for cell, room in zip(cells, widths, strict=True)]
-        for parts in zip_longest(*wrapped, fillvalue=""):
-            padded = map(_pad, parts, widths, (field.numeric for field in fields))
-            yield GAP.join(padded).rstrip()
-
-    yield from line([field.heading for field in fields])
-    yield GAP.join("─" * room for room in widths)
-    waiting = ""
+def _block(fields: Sequence[Field], groups: Sequence[str], skip_empty: bool) -> Table:
+    columns = [
+        Column(x.heading, justify="right" if x.numeric else "left", overflow="fold") for x in fields
+    ]
+    for column in columns[1:]:
+        column.no_wrap = len(columns) > 2
+    table = Table(
+        *columns, box=RULE_UNDER_HEADINGS, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)
+    )
     for group, *cells in zip(groups, *(field.cells for field in fields), strict=True):
-        waiting = group or waiting
-        if skip_empty and not any(cells[1:]):
-            continue
-        if waiting:
-            yield from _wrap(f"[{waiting}]", width)
-            waiting = ""
-        yield from line(cells)
+        if group:
+            table.add_row(f"[{group}]")
+        if any(cells[1:]) or not skip_empty:
+            table.add_row(*cells)
+    return table
 
 
 def _width(field: Field) -> int:
     return max(map(cell_len, (field.heading, *field.cells)))
-
-
-def _pad(text: str, width: int, right: bool) -> str:
-    space = " " * (width - cell_len(text))
-    return space + text if right else text + space
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    """By terminal cells, which `textwrap` does not count. Later lines are indented."""
-    if cell_len(text) <= width:
-        return [text]
-    lines = [""]
-    for word in text.split():
-        fits_alone = cell_len(word) <= width - (len(INDENT) if lines[0] else 0)
-        for i, piece in enumerate([word] if fits_alone else _pieces(word, width - len(INDENT))):
-            joined = lines[-1] + " " * (i == 0 and bool(lines[-1])) + piece
-            if cell_len(joined) <= width:
-                lines[-1] = joined
-            else:
-                lines.append(INDENT + piece)
-    return lines
-
-
-def _pieces(word: str, width: int) -> list[str]:
-    """Cuts a word such as `train.label_smoothing=0.1` at its joints, but not inside the number."""
-    parts = re.split(r"(?<=[=_/|])|(?<=\D\.)", word)
-    return [piece for part in parts if part for piece in chop_cells(part, width)]

@@ -75,6 +75,8 @@ def caveats(table: Table) -> Iterator[str]:
         )
     if any(score.reason == "no variation" for score in scores):
         yield "No variation: the seed changes nothing, so there is no noise to test against."
+    if any(score.reason == "same as base" for score in scores):
+        yield "Same as base: the row computes what the base does, or equals it on every seed."
     if any(score.reason == "other tokenizer" for score in scores):
         yield "Perplexities from different tokenizers cannot be compared."
     if any(score.reason == "other sentences" for score in scores):

@@ -1,1 +1,1 @@
-"""Run folders, which are the truth, and their mirrors in MLflow and Optuna."""
+"""Run folders, which are the truth."""

@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from ablations.study.ids import digest
+from ablations.records.digest import digest
 
 _UNFINISHED = ".unfinished-"
 

@@ -3,7 +3,9 @@
 import io
 import math
 import uuid
-from collections.abc import Mapping, Sequence
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -11,12 +13,13 @@ from typing import Any, Literal, TypeVar
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
-from ablations.plan import Record
-from ablations.results import Counts, Status
+from ablations.records.plan import Record
+from ablations.records.results import Counts, Status
 from ablations.store.files import read_json, write_bytes, write_json
 
 Ending = Literal["finished", "diverged", "pruned"]
 Point = dict[str, float]
+WEIGHTS_REMOVED = "weights.removed"
 CLOCK_KEYS = ("done", "elapsed")
 """In each point of a history, for progress: the share of the budget used, and the seconds."""
 
@@ -33,6 +36,12 @@ class Trained(Record):
     flops: float | None = None
     environment: dict[str, str] = {}
     tokenizer: str | None = None
+    precision: str | None = None
+    device: str | None = None
+    revision: int = 1
+    """Of the task's loop; in a run's record, of its scoring."""
+    files: dict[str, int] | None = None
+    """The CRC-32 of each file that belongs to the record. The first release kept none."""
 
 
 class SplitResult(Record):
@@ -55,6 +64,22 @@ def _read(kind: type[R], path: Path) -> R | None:
         return None if (value := read_json(path)) is None else kind.model_validate(value)
     except ValidationError:
         return None
+
+
+def checksums(paths: Iterable[Path]) -> dict[str, int]:
+    return {path.name: zlib.crc32(path.read_bytes()) for path in paths if path.is_file()}
+
+
+def _is_whole(path: Path, checksum: int | None) -> bool:
+    try:
+        if checksum is not None:
+            return checksums([path]) == {path.name: checksum}
+        if path.suffix == ".txt":
+            return path.read_bytes().decode().endswith("\n")
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except Exception:  # damage can surface as nearly any error
+        return False
 
 
 @dataclass(frozen=True)
@@ -113,6 +138,22 @@ class TrainingFolder:
     def finish(self, trained: Trained) -> None:
         write_json(self.path / "trained.json", trained.model_dump())
 
+    def damaged(self, read_weights: bool = True) -> list[Path]:
+        """Weights that `rm --weights` took are no damage; the first release did not mark those."""
+        if (trained := self.trained()) is None or (self.path / WEIGHTS_REMOVED).exists():
+            return []
+        unlisted = {self.weights.name: None} if self.weights.exists() else {}
+        return [
+            path
+            for name, checksum in (unlisted if trained.files is None else trained.files).items()
+            if not (path := self.path / name).exists()
+            or ((read_weights or path != self.weights) and not _is_whole(path, checksum))
+        ]
+
+    def forget(self) -> None:
+        for name in ("trained.json", "history.json", WEIGHTS_REMOVED):
+            (self.path / name).unlink(missing_ok=True)
+
     def drop_checkpoints(self) -> None:
         for checkpoint in self.checkpoints:
             checkpoint.unlink(missing_ok=True)
@@ -131,6 +172,22 @@ class RunFolder:
 
     def finish(self, record: RunRecord) -> None:
         write_json(self.path / "result.json", record.model_dump())
+
+    def damaged(self, record: RunRecord) -> list[Path]:
+        # In the first release, just the translator wrote files, and it alone had trivial scores.
+        written = [split for split, scored in record.splits.items() if scored.trivial]
+        unlisted = dict.fromkeys(path.name for split in written for path in self.files(split))
+        files = unlisted if record.files is None else record.files
+        return [self.path / x for x, crc in files.items() if not _is_whole(self.path / x, crc)]
+
+    def forget(self) -> None:
+        """With the training's attempt, so that the trackers replace what they hold."""
+        (self.path / "result.json").unlink(missing_ok=True)
+        (self.path.parent / "config.json").unlink(missing_ok=True)
+
+    def files(self, split: str) -> tuple[Path, Path]:
+        """The outputs and the counts."""
+        return self.outputs_file(split), self.path / f"{split}.counts.npz"
 
     def failure(self) -> str | None:
         cause: str | None = (read_json(self.path / "failure.json") or {}).get("cause")
@@ -153,7 +210,7 @@ class RunFolder:
 
     def outputs(self, split: str) -> list[str]:
         try:
-            return self.outputs_file(split).read_bytes().decode().split("\n")[:-1]
+            return self.outputs_file(split).read_bytes().decode(errors="replace").split("\n")[:-1]
         except FileNotFoundError:
             return []
 
@@ -161,14 +218,12 @@ class RunFolder:
         write_bytes(self.outputs_file(split), "".join(f"{line}\n" for line in lines).encode())
 
     def counts(self, split: str) -> dict[str, Counts]:
-        import zipfile
-
         import numpy as np
 
         try:
-            with np.load(self.path / f"{split}.counts.npz") as arrays:
+            with np.load(self.files(split)[1]) as arrays:
                 return dict(arrays)
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):  # the table warns
+        except Exception:  # `damaged` names it
             return {}
 
     def write_counts(self, split: str, counts: Mapping[str, Counts]) -> None:
@@ -176,4 +231,4 @@ class RunFolder:
 
         buffer = io.BytesIO()
         np.savez_compressed(buffer, allow_pickle=False, **counts)
-        write_bytes(self.path / f"{split}.counts.npz", buffer.getbuffer())
+        write_bytes(self.files(split)[1], buffer.getbuffer())

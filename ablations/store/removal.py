@@ -1,18 +1,15 @@
 """Freeing a study's disk space, without touching what another study uses."""
 
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import Timeout
 
-from ablations.plan import Plan, Run
-from ablations.store.entries import tuning_title
-from ablations.store.files import file_name, remove_folder
-from ablations.store.folders import TrainingFolder
-from ablations.store.store import Store
-from ablations.store.trackers import Trackers
+from ablations.records.plan import Plan, Run
+from ablations.store.files import remove_folder
+from ablations.store.folders import WEIGHTS_REMOVED, TrainingFolder
+from ablations.store.store import HEX, Store
 from lightning_modules.errors import InputError
 
 
@@ -42,10 +39,14 @@ def _unclaimed(folders: Iterable[TrainingFolder]) -> list[TrainingFolder]:
     return present
 
 
-def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[Path]:
+def other_plans(store: Store, plans: Sequence[Plan]) -> list[Plan]:
     titles = {plan.title for plan in plans}
     others = [plan for plan in store.plans() if plan.title not in titles]
-    others += [included for plan in others for included in plan.included.values()]
+    return others + [included for plan in others for included in plan.included.values()]
+
+
+def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[Path]:
+    others = other_plans(store, plans)
     kept = [run for plan in others for run in (*plan.all_runs(), *plan.left_behind)]
     kept_trainings, kept_runs = {run.training_id for run in kept}, {run.id for run in kept}
     paths = set()
@@ -59,7 +60,8 @@ def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[P
         elif run.id not in kept_runs and not weights_only:
             paths.add(folder.path)
     if not others and not weights_only:
-        paths |= {store.cache, store.root / "searches"}
+        ours = ("cache/corpora/{}", "cache/pieces/{}", "searches/{}.json", "sources/{}")
+        paths.update(path for pattern in ours for path in store.root.glob(pattern.format(HEX * 16)))
     return sorted(path for path in paths if path.exists())
 
 
@@ -73,17 +75,6 @@ def remove(store: Store, paths: Sequence[Path]) -> None:
     _unclaimed({folder for path in paths for folder in trainings(path)})
     for path in paths:
         with claiming(trainings(path)):
+            if path.name == "weights.pt":
+                path.with_name(WEIGHTS_REMOVED).touch()
             remove_folder(path) if path.is_dir() else path.unlink()
-
-
-def forget(store: Store, plan: Plan, trackers: Trackers) -> None:
-    """Takes a study out of MLflow, Optuna and the store's own list."""
-    with trackers.exclusive():
-        mirror = trackers.mlflow()
-        for title in (plan.title, tuning_title(plan)):
-            for run_id in mirror.remove(plan, title):
-                shutil.rmtree(
-                    store.root / "artifacts" / file_name(title) / run_id, ignore_errors=True
-                )
-        trackers.optuna().remove(plan)
-    store.plan_file(plan.title).unlink()

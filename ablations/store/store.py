@@ -3,17 +3,23 @@
 import os
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import BaseFileLock, FileLock
 from pydantic import ValidationError
 
-from ablations.plan import Plan, Run
+from ablations.records.digest import digest
+from ablations.records.plan import Plan, Run
 from ablations.store.files import file_name, read_json, write_json
 from ablations.store.folders import RunFolder
 from lightning_modules.errors import InputError
 
 FORMAT = 1
+HEX = "[0-9a-f]"
+"""Our files are named by hashes, which tells them from the user's in a shared folder."""
 
 
 class Store:
@@ -55,9 +61,14 @@ class Store:
                 "Mend that, or name another folder with --store."
             ) from None
 
-    @property
-    def is_writable(self) -> bool:
-        return self.exists and os.access(self.root, os.W_OK)
+    @contextmanager
+    def cache_for_looking(self) -> Iterator[Path]:
+        """Looking creates no store, and works on one that cannot be written."""
+        if self.exists and os.access(self.root, os.W_OK):
+            yield self.cache
+        else:
+            with tempfile.TemporaryDirectory() as scratch:
+                yield Path(scratch)
 
     def lock(self, name: str) -> BaseFileLock:
         return FileLock(self.root / "locks" / name, preserve_lock_file=True)
@@ -71,7 +82,7 @@ class Store:
     def plans(self) -> list[Plan]:
         """The last to be run comes first."""
         plans = []
-        for path in self.root.glob("studies/*.json"):
+        for path in self.root.glob(f"studies/*-{HEX * 8}.json"):
             try:
                 plans.append(Plan.model_validate_json(path.read_bytes()))
             except ValidationError:
@@ -95,10 +106,21 @@ class Store:
                 if run.id not in current and self.folder(run).training.path.exists()
             }
             plan = plan.model_copy(
-                update={"started": time.time(), "left_behind": [*behind.values()]}
+                update={
+                    "started": time.time(),
+                    "left_behind": [*behind.values()],
+                    "home": str(self.root),
+                }
             )
             write_json(path, plan.model_dump(mode="json"))
         return plan
+
+    def answer(self, question: Any, find: Callable[[], Any] | None = None) -> Any:
+        """What `find` returned the first time, so that a newer library cannot change it."""
+        path = self.root / "searches" / f"{digest(question)}.json"
+        if find and read_json(path) is None:
+            write_json(path, find())
+        return read_json(path)
 
     def find_run(self, prefix: str) -> RunFolder:
         """By the start of its id, or of its training's."""

@@ -1,1 +1,1 @@
-"""The study file, its rows and the ids of their runs."""
+"""From a study file to its rows."""

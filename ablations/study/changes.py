@@ -41,7 +41,8 @@ def flatten(
     layer: Layer = {}
     for name, value in mapping.items():
         key, inner = prefix + name.strip(), (*address, name)
-        if isinstance(value, dict) and not is_factor(value):
+        # An empty mapping is an empty section, or further in, a value.
+        if isinstance(value, dict) and not is_factor(value) and (value or "." not in key):
             found = flatten(document, inner, value, f"{key}.")
         elif value is None and key in ("data", "tokenizer", "model", "train", "decode"):
             found = {}
@@ -111,10 +112,12 @@ def multiplied(layer: Layer, resolve_base: Callable[[], Mapping[str, Any]]) -> L
 
 
 def layered(under: Layer, over: Layer) -> Layer:
-    """Naming a corpus on disk or on the Hub replaces the one underneath."""
+    """A corpus replaces the one underneath, as a mapping and its own keys replace each other."""
     new_source = any(over[key].value for key in ("data.path", "data.hub") if key in over)
     dropped = {*over, *(_SOURCE_KEYS if new_source else ())}
-    return {key: setting for key, setting in under.items() if key not in dropped} | over
+    dropped |= {key[:n] for key in over for n, x in enumerate(key) if x == "." and "." in key[:n]}
+    inner = tuple(f"{key}." for key in over if "." in key)
+    return {k: x for k, x in under.items() if k not in dropped and not k.startswith(inner)} | over
 
 
 @contextmanager

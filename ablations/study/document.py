@@ -1,24 +1,27 @@
-"""YAML 1.2 as plain values that remember their lines, within fixed limits.
-
-Built from the parser's events, so that depth and alias expansion are counted before they cost
-anything, and no tag can construct an object.
-"""
+"""YAML 1.2 as plain values that remember their lines, within fixed limits."""
 
 import codecs
 import re
-from collections.abc import Iterator
+import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.scalarstring import ScalarString
 
 from lightning_modules.errors import InputError
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 50_000
+MAX_CHARACTERS = 4 * MAX_BYTES
 
 Address = tuple[str | int, ...]
 
@@ -54,13 +57,34 @@ def read_document(path: Path, name: str) -> Document:
     return parse_document(_decode(raw, name), name)
 
 
+class _Untyped(VersionedResolver):
+    """Leaves scalars as text, because what one means depends on where it stands."""
+
+    versioned_resolver: Any = {"<": [("tag:yaml.org,2002:merge", re.compile("<<$"))]}
+
+
 def parse_document(text: str, name: str, at: Address = ()) -> Document:
     """`at` is where in a study file the text would stand."""
     text = re.sub(r"\r\n?", "\n", text.replace("\ufeff", ""))
     document = Document(name, text)
+    yaml = YAML(pure=True)
+    yaml.Resolver, yaml.preserve_quotes, yaml.max_depth = _Untyped, True, MAX_DEPTH + 1
     try:
-        stream = YAML(typ="safe", pure=True).parse(_without_tabs(text, name))
-        document.value = _Builder(document, iter(stream)).whole(at)
+        if text.count("<<") * text.count(":") > 100 * MAX_VALUES:  # ruamel expands merges itself
+            raise InputError(f"{name}: too many merges with <<.")
+        with warnings.catch_warnings(action="ignore"):
+            first, *others = [*yaml.load_all(_without_tabs(text, name))] or [""]
+        if any(others):
+            line = getattr(next(filter(None, others)), "lc", None)
+            place = f"{name}:{line.line + 1}" if line else name
+            raise InputError(f"{place}: a second document starts here; a study is one.")
+        document.value = _plain(document, first, at, Counter())
+    except MaxDepthExceededError as error:
+        line = error.problem_mark.line + 1
+        raise InputError(f"{name}:{line}: nested more than {MAX_DEPTH} deep.") from None
+    except DuplicateKeyError as error:
+        key = str(error.problem).partition('"')[2].partition('"')[0] or "<<"
+        raise InputError(f"{name}:{error.problem_mark.line + 1}: '{key}' is repeated.") from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         started = error.context_mark and error.context_mark.line != mark.line
@@ -68,7 +92,7 @@ def parse_document(text: str, name: str, at: Address = ()) -> Document:
         raise InputError(f"{name}:{mark.line + 1}: not YAML: {error.problem}{context}.") from None
     except InputError:
         raise
-    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+    except (YAMLError, AssertionError, ValueError, OverflowError, TypeError, LookupError) as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise InputError(f"{name}:{line}: not YAML: {str(error).splitlines()[0]}.") from None
     return document
@@ -92,91 +116,40 @@ def _without_tabs(text: str, name: str) -> str:
     return text.replace("\t", "  ")
 
 
-def _scalar(event: events.ScalarEvent, address: Address) -> Any:
-    text: str = event.value
-    if event.style or str(event.tag).endswith(":str"):
-        return text
+def _scalar(text: str, address: Address) -> Any:
+    if isinstance(text, ScalarString):  # quoted
+        return str(text)
     if text.lower() in _CONSTANTS:
         return _CONSTANTS[text.lower()]
     if _TEXT.fullmatch(".".join(part for part in address if isinstance(part, str))):
-        return text
+        return str(text)
     if _WHOLE.fullmatch(text):
         return int(text.replace("_", ""))
-    return float(text) if _REAL.fullmatch(text) else text
+    return float(text) if _REAL.fullmatch(text) else str(text)
 
 
-class _Builder:
-    def __init__(self, document: Document, stream: Iterator[events.Event]) -> None:
-        self._document, self._stream = document, stream
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._count = self._deepest = 0
-
-    def whole(self, at: Address) -> Any:
-        values: list[Any] = []
-        for event in self._stream:
-            if isinstance(event, events.NodeEvent):
-                value = self._value(event, at)
-                if values and value is not None:
-                    raise self._error(event, "a second document starts here; a study is one")
-                values.append(value)
-        return values[0] if values else None
-
-    def _error(self, event: events.Event, cause: str) -> InputError:
-        return InputError(f"{self._document.name}:{event.start_mark.line + 1}: {cause}.")
-
-    def _spend(self, event: events.Event, count: int, depth: int) -> None:
-        self._count, self._deepest = self._count + count, max(self._deepest, depth)
-        if depth > MAX_DEPTH:
-            raise self._error(event, f"nested more than {MAX_DEPTH} deep")
-        if self._count > MAX_VALUES:
-            raise self._error(event, f"more than {MAX_VALUES:,} values, with aliases expanded")
-
-    def _value(self, event: Any, address: Address) -> Any:
-        if address:
-            self._document.lines.setdefault(address, event.start_mark.line + 1)
-        if isinstance(event, events.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._error(event, f"the alias *{event.anchor} has no anchor before it")
-            value, count, depth = self._anchors[event.anchor]
-            self._spend(event, count, len(address) + depth)
-            return value
-        if event.tag and not str(event.tag).endswith(":str"):
-            raise self._error(event, f"a study file takes no tags, such as {event.tag}")
-        counted, deepest, self._deepest = self._count, self._deepest, 0
-        self._spend(event, 1, len(address))
-        if isinstance(event, events.ScalarEvent):
-            value = _scalar(event, address)
-        elif isinstance(event, events.SequenceStartEvent):
-            value = [self._value(item, (*address, n)) for n, item in enumerate(self._children())]
-        else:
-            value = self._mapping(address)
-        if event.anchor:
-            depth = self._deepest - len(address)
-            self._anchors[event.anchor] = (value, self._count - counted, depth)
-        self._deepest = max(deepest, self._deepest)
-        return value
-
-    def _children(self) -> Iterator[events.Event]:
-        while not isinstance(event := next(self._stream), events.CollectionEndEvent):
-            yield event
-
-    def _mapping(self, address: Address) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for event in self._children():
-            if not isinstance(event, events.ScalarEvent):
-                raise self._error(event, "a key must be plain text")
-            key, lines = event.value, self._document.lines
-            if key in own:
-                first = lines[(*address, key)]
-                raise self._error(event, f"'{key}' is repeated; it is also on line {first}")
-            lines[(*address, key)] = event.start_mark.line + 1
-            value = self._value(next(self._stream), (*address, key))
-            if key != "<<" or event.style:
-                own[key] = value
-                continue
-            for mapping in value if isinstance(value, list) else [value]:
-                if not isinstance(mapping, dict):
-                    raise self._error(event, "<< merges mappings only")
-                merged = mapping | merged
-        return merged | own
+def _plain(document: Document, node: Any, address: Address, spent: Counter[str]) -> Any:
+    """Expands aliases, and counts what that costs as it goes."""
+    tag = str(getattr(node, "tag", None) or None)
+    node = ScalarString(node.value) if tag.endswith(":str") else node
+    spent.update(values=1, text=len(node) if isinstance(node, str) else 0)
+    spent.update(text=len(str(address[-1:])))
+    faults = {
+        f"nested more than {MAX_DEPTH} deep": len(address) > MAX_DEPTH,
+        f"more than {MAX_VALUES:,} values, with aliases expanded": spent["values"] > MAX_VALUES,
+        f"more than {MAX_CHARACTERS:,} characters, with aliases expanded": spent["text"]
+        > MAX_CHARACTERS,
+        "a study file takes no tags": not isinstance(node, str | CommentedMap | CommentedSeq)
+        or not tag.endswith(("None", ":str")),
+        "a key must be plain text": isinstance(node, dict)
+        and not all(isinstance(key, str) for key in node),
+    }
+    if cause := next((cause for cause, holds in faults.items() if holds), None):
+        raise InputError(f"{document.place(*address)}: {cause}.")
+    if isinstance(node, str):
+        return _scalar(node, address)
+    document.lines |= {(*address, key): x[0] + 1 for key, x in (node.lc.data or {}).items()}
+    if isinstance(node, list):
+        return [_plain(document, x, (*address, n), spent) for n, x in enumerate(node)]
+    merged_first = sorted(node, key=lambda key: key in (node.lc.data or ()))
+    return {str(key): _plain(document, node[key], (*address, key), spent) for key in merged_first}

@@ -1,13 +1,13 @@
 """From a study's name or file, and the command line's overrides, to its base."""
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
+from ablations.records.validation import describe_error, suggestion
 from ablations.study.changes import (
     Layer,
     Setting,
@@ -19,46 +19,12 @@ from ablations.study.changes import (
     multiplied,
     values,
 )
-from ablations.study.document import Document, parse_document, read_document
+from ablations.study.document import Document, read_document
+from ablations.study.overrides import Overrides
 from ablations.study.schema import Scale, StudyFile, validate_study
 from ablations.study.shipped import SCALES, scale_file, shipped_studies
-from ablations.tasks import Config, Task, task_named
-from ablations.validation import describe_error, suggestion
+from ablations.tasks import TASKS, Config, Task, task_named
 from lightning_modules.errors import InputError
-
-
-@dataclass(frozen=True)
-class Overrides:
-    scale: str | None = None
-    data: str | Path | None = None
-    languages: str | Sequence[str] | None = None
-    seeds: int | Sequence[int] | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-
-    def __bool__(self) -> bool:
-        return self != Overrides()
-
-    def flags(self) -> list[str]:
-        languages = self.languages
-        if languages is not None and not isinstance(languages, str):
-            languages = ",".join(languages)
-        named = {"scale": self.scale, "data": self.data, "languages": languages}
-        named["seeds"] = str(self.seeds) if isinstance(self.seeds, int) else None
-        flags = [part for key, x in named.items() if x is not None for part in (f"--{key}", str(x))]
-        for key, value in self.settings.items():
-            flags += ["--set", f"{key}={'null' if value is None else value}"]
-        return flags
-
-
-def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
-    """`KEY=VALUE`, with the value as a study file would have it."""
-    settings = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {assignment}: write KEY=VALUE, such as model.layers=2.")
-        settings[key.strip()] = parse_document(text, f"--set {assignment}", (key.strip(),)).value
-    return settings
 
 
 @dataclass(frozen=True)
@@ -71,7 +37,6 @@ class Study:
     command: str
     task: Task
     scale: str | None
-    departures: Sequence[str]
     seeds: Sequence[int]
     base: Layer
 
@@ -100,17 +65,20 @@ def read_study(study: str | Path, folder: Path = Path()) -> tuple[Path, Document
     return path.absolute(), document, validate_study(document)
 
 
-def read_scale(name: str, place: str) -> tuple[Scale, Layer]:
+def read_scale(name: str, place: str, presets: str = ".") -> tuple[Scale, Layer]:
     if name not in SCALES:
         hint = suggestion(name, SCALES) or f" There are {', '.join(SCALES)}."
         raise InputError(f"{place}: unknown scale '{name}'.{hint}")
-    document = read_document(scale_file(name), f"the scale {name}")
+    document = read_document(scale_file(f"{presets}/{name}"), f"the scale {name}")
     scale = Scale.model_validate(document.value)
     layer = flatten(document, ("base",), scale.base)
     return scale, {key: replace(setting, preset=True) for key, setting in layer.items()}
 
 
-def load_study(study: str | Path, overrides: Overrides, folder: Path = Path()) -> Study:
+def load_study(
+    study: str | Path, overrides: Overrides, folder: Path = Path(), outline: bool = False
+) -> Study:
+    """An `outline` runs none of the user's code."""
     path, document, file = read_study(study, folder)
     pair = (
         overrides.languages
@@ -121,16 +89,15 @@ def load_study(study: str | Path, overrides: Overrides, folder: Path = Path()) -
         _, document, file = read_study(other, path.parent)
     own = flatten(document, ("data",), file.data, "data.")
     add_once(own, flatten(document, ("base",), file.base))
-    if file.module is None:
-        place = "--scale" if overrides.scale else document.place("scale")
+    task, scale, base = _task(document, file), None, {}
+    place = "--scale" if overrides.scale else document.place("scale")
+    if task.presets is not None:
         scale = (overrides.scale or file.scale or "quick").lower()
-        preset, base = read_scale(scale, place)
-        departures = preset.departures
-    else:
-        scale, base, departures = None, {}, []
-        classes = {"module": file.module, "datamodule": file.datamodule}
-        add_once(own, flatten(document, (), {key: x for key, x in classes.items() if x}))
-    _check_kind(document, file, overrides)
+        base = read_scale(scale, place, task.presets)[1]
+    elif file.scale or overrides.scale:
+        raise InputError(f"{place}: scales are presets of our models, not of your own {task.name}.")
+    keys = {key: getattr(file, key) for key in task.file_keys if key != "metrics"}
+    add_once(own, {key: Setting(x, document.place(key)) for key, x in keys.items() if x})
     for name in file.scales:
         read_scale(name, document.place("scales", name))
     at_scale = flatten(document, ("scales", scale or ""), file.scales.get(scale or "", {}))
@@ -143,9 +110,8 @@ def load_study(study: str | Path, overrides: Overrides, folder: Path = Path()) -
         file=file,
         overrides=overrides,
         command=shlex.join(["ablate", "run", shown, *overrides.flags()]),
-        task=task_named("translation" if file.module is None else "module", file.metrics),
+        task=task.outline() if outline else task,
         scale=scale,
-        departures=departures,
         seeds=_seeds(file, overrides),
         base=base,
     )
@@ -154,7 +120,7 @@ def load_study(study: str | Path, overrides: Overrides, folder: Path = Path()) -
     return loaded
 
 
-def load_included(study: Study) -> dict[str, Study]:
+def load_included(study: Study, outline: bool = False) -> dict[str, Study]:
     """At the study's scale and with its flags; on its data, if it names any."""
     own = {
         key: x.value for key, x in study.base.items() if key.startswith("data.") and not x.preset
@@ -165,7 +131,7 @@ def load_included(study: Study) -> dict[str, Study]:
     included = {}
     for name in study.file.include:
         try:
-            included[name] = load_study(name, overrides, study.path.parent)
+            included[name] = load_study(name, overrides, study.path.parent, outline)
         except InputError as error:
             raise InputError(f"{study.document.place('include')}: {error}") from None
         if included[name].file.include or included[name].file.computed:
@@ -182,25 +148,28 @@ def _with_layer(study: Study, layer: Layer) -> Study:
     )
 
 
-def _check_kind(document: Document, file: StudyFile, overrides: Overrides) -> None:
-    if file.module is None:
-        for key in ("datamodule", "metrics"):
-            if getattr(file, key):
-                raise InputError(f"{document.place(key)}: '{key}' goes with your own 'module'.")
-    elif not file.metrics:
+def _task(document: Document, file: StudyFile) -> Task:
+    name = file.task or next((x for x in TASKS if getattr(file, x, None)), next(iter(TASKS)))
+    if name not in TASKS:
+        hint = suggestion(name, TASKS) or f" There are {', '.join(TASKS)}."
+        raise InputError(f"{document.place('task')}: unknown task '{name}'.{hint}")
+    task = task_named(name, file.metrics)
+    for other in TASKS:
+        for key in task_named(other, {}).file_keys:
+            if getattr(file, key) and key not in task.file_keys:
+                raise InputError(f"{document.place(key)}: '{key}' goes with your own '{other}'.")
+    if "metrics" in task.file_keys and not (file.metrics and getattr(file, name, True)):
         raise InputError(
-            f"{document.place('module')}: name what the module logs, such as "
+            f"{document.place(name)}: name your {name} and what it reports, such as "
             "'metrics: {val_loss: min}'."
         )
-    elif file.scale or overrides.scale:
-        place = "--scale" if overrides.scale else document.place("scale")
-        raise InputError(f"{place}: scales are presets of the translator, not of your own module.")
+    return task
 
 
 def _seeds(file: StudyFile, overrides: Overrides) -> list[int]:
     if overrides.seeds is None:
         return file.seeds
-    wanted = overrides.seeds if isinstance(overrides.seeds, int) else list(overrides.seeds)
+    wanted = overrides.seeds if isinstance(overrides.seeds, int | str) else list(overrides.seeds)
     try:
         return StudyFile.model_validate({"seeds": wanted}).seeds
     except ValidationError as error:

@@ -21,6 +21,7 @@ from ablations.tasks import Config
 from lightning_modules.errors import InputError
 
 MAX_ROWS = 1000
+MAX_RUNS = 100_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def _row(study: Study, base: Config, name: str, place: str, changes: Layer) -> R
     config = study.resolve(settings, name)
     # Paths read as the user wrote them; everything else as it was understood.
     shown = {
-        key: config[key] if is_factor(s.value) or concrete[key] == s else s.value
+        key: config.get(key, s.value) if is_factor(s.value) or concrete[key] == s else s.value
         for key, s in changes.items()
     }
     return Row(name, place, settings, config, shown)
@@ -79,6 +80,10 @@ def _candidates(study: Study, base: Config) -> Iterator[tuple[Row, bool]]:
     if count > MAX_ROWS:
         place = document.place("grid" if grid else "vary" if vary else "variants")
         raise InputError(f"{place}: that makes {count:,} rows; a study may have {MAX_ROWS:,}.")
+    runs = (count + 1) * (len(study.seeds) + (study.file.tune.trials if study.file.tune else 0))
+    if runs > MAX_RUNS:
+        place = "--seeds" if study.overrides.seeds else document.place("seeds")
+        raise InputError(f"{place}: that makes {runs:,} runs; a study may have {MAX_RUNS:,}.")
     for name, changes in study.file.variants.items():
         place = document.place("variants", name)
         if not name.strip() or len(name) > 200:

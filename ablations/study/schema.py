@@ -1,11 +1,12 @@
 """The keys of a study file."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
+from ablations.records.validation import describe_error, suggestion
 from ablations.study.document import Document
-from ablations.validation import describe_error, suggestion
 from lightning_modules.errors import InputError
 from lightning_modules.settings import AnyCase, Real, Settings, Whole
 
@@ -21,6 +22,8 @@ def _listed(value: Any) -> Any:
 def _seed_list(value: Any) -> Any:
     if isinstance(value, str) and value.strip().isdecimal() and len(value) < 10:
         value = int(value)
+    if isinstance(value, str) and re.fullmatch(r"[\[ ]*(\d{1,10}[, ]+)*\d{0,10}[\] ]*", value):
+        value = [int(seed) for seed in re.findall(r"\d+", value)]
     if type(value) is int and 1 <= value <= MAX_SEEDS:
         return list(range(1, value + 1))
     if not isinstance(value, list) or not 1 <= len(value) <= MAX_SEEDS:
@@ -124,6 +127,8 @@ class StudyFile(Settings):
     """Unset: the file's name."""
     description: str = ""
     """One line for `ablate list`."""
+    task: Annotated[str, AnyCase] | None = None
+    """What is trained. Unset: `translation`, or `module` beside that key."""
     scale: Annotated[str, AnyCase] | None = None
     """A preset of data, model and training. Unset: `quick`."""
     data: Changes = {}
@@ -179,7 +184,6 @@ class StudyFile(Settings):
 
 class Scale(Settings):
     description: str
-    departures: list[str] = []
     base: dict[str, Any]
 
 

@@ -1,18 +1,25 @@
-"""The interface between the runner and what it trains: our translator, or a user's module."""
+"""Whatever trains. A new task is a folder here and a line in `TASKS`."""
 
+import pkgutil
 from collections.abc import Mapping
 from typing import Literal
 
-from ablations.tasks.interface import Config, Task
+from ablations.records.plan import Setup
+from ablations.tasks.contract import Config, Task
 
-__all__ = ["Config", "Task", "task_named"]
+__all__ = ["TASKS", "Config", "Task", "task_named", "task_of"]
+
+TASKS = {
+    "translation": "ablations.tasks.translation.task:TranslationTask",
+    "module": "ablations.tasks.module.task:ModuleTask",
+}
+"""The first is the default. A study file picks another by `task:`, or by a key of its name."""
 
 
 def task_named(name: str, goals: Mapping[str, Literal["min", "max"]]) -> Task:
-    if name == "translation":
-        from ablations.tasks.translation import TranslationTask
+    task: Task = pkgutil.resolve_name(TASKS[name])(name, goals)
+    return task
 
-        return TranslationTask()
-    from ablations.tasks.module import ModuleTask
 
-    return ModuleTask(goals)
+def task_of(setup: Setup) -> Task:
+    return task_named(setup.task, setup.goals)

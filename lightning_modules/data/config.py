@@ -1,5 +1,6 @@
 """The `data` and `tokenizer` sections."""
 
+import codecs
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -26,6 +27,10 @@ class DataConfig(Settings):
     """The validation split's name, where the files' names don't tell."""
     test: str | None = None
     """The test split's name, where the files' names don't tell."""
+    encoding: str | None = None
+    """Of the files that are not UTF-8, such as `cp1250`. Unset: it is guessed."""
+    hold_out: Whole = Field(default=0, ge=0)
+    """Moves this many training pairs, chosen by their content, into the validation split."""
     max_length: Whole = Field(default=256, ge=1)
     """Training pairs with more pieces on either side are dropped. Evaluation keeps every pair."""
     version: str | None = None
@@ -39,6 +44,14 @@ class DataConfig(Settings):
         if value is not None and not (isinstance(value, list | tuple) and len(value) == 2):
             raise ValueError("must be two languages, such as en-de or [pt-BR, en]")
         return value and tuple(str(code).strip() for code in value)
+
+    @field_validator("encoding")
+    @classmethod
+    def _codec(cls, value: str | None) -> str | None:
+        try:
+            return value and b"\0\0\0\0".decode(value) and codecs.lookup(value).name
+        except LookupError:
+            raise ValueError("must be an encoding, such as cp1252") from None
 
     @field_validator("revision", "version", "train", "valid", "test", mode="before")
     @classmethod

@@ -20,7 +20,7 @@ from lightning_modules.errors import InputError
 if TYPE_CHECKING:
     import datasets
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Raise it when the same files could give other pairs or notes. It is no part of a digest."""
 
 _MANIFEST = "corpus.json"
@@ -37,6 +37,8 @@ class Corpus:
     sizes: Mapping[str, int]
     notes: tuple[str, ...]
     """What was guessed, dropped or held out."""
+    files: Mapping[str, str]
+    """For each split, what it was read from."""
 
     def pairs(self, split: str) -> list[tuple[str, str]]:
         return list(read_split(self._file(split)))
@@ -65,10 +67,11 @@ def prepare_corpus(config: DataConfig, cache: Path) -> Corpus:
     layout = [(part.split, part.name) for part in origin.parts]
     reading = origin.reading
     key = [READER_VERSION, origin.name, reading.languages, reading.notes, layout, content]
+    key += [config.hold_out, config.encoding]
     folder = cache / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]
     if not _is_whole(folder):
         try:
-            _build_once(origin, content, folder)
+            _build_once(origin, content, folder, config.hold_out)
         except OSError as error:
             raise InputError(f"Cannot write the corpus to {cache}: {error}.") from None
     return open_corpus(folder)
@@ -83,6 +86,7 @@ def open_corpus(folder: Path) -> Corpus:
         digests=manifest["digests"],
         sizes=manifest["sizes"],
         notes=tuple(manifest["notes"]),
+        files=manifest.get("files", {}),
     )
 
 
@@ -106,7 +110,7 @@ def _is_whole(folder: Path) -> bool:
         return False
 
 
-def _build_once(origin: Origin, content: list[str], folder: Path) -> None:
+def _build_once(origin: Origin, content: list[str], folder: Path, held: int) -> None:
     from filelock import FileLock
 
     cache = folder.parent
@@ -120,7 +124,7 @@ def _build_once(origin: Origin, content: list[str], folder: Path) -> None:
         unfinished = cache / f"{_UNFINISHED}{uuid.uuid4().hex}"
         unfinished.mkdir()
         try:
-            _write(origin, unfinished)
+            _write(origin, unfinished, held)
             if _content_hashes(origin) != content:
                 raise InputError(f"The files of {origin.name} changed while they were read.")
             unfinished.rename(folder)
@@ -128,16 +132,21 @@ def _build_once(origin: Origin, content: list[str], folder: Path) -> None:
             shutil.rmtree(unfinished, ignore_errors=True)
 
 
-def _write(origin: Origin, folder: Path) -> None:
+def _write(origin: Origin, folder: Path, held: int) -> None:
     reading, written = origin.reading, {}
     for split in ("train", "valid", "test"):
         if parts := [part for part in origin.parts if part.split == split]:
             pairs = (record[1:] for part in parts for record in clean_records(part, reading))
             written[split] = write_split(folder / f"{split}.arrow", pairs)
-    if "valid" not in written:
-        written |= hold_out(folder / "train.arrow", folder / "valid.arrow")
-        held = counted(written["valid"].size, "training pair")
-        reading.note(f"There is no validation split, so a seeded one of {held} is held out.")
+    if held or "valid" not in written:
+        before = written["train"].size
+        written |= hold_out(folder / "train.arrow", folder / "valid.arrow", held)
+        moved = counted(before - written["train"].size, "training pair")
+        reading.note(
+            f"data.hold_out moves {moved} into the validation split."
+            if held
+            else f"There is no validation split, so a seeded one of {moved} is held out."
+        )
     languages = reading.languages or UNNAMED
     manifest = {
         "label": f"{origin.name} {'-'.join(languages)}",
@@ -145,6 +154,7 @@ def _write(origin: Origin, folder: Path) -> None:
         "digests": {split: result.digest for split, result in written.items()},
         "sizes": {split: result.size for split, result in written.items()},
         "notes": reading.notes,
+        "files": {part.split: part.name for part in origin.parts},
         "bytes": {path.name: path.stat().st_size for path in folder.iterdir()},
     }
     with (folder / _MANIFEST).open("w") as file:

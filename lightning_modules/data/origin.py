@@ -37,7 +37,7 @@ def locate(config: DataConfig) -> Origin:
         raise InputError(
             f"Both languages are {config.languages[0]}. Give the sides' names, such as src-tgt."
         )
-    reading = Reading(config.languages)
+    reading = Reading(config.languages, config.encoding)
     chosen: Mapping[str, str | None] = {
         "train": config.train,
         "valid": config.valid,

@@ -4,11 +4,11 @@ import hashlib
 import os
 from array import array
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from lightning_modules.errors import InputError
+from lightning_modules.errors import InputError, SettingError
 
 Pair = tuple[str, str]
 
@@ -47,25 +47,32 @@ def read_split(path: Path) -> Iterator[Pair]:
             yield from zip(batch["source"].to_pylist(), batch["target"].to_pylist(), strict=True)
 
 
-def hold_out(train: Path, valid: Path) -> dict[str, Written]:
-    """Moves a twentieth of the source sentences, at most 1,000, from `train` to `valid`.
+def hold_out(train: Path, valid: Path, pairs: int = 0) -> dict[str, Written]:
+    """Moves `pairs` from `train` to the end of `valid`; unset, a twentieth of the sources.
 
-    A seeded hash of the sentence chooses, so all its translations move together, and the choice
+    A seeded hash of the source chooses, so all its translations move together, and the choice
     depends on no library's random numbers.
     """
     import numpy as np
 
     ranks = np.asarray(array("Q", (_rank(source) for source, _ in read_split(train))))
-    distinct = np.unique(ranks)
+    distinct, translations = np.unique(ranks, return_counts=True)
     if len(distinct) < 2:
         raise InputError("The corpus has one source sentence: too few to train and to validate.")
-    held = ranks <= distinct[min(max(len(distinct) // HELD_OUT_SHARE, 1), HELD_OUT_MOST) - 1]
-    whole = train.rename(train.with_suffix(".whole"))
+    if pairs >= len(ranks):
+        cause = f"data.hold_out ({pairs:,}) leaves none of the {len(ranks):,} training pairs."
+        raise SettingError(cause, "data.hold_out")
+    usual = min(max(len(distinct) // HELD_OUT_SHARE, 1), HELD_OUT_MOST)
+    chosen, room = [], pairs or int(translations[:usual].sum())
+    for rank, count in zip(distinct, translations, strict=True):
+        if count <= room:
+            chosen.append(rank)
+            room -= count
+    held, whole = np.isin(ranks, chosen), train.rename(train.with_suffix(".whole"))
+    given = list(read_split(valid)) if valid.exists() else []
     written = {
-        split: write_split(
-            path, (pair for pair, keep in zip(read_split(whole), chosen, strict=True) if keep)
-        )
-        for split, path, chosen in (("train", train, ~held), ("valid", valid, held))
+        "train": write_split(train, compress(read_split(whole), ~held)),
+        "valid": write_split(valid, chain(given, compress(read_split(whole), held))),
     }
     whole.unlink()
     return written

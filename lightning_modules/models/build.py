@@ -1,10 +1,12 @@
 """From a config and a seed to a model."""
 
+from contextlib import nullcontext
+
 import torch
 
 from lightning_modules.errors import InputError
 from lightning_modules.models.architecture import Architecture
-from lightning_modules.models.config import ModelConfig
+from lightning_modules.models.config import BUILT_IN, ModelConfig
 from lightning_modules.plugins import load_class
 from lightning_modules.seeds import derive_seed
 
@@ -29,3 +31,11 @@ def build_model(config: ModelConfig, vocab_size: int, seed: int) -> Architecture
                 torch.default_generator.manual_seed(derive_seed(seed, name))
                 layer.reset_parameters()
     return model
+
+
+def skeleton(config: ModelConfig, vocab_size: int) -> Architecture:
+    """A model to count on. Built-in parts need no memory for that; plug-ins may read values."""
+    built_in = all(getattr(config, part) in names for part, names in BUILT_IN.items())
+    # The meta device is slow, so it pays for wide models only.
+    with torch.device("meta") if built_in and config.d_model > 256 else nullcontext():
+        return build_model(config, vocab_size, seed=0)

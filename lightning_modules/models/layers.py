@@ -1,6 +1,7 @@
 """Basic layers, initialized as in the paper's own code."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar, cast
 
 import torch
@@ -86,3 +87,14 @@ class Connection(nn.Module):
 def final_norm(config: ModelConfig) -> nn.Module:
     """A pre-norm stack needs one; a post-norm stack already ends in one."""
     return nn.LayerNorm(config.d_model) if config.norm == "pre" else nn.Identity()
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    was_training = model.training
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        model.train(was_training)

@@ -1,8 +1,4 @@
 description: A generated language pair, built in. A run takes seconds.
-departures:
-  - >-
-    The demo scale shows that a study runs, and says nothing about the paper: an invented language,
-    3 layers of width 32, pre-norm, 250 updates of 384 tokens with a linear decay.
 base:
   data: {languages: en-de, max_length: 100}  # for a corpus given by --data
   tokenizer: {vocab_size: 500}

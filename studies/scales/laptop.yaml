@@ -1,9 +1,4 @@
 description: Multi30k. A run takes about 4 minutes of one core.
-departures:
-  - >-
-    The laptop scale departs from the paper: Multi30k (29,000 captions) for WMT14, 3,000 pieces,
-    3 layers of width 96, pre-norm because post-norm learns slowly on this budget, and 1,800 updates
-    of 1,024 tokens with a higher rate and a linear decay.
 base:
   data: {hub: bentrevett/multi30k, languages: en-de}
   tokenizer: {vocab_size: 3000}

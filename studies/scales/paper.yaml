@@ -1,8 +1,4 @@
 description: WMT14 with the paper's own recipe. A run takes GPU hours.
-departures:
-  - >-
-    The paper scale departs from the paper only in its tools: sentencepiece's BPE, and sacreBLEU on
-    detokenized text, where the paper scores tokenized text with compounds split.
 base:
   data: {hub: wmt/wmt14, languages: en-de}
   tokenizer: {vocab_size: 37000}

@@ -1,9 +1,4 @@
 description: Multi30k. A run takes 60 to 90 seconds of one core.
-departures:
-  - >-
-    The quick scale departs from the paper: Multi30k (29,000 captions) for WMT14, 2,000 pieces,
-    3 layers of width 64, pre-norm because post-norm learns slowly on this budget, no dropout unless
-    the study sets it, and 800 updates of 1,024 tokens with a higher rate and a linear decay.
 base:
   data: {hub: bentrevett/multi30k, languages: en-de}
   tokenizer: {vocab_size: 2000}

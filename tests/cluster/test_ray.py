@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ablations.commands.tabling import tabulate
 from ablations.execution.engines.ray_cluster import private_ray_environment
 from ablations.report.records import to_dict
-from ablations.store.mlflow_client import connect
 from ablations.store.store import Store
-from ablations.store.ui import serving
+from ablations.tracking.mlflow_client import connect
+from ablations.tracking.ui import serving
+from ablations.workflows.tabling import tabulate
 from tests.support import (
     ABLATE,
     ablate,

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from ablations.commands.tabling import tabulate
 from ablations.report.records import to_dict
 from ablations.store.store import Store
+from ablations.workflows.tabling import tabulate
 from tests.support import ABLATE, ablate, scores, train_here, wait_for, write_study
 
 pytest.importorskip("submitit")

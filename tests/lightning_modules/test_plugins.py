@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from lightning_modules import ModelConfig
-from lightning_modules.checks import check_model, computes_the_same
 from lightning_modules.errors import InputError
 from lightning_modules.plugins import fingerprint, load_class
+from lightning_modules.translation.checks import check_model, computes_the_same
 from tests.support import ROOT
 
 SMALL = {"layers": 1, "d_model": 16, "d_ff": 16, "heads": 2}

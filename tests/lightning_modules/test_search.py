@@ -3,14 +3,14 @@ import itertools
 import pytest
 import torch
 
-from lightning_modules.config import DecodeConfig
-from lightning_modules.data.batches import make_batch
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.pieces import END
-from lightning_modules.search import search
-from lightning_modules.translation import decoder_outputs
+from lightning_modules.translation.batches import make_batch
+from lightning_modules.translation.config import DecodeConfig
+from lightning_modules.translation.search import search
+from lightning_modules.translation.translator import decoder_outputs
 
 WORDS = (4, 5, 6)
 SOURCES = [[4, 5], [], [6, 6, 6, 5, 4, 4, 5], [5], [4, 6, 5]]

@@ -4,15 +4,16 @@ import torch
 import torch.nn.functional as F
 from pytorch_lightning.callbacks import LambdaCallback
 
-from ablations.tasks.trainers import quiet_trainer
-from lightning_modules.config import DecodeConfig, TrainConfig, TranslatorConfig
-from lightning_modules.data.batches import make_batch
+from ablations.tasks.lightning.trainers import quiet_trainer
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.corpus import prepare_corpus
-from lightning_modules.data.datamodule import TranslationData
-from lightning_modules.data.encoded import encode_corpus
-from lightning_modules.evaluation import evaluate
-from lightning_modules.translation import Translator, decoder_outputs
+from lightning_modules.training.config import TrainConfig
+from lightning_modules.translation.batches import make_batch
+from lightning_modules.translation.config import DecodeConfig, TranslatorConfig
+from lightning_modules.translation.datamodule import TranslationData
+from lightning_modules.translation.encoded import encode_corpus
+from lightning_modules.translation.evaluation import evaluate
+from lightning_modules.translation.translator import Translator, decoder_outputs
 from tests.support import write_small_corpus
 
 LONG = " ".join(["the old dog"] * 60)

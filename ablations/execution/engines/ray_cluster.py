@@ -12,14 +12,13 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from filelock import FileLock, Timeout
 
 from ablations.execution.engines import Resources
 from ablations.execution.engines.local import usable_cores
 from ablations.execution.jobs import Job, Outcome
-from ablations.execution.process import SECONDS_TO_CHECKPOINT, WorkerProcess
+from ablations.execution.process import SECONDS_TO_CHECKPOINT, WorkerProcess, environment_with
 from ablations.store.store import Store
 from lightning_modules.errors import InputError
 
@@ -101,7 +100,7 @@ class RayEngine:
             }
         elif address.startswith(("127.", "localhost")):
             environment |= _LOOPBACK_ONLY
-        with mock.patch.dict(os.environ, environment), keeping_signal_handlers():
+        with environment_with(environment), keeping_signal_handlers():
             import ray  # it reads its environment on import
 
             try:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from lightning_modules.data.readers.columnar import read_columnar
 from lightning_modules.data.readers.delimited import read_delimited
-from lightning_modules.data.readers.encodings import unicode_encoding
 from lightning_modules.data.readers.files import read_head
 from lightning_modules.data.readers.json_rows import read_json
 from lightning_modules.data.readers.records import Reading, Record
@@ -30,7 +29,7 @@ UNREADABLE = {".xls", ".ods", ".zip", ".tar", ".tgz", ".zst"}
 def read_file(path: Path, suffix: str, reading: Reading) -> Iterator[Record]:
     """Goes by content where that is plain, and otherwise by `suffix`."""
     head = read_head(path)[:1024]
-    text = head.decode(unicode_encoding(head) or "utf-8", "replace").lstrip("\ufeff \t\r\n")
+    text = head.decode("ascii", "ignore").replace("\0", "").lstrip()  # of any encoding
     if suffix in COLUMNAR or head.startswith((b"PAR1\x15", b"ARROW1\0")):
         return read_columnar(path, reading)
     if suffix in WORKBOOK:

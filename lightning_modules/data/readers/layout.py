@@ -84,7 +84,10 @@ def _sets_in_folder(
         if sure := [found for found in sets if not found.doubtful]:
             # With no other candidate, hin.txt beside valid.tsv is the training data.
             has_train = any(split_in_name(found.name) in ("train", None) for found in sure)
-            return sure if has_train and not any(chosen.values()) else sets
+            if has_train and not any(chosen.values()):
+                return sure
+            usable = [x for x in sets if not x.doubtful or split_in_name(x.name) != "test"]
+            return sets if chosen.get("test") else usable
         doubtful = doubtful or sets
     if doubtful:
         return doubtful

@@ -1,13 +1,13 @@
 """A text file's lines. A line ends at LF or CRLF, and at CR only in a file with no LF."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from lightning_modules.data.readers import limits
-from lightning_modules.data.readers.encodings import detect_encoding
-from lightning_modules.data.readers.files import read_chunks
+from lightning_modules.data.readers.encodings import other_encoding
+from lightning_modules.data.readers.files import read_chunks, read_head
 from lightning_modules.data.readers.records import Reading
 from lightning_modules.errors import InputError
 
@@ -74,9 +74,12 @@ class TextFile:
         return "\n" if any("\n" in text for text in self.chunks()) else "\r"
 
 
-def open_text(path: Path, reading: Reading, languages: Sequence[str] | None = None) -> TextFile:
-    """`languages` are those in this file, where it holds only some of the corpus's."""
-    encoding, guessed = detect_encoding(path, languages or reading.languages or ())
-    if guessed:
-        reading.note(f"{path.name} is not UTF-8; read as {encoding}, which is a guess.")
+def open_text(path: Path, reading: Reading) -> TextFile:
+    if read_head(path).startswith(b"PK\x03\x04"):
+        raise InputError(f"{path} is a zip archive. Unpack it, or name it .xlsx if it is one.")
+    encoding = other_encoding(path, reading.encoding) or "utf-8"
+    if encoding not in (reading.encoding, "utf-8", "utf-16", "utf-32"):  # those have a mark
+        reading.note(
+            f"{path.name} is not UTF-8; read as {encoding}, which is a guess. See data.encoding."
+        )
     return TextFile(path, encoding)

@@ -11,9 +11,8 @@ from lightning_modules.errors import InputError
 
 def read_parallel(source_path: Path, target_path: Path, reading: Reading) -> Iterator[Record]:
     """Blank lines at the end of both files, or past the end of the other, don't count."""
-    languages = reading.languages or ()
-    sources = open_text(source_path, reading, languages[:1]).lines()
-    targets = open_text(target_path, reading, languages[1:]).lines()
+    sources = open_text(source_path, reading).lines()
+    targets = open_text(target_path, reading).lines()
     totals, last_text, given = [0, 0], [0, 0], 0
     for number, (source, target) in enumerate(zip_longest(sources, targets), 1):
         for side, line in enumerate((source, target)):

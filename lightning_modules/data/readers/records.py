@@ -23,6 +23,8 @@ class Reading:
     """What the readers of one corpus share: its languages, once known, and what they guessed."""
 
     languages: tuple[str, str] | None
+    encoding: str | None = None
+    """Of the files that are not UTF-8. Unset, it is guessed."""
     notes: list[str] = field(default_factory=list)
 
     def note(self, message: str) -> None:

@@ -29,7 +29,7 @@ class FileSet:
     parts: Callable[[str], list[Part]]
     """Takes the split. A set's faults are raised only here, so an unused one does no harm."""
     doubtful: bool = False
-    """It may well be no data at all, like `notes.txt`."""
+    """It may well be no data at all, like `notes.txt`, or a test set without references."""
 
 
 def group_files(files: Sequence[NamedFile], folder: Path, reading: Reading) -> list[FileSet]:
@@ -155,7 +155,11 @@ def _parallel_set(name: str, sides: _Sides, folder: Path, reading: Reading) -> F
         if not found_files or fits[0] == fits[1]:
             present = ", ".join(file.name for _, file in sides)
             message = f"there is no file in {language} beside {present}. Check --languages."
-            return FileSet(name, files, partial(refuse, message), not split_in_name(name))
+            unscored = split_in_name(name) == "test"
+            if unscored:
+                reading.note(f"{present} is not used: there is no file in {language} beside it.")
+            doubtful = unscored or not split_in_name(name)
+            return FileSet(name, files, partial(refuse, message), doubtful)
 
     source, target = files
     reader = read_sgml if source.suffix in formats.SGML else read_parallel

@@ -20,9 +20,8 @@ _Segments = dict[tuple[str, str], tuple[int, str]]
 
 def read_sgml(source_path: Path, target_path: Path, reading: Reading) -> Iterator[Record]:
     """Pairs segments by document and number, so the files' orders may differ."""
-    languages = reading.languages or ()
-    sources = _segments(open_text(source_path, reading, languages[:1]))
-    targets = _segments(open_text(target_path, reading, languages[1:]))
+    sources = _segments(open_text(source_path, reading))
+    targets = _segments(open_text(target_path, reading))
     for path, ours, other_path, theirs in (
         (source_path, sources, target_path, targets),
         (target_path, targets, source_path, sources),

@@ -15,7 +15,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
 from lightning_modules.data.readers import limits
-from lightning_modules.data.readers.encodings import detect_encoding
+from lightning_modules.data.readers.encodings import other_encoding
 from lightning_modules.data.readers.files import read_head
 from lightning_modules.data.readers.languages import closeness, find_side, language_of
 from lightning_modules.data.readers.lines import TextFile, open_text
@@ -61,7 +61,7 @@ def read_tmx(path: Path, reading: Reading) -> Iterator[Record]:
 
 def _open(path: Path, reading: Reading) -> TextFile:
     """A declaration is believed only where the bytes aren't plainly Unicode: editors leave it."""
-    if (match := _DECLARED.match(read_head(path))) and detect_encoding(path, ["en"])[1]:
+    if (match := _DECLARED.match(read_head(path))) and other_encoding(path, "any"):
         declared = match[1].decode().lower()
         if re.match(r"(iso|windows|cp|latin|koi|shift|euc|gb|big5|mac)", declared):
             with suppress(LookupError):

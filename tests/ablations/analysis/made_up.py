@@ -6,7 +6,9 @@ from itertools import count
 import numpy as np
 
 from ablations.analysis.table import build_table
-from ablations.results import Metric, RowResult, RunResult, StudyResults
+from ablations.records.results import Metric, RowResult, RunResult, StudyResults
+from ablations.report import formats
+from ablations.report.sheets import sheet_of
 
 SCORE = Metric("score", "score", "max")
 PERPLEXITY = Metric("perplexity", "perplexity", "min", log=True)
@@ -42,3 +44,7 @@ def table(*rows, metric=SCORE, **more):
 
 def scores(*rows, metric=SCORE, **more):
     return [row.scores[metric.name] for row in table(*rows, metric=metric, **more).rows]
+
+
+def render(result, *options):
+    return formats.render(sheet_of(result), *options)

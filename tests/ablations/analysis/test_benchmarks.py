@@ -1,6 +1,6 @@
 import numpy as np
 
-from ablations.results import StudyResults
+from ablations.records.results import StudyResults
 from benchmarks import false_findings, real_seeds
 from tests.ablations.analysis.made_up import COUNTED, row
 

@@ -2,13 +2,13 @@ import re
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from ablations.analysis.claims import judge_claims
 from ablations.analysis.table import build_table
-from ablations.report.formats import render
-from ablations.results import StudyResults
+from ablations.records.results import StudyResults
 from ablations.study.schema import Claim
-from tests.ablations.analysis.made_up import COUNTED, row
+from tests.ablations.analysis.made_up import COUNTED, SCORE, render, row
 
 WORDS = np.arange(400.0)[:, None]
 
@@ -69,3 +69,18 @@ def test_evidence_prints_the_difference_as_the_table_does():
     (evidence,) = judge_claims([claim], {None: results}, {})[0].evidence
     delta, interval = re.search(r": (\S+) (\[.+\]), ", evidence.finding).groups()
     assert f"| {delta} | {interval} |" in render(build_table(results), "markdown")
+
+
+@pytest.mark.parametrize(
+    ("shift", "expected"), [(0.9, "supported"), (-0.6, "inconclusive"), (-3, "contradicted")]
+)
+def test_not_worse_is_one_sided_against_the_margin(shift, expected):
+    noise = np.array([-0.6, 0, 0.6, 0.3, -0.3]) * 1.5
+    results = StudyResults(
+        "s", "valid", [SCORE], [row("base", noise), row("b", noise + shift)], margins={"score": 1.0}
+    )
+    claim = Claim(says="", tests={"metric": "score", "row": "b", "expect": "not worse"})
+    assert judge_claims([claim], {None: results}, {})[0].verdict == expected
+    score = build_table(results).rows[1].scores["score"]
+    assert score.p_not_worse == pytest.approx(stats.t.sf((shift + 1) / score.se, score.df))
+    assert score.verdict == "inconclusive" or shift == -3

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from ablations.analysis.lengths import FEWEST_SENTENCES, length_bins, membership
-from ablations.results import RowResult
+from ablations.records.results import RowResult
 from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, row, scores, table
 
 NEAR = np.array([0, 0.1, -0.1])
@@ -114,5 +114,6 @@ def test_every_sentence_is_in_one_length_bin(sentences):
 
 def test_printing_a_table_imports_nothing_heavy():
     heavy = {"torch", "pandas", "matplotlib", "scipy.stats", "mlflow", "sacrebleu"}
-    code = f"import sys, ablations.result, ablations.cli.compare; print({heavy} & set(sys.modules))"
+    modules = "ablations.report.notebook, ablations.cli.app"
+    code = f"import sys, {modules}; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

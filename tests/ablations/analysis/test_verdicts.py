@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ablations.results import RowResult
+from ablations.records.results import RowResult
 from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, SCORE, row, scores, table
 
 BASE = row("base", [10.0, 10.1, 9.9])

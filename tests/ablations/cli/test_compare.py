@@ -9,9 +9,9 @@ import sacrebleu
 import typer
 from typer.testing import CliRunner
 
-from ablations.analysis.foreign.metric_names import guess_goal
 from ablations.cli.compare import compare
-from ablations.store.mlflow_client import connect, sqlite_uri
+from ablations.compare.metric_names import guess_goal
+from ablations.tracking.mlflow_client import connect, sqlite_uri
 from lightning_modules.errors import InputError
 
 REPEATED_RUNS = Path(__file__).parents[3].parent / "shared" / "data" / "repeated-runs"

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.in_process import call
 from tests.support import (
     ablate,
     local_client,
@@ -53,14 +54,14 @@ def study_with(folder, *names, **others):
 def test_a_crash_fails_its_own_run_and_a_rerun_tries_again(tmp_path):
     study = study_with(tmp_path, "Killed", "Greedy", last={"model.heads": 1})
     (tmp_path / "fail").touch()
-    runs = runs_of(table_json("run", study, "--workers", 1, code=1, cwd=tmp_path))
+    runs = runs_of(table_json("run", study, "--workers", 1, code=1, cwd=tmp_path, command=ablate))
     assert [run["status"] for run in runs] == ["finished", "failed", "failed", "finished"]
     assert "SIGKILL" in runs[1]["error"] and "out of memory" in runs[2]["error"]
     assert (
         "last words"
         in (tmp_path / "mlruns" / "runs" / runs[1]["training_id"] / "log.txt").read_text()
     )
-    assert "SIGKILL" in ablate("table", study, cwd=tmp_path).stdout
+    assert "SIGKILL" in call("table", study, cwd=tmp_path).stdout
 
     (tmp_path / "fail").unlink()
     again = table_json("run", study, "--workers", 1, cwd=tmp_path)
@@ -75,7 +76,7 @@ def test_a_leaking_plugin_is_caught_before_any_training(tmp_path):
     study = study_with(tmp_path, "Leaky")
     assert (
         "the row 'Leaky' fails the check 'future'"
-        in ablate("run", study, code=2, cwd=tmp_path).stderr
+        in call("run", study, code=2, cwd=tmp_path).stderr
     )
     assert not (tmp_path / "mlruns" / "runs").exists()
     checks = table_json("check", study, code=2, cwd=tmp_path)["checks"]
@@ -106,7 +107,7 @@ def test_bad_input_gets_one_line_and_trains_nothing(tmp_path, arguments, message
 @pytest.mark.parametrize("command", ["run", "table", "status", "plan", "rm", "ui"])
 def test_a_newer_store_is_refused_untouched(tmp_path, command):
     (tmp_path / "store.json").write_text(json.dumps({"format": 2}))
-    assert "format version 2" in ablate(command, "core", "--store", tmp_path, code=2).stderr
+    assert "format version 2" in call(command, "core", "--store", tmp_path, code=2).stderr
     assert os.listdir(tmp_path) == ["store.json"]  # noqa: PTH208
 
 

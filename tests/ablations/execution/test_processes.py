@@ -52,7 +52,7 @@ def test_an_interrupt_saves_the_last_step_and_leaves_nothing_running(tmp_path, s
     errors = process.communicate(timeout=120)[1]
     assert process.returncode == code and "Interrupted" in errors and "Traceback" not in errors
 
-    from ablations.store.weights import load_tensors
+    from ablations.tasks.lightning.weights import load_tensors
 
     assert (
         load_tensors(folder.training.checkpoints[0])["global_step"]

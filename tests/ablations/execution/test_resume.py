@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from ablations.execution import recorders
-from ablations.execution.running import run_job
+from ablations.execution.work import run_job
 from ablations.store.store import Store
-from ablations.store.weights import load_tensors
+from ablations.tasks.lightning import recorders
+from ablations.tasks.lightning.weights import load_tensors
 from tests.support import (
     ROOT,
     job_for,
@@ -139,7 +139,7 @@ def test_a_claimed_run_is_left_to_its_holder(unbroken, store):
 def test_a_checkpoint_cannot_run_code(tmp_path):
     import torch
 
-    from ablations.store.weights import Unreadable
+    from ablations.tasks.lightning.weights import Unreadable
 
     torch.save({"path": tmp_path}, tmp_path / "x.pt")
     with pytest.raises(Unreadable, match="more than tensors"):

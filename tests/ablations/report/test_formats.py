@@ -12,12 +12,12 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from ablations.analysis.table import build_table
-from ablations.report.formats import render
+from ablations.records.results import Metric, RowResult, StudyResults
+from ablations.report.notebook import Result
 from ablations.report.numbers import abbreviated, p_value
 from ablations.report.printable import printable
-from ablations.result import Result
-from ablations.results import Metric, RowResult, StudyResults
-from tests.ablations.analysis.made_up import SCORE, row, table
+from ablations.report.sheets import sheet_of
+from tests.ablations.analysis.made_up import SCORE, render, row, table
 
 FORMATS = ["text", "markdown", "latex", "csv", "json"]
 BASE = row("base", [20.0, 20.5, 21.3])
@@ -29,17 +29,19 @@ def test_every_format_has_the_same_numbers():
     score = json.loads(render(result, "json"))["rows"][1]["metrics"]["score"]
     assert (score["mean"], score["delta"]) == pytest.approx((17.5, -3.1))
     line = list(csv.DictReader(io.StringIO(render(result, "csv"))))[1]
-    frame = Result(result).to_pandas()
+    frame = Result(sheet_of(result)).to_pandas()
     for key in ("mean", "sd", "n", "delta", "low", "high", "p"):
         assert float(line[f"score_{key}"]) == frame[f"score_{key}"][1] == score[key]
-    printed = [render(result, format) for format in FORMATS[:3]] + [Result(result)._repr_html_()]
+    printed = [render(result, format) for format in FORMATS[:3]] + [
+        Result(sheet_of(result))._repr_html_()
+    ]
     for text in printed:
         text = text.replace("$-$", "-").replace(r"$\pm$", "±").replace("\xa0", " ")
         assert "17.50 ± 0.56" in text
         assert "-3.10" in text
         assert f"{score['low']:+.2f}, {score['high']:+.2f}" in text
-    assert Result(result).to_dict() == json.loads(render(result, "json"))
-    assert str(Result(result)) + "\n" == render(result, "text")
+    assert Result(sheet_of(result)).to_dict() == json.loads(render(result, "json"))
+    assert str(Result(sheet_of(result))) + "\n" == render(result, "text")
 
 
 def test_json_has_every_key_on_every_row(awkward_table, awkward_names):

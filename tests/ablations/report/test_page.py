@@ -4,9 +4,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from ablations.report import page as pages
 from ablations.report.figures import save_figures
-from ablations.report.page import render_page
 from ablations.report.printable import printable
+from ablations.report.sheets import sheet_of
 from tests.ablations.analysis.made_up import SCORE, row, table
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -18,6 +19,10 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+
+def render_page(result):
+    return pages.render_page(sheet_of(result))
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")

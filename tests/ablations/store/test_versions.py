@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ablations.commands.inspecting import load_run
 from ablations.store.store import Store
+from ablations.workflows.inspecting import load_run
 from tests.support import local_client, logged_runs, runs_of, scores, table_json, trials
 
 
@@ -24,7 +24,7 @@ def test_version_1_opens_and_its_run_ids_still_hold(old):
     first = runs_of(expected)[0]
     outputs = (folder / "mlruns" / first["folder"] / "valid.txt").read_text().splitlines()
     sources = (folder / "corpus" / "valid.en").read_text().splitlines()
-    assert load_run(Store(folder / "mlruns"), first["id"]).translate(sources) == outputs
+    assert load_run(Store(folder / "mlruns"), first["id"]).predict(sources) == outputs
 
     # One run was stopped, so this also resumes from a checkpoint of version 1.
     finished = table_json("run", "study.yaml", cwd=folder)

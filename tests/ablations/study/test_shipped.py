@@ -1,12 +1,14 @@
 import pytest
 
-from ablations.commands.estimating import estimate
-from ablations.commands.finding import fresh_plan
-from ablations.commands.tabling import tabulate
-from ablations.study.loading import Overrides, load_study
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides
 from ablations.study.rows import expand_rows
 from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
-from tests.support import ablate, table_json, train_here, write_small_corpus
+from ablations.workflows.estimating import estimate
+from ablations.workflows.finding import fresh_plan
+from ablations.workflows.tabling import tabulate
+from tests.in_process import call
+from tests.support import table_json, train_here, write_small_corpus
 
 TRAINED = [name for name in shipped_studies() if name != "table1"]
 
@@ -45,7 +47,7 @@ def test_at_paper_scale_table2_has_the_papers_recipes():
 
 
 def test_every_study_trains_a_few_steps(tmp_path, store):
-    from ablations.commands.claiming import compute_claims, require_testable
+    from ablations.workflows.claiming import compute_claims, require_testable
 
     few = {"train.steps": 2, "decode.extra_length": 0, "decode.beam": 2}
     corpus = write_small_corpus(tmp_path / "corpus")
@@ -74,7 +76,7 @@ def test_table1_is_measured_once_and_found_by_its_name_or_title(store):
     at = ("--store", store.root)
     for scale in SCALES:
         assert table_json("plan", "table1", "--scale", scale, *at)["rows"] == []
-    assert "has not been run" in ablate("table", "table1", *at, code=2).stderr
+    assert "has not been run" in call("table", "table1", *at, code=2).stderr
     measured = table_json("run", "table1", "--scale", "demo", *at)
     counted = {name: x["multiplications"] for name, x in measured["exponents"].items()}
     assert counted.pop("self-attention") == pytest.approx(2)

@@ -6,10 +6,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ablations import InputError
-from ablations.study.loading import Overrides, load_study, parse_assignments
-from ablations.study.planning import cautions
+from ablations.planning.runs import cautions
+from ablations.planning.tuning import search_space
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides, parse_assignments
 from ablations.study.rows import expand_rows, grid_axes
-from ablations.study.tuning import search_space
 
 CLEAN = """\
 scale: demo
@@ -126,7 +127,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("base:\n  heads: 4", "2: unknown key 'heads'. Did you mean 'model.heads'?"),
         ("\nvarients: {}", "2: unknown key 'varients'. Did you mean 'variants'?"),
         ("model: {heads: 4}", "1: unknown key 'model'. It belongs under 'base:'."),
-        ("seeds: 2\nseeds: 3", "2: 'seeds' is repeated; it is also on line 1."),
+        ("seeds: 2\nseeds: 3", "2: 'seeds' is repeated."),
         ("base:\n  model: {heads: 2}\n  model.heads: 4", "3: model.heads is repeated"),
         ("variants:\n  a: {}\n  a: {}", "3: 'a' is repeated"),
         ("variants:\n  base: {}", "2: two rows are named 'base'"),
@@ -153,6 +154,9 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("seeds: 1\n---\nseeds: 2", "3: a second document"),
         ("", "is empty"),
         (b"name: \xe4", "1: this is not UTF-8"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 20_000}]", "more than 1,048,576 characters"),
+        (f"seeds: 10000\nvary: {{model.d_ff: {list(range(1, 1001))}}}", "1: that makes 10,010,000"),
+        ("base: {train.steps: 1e15}", "1: train.steps is 1000000000000000.0, but it must be less"),
         (BOMB, "more than 50,000 values"),
         ("a: " + "[" * 100_000, "nested more than 20 deep"),
         ("#" * 300_000, "larger than a study file may be"),

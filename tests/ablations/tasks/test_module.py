@@ -3,8 +3,11 @@ import shutil
 import pytest
 
 import ablations
-from ablations.commands.running import Launch
-from ablations.study.loading import Overrides, load_study
+from ablations.planning.planner import Planner
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides
+from ablations.tasks.module.training import ModuleTraining
+from ablations.workflows.running import require_ready
 from tests.support import ROOT, local_client, logged_runs, planned, trials
 
 EXAMPLE = (ROOT / "examples" / "digits.yaml").read_text()
@@ -63,7 +66,9 @@ def test_a_users_module_gets_tuning_verdicts_and_trackers(study, store):
 )
 def test_a_mistake_fails_before_any_training(study, store, old, new, message):
     with pytest.raises(ablations.InputError, match=message):
-        Launch(load_study(study(old, new), Overrides()), store, print)
+        require_ready(
+            Planner(load_study(study(old, new), Overrides()), store, store.cache), store, print
+        )
     assert not (store.root / "runs").exists()
 
 
@@ -73,3 +78,26 @@ def test_a_default_spelled_out_is_the_same_run_and_a_data_version_is_not(study, 
         for settings in ({}, {"module.dropout": 0, "module.hidden": 64}, {"data.version": 2})
     ]
     assert runs[0] == runs[1] != runs[2]
+
+
+def test_a_mapping_and_its_absence_are_different_rows(tmp_path, store):
+    (tmp_path / "own.py").write_text(
+        "import pytorch_lightning as pl\n"
+        "class Own(pl.LightningModule):\n"
+        "    def __init__(self, opt=None, extra=None, inner=None):\n"
+        "        super().__init__()\n"
+        "        self.given = opt, extra, inner\n"
+    )
+    (tmp_path / "own.yaml").write_text(
+        "{module: ./own.py:Own, metrics: {x: min}, "
+        "base: {train.steps: 1, module.opt: null, module.inner: {a: 1}}, variants: {"
+        "a: {module.opt: {lr: 1}}, b: {module.extra: {}}, c: {module.inner: null}}}"
+    )
+    rows = planned(tmp_path / "own.yaml", store).rows
+    assert len({row.runs[0].id for row in rows}) == 4
+    assert [ModuleTraining(row.setup, 1).module.given for row in rows] == [
+        (None, None, {"a": 1}),
+        ({"lr": 1}, None, {"a": 1}),
+        (None, {}, {"a": 1}),
+        (None, None, None),
+    ]

@@ -3,12 +3,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from lightning_modules.data.batches import Updates
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.corpus import prepare_corpus
-from lightning_modules.data.encoded import encode_corpus
 from lightning_modules.errors import SettingError
 from lightning_modules.pieces import END, UNKNOWN
+from lightning_modules.translation.batches import Updates
+from lightning_modules.translation.encoded import encode_corpus
 from tests.support import write_small_corpus
 
 

@@ -8,11 +8,11 @@ from scipy import stats
 
 from lightning_modules.kernels.attention import attend
 from lightning_modules.kernels.softmax import most_likely
-from lightning_modules.loss import smoothed_loss
 from lightning_modules.models.attention import Attention, Mask, observe_attention
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Dropout
 from lightning_modules.models.scores import AdditiveScore
+from lightning_modules.training.loss import smoothed_loss
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

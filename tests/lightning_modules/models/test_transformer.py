@@ -4,19 +4,20 @@ import pytest
 import torch
 from torch import nn
 
-from lightning_modules.checks import check_model
-from lightning_modules.config import DecodeConfig
-from lightning_modules.costs import count_parameters, flops_per_token, skeleton
-from lightning_modules.data.batches import make_batch
-from lightning_modules.loss import smoothed_loss
+from ablations.tasks.translation.training import sentence_flops
 from lightning_modules.models.attention import Attention, Mask, observe_attention
-from lightning_modules.models.build import build_model
+from lightning_modules.models.build import build_model, skeleton
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.positions import sinusoids
 from lightning_modules.paper.layer_costs import restricted_attention
 from lightning_modules.pieces import PAD
-from lightning_modules.search import search
-from lightning_modules.translation import decoder_outputs
+from lightning_modules.training.costs import count_parameters
+from lightning_modules.training.loss import smoothed_loss
+from lightning_modules.translation.batches import make_batch
+from lightning_modules.translation.checks import check_model
+from lightning_modules.translation.config import DecodeConfig
+from lightning_modules.translation.search import search
+from lightning_modules.translation.translator import decoder_outputs
 
 BATCH = make_batch([[5, 6, 7, 8, 9], [10], []], [[7, 7], [8, 9, 10, 11, 12, 13], [4]])
 VARIANTS = [
@@ -205,14 +206,14 @@ def test_initial_scales_are_the_papers():
 def test_the_base_model_has_the_papers_size_and_the_usual_flops():
     model = skeleton(ModelConfig(), 40_960)
     assert count_parameters(model) == 44_138_496 + 512 * 40_960
-    assert flops_per_token(model, 30, 30) == pytest.approx(6 * count_parameters(model), rel=0.02)
+    assert sentence_flops(model, 30, 30) == pytest.approx(6 * count_parameters(model), rel=0.02)
 
 
 @pytest.mark.parametrize("architecture", ["lstm", "conv"])
 def test_the_baselines_flops_count_every_matrix(architecture):
     shape = ModelConfig(architecture=architecture, layers=1, d_model=264)
     for model in (skeleton(shape, 100), build_model(shape, 100, seed=0)):
-        assert flops_per_token(model, 9, 9) == pytest.approx(6 * count_parameters(model), rel=0.03)
+        assert sentence_flops(model, 9, 9) == pytest.approx(6 * count_parameters(model), rel=0.03)
 
 
 @pytest.mark.parametrize("changes", VARIANTS, ids=str)

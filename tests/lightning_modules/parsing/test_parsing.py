@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 
 from lightning_modules.data.trees import Tree, parse_trees
 from lightning_modules.metrics import f1
-from lightning_modules.parsing.evalb import (
+from lightning_modules.translation.parsing.evalb import (
     ParseScorer,
     Rules,
     bracket_counts,
     brackets,
     tagged_words,
 )
-from lightning_modules.parsing.sequences import linearize, rebuild
+from lightning_modules.translation.parsing.sequences import linearize, rebuild
 from tests.support import real_data
 
 TREE = "( (S (NP-SBJ (DT A) (NN dog)) (VP (VBZ gives) (PRT (RP up)) (NP (-NONE- *))) (. .)))"

@@ -110,3 +110,20 @@ def test_languages_are_inferred_and_said(read_corpus, files, languages):
 )
 def test_an_open_direction_is_asked_for(refusal, files):
     assert "--languages en-de" in refusal(files, None)
+
+
+@pytest.mark.parametrize("settings", [{}, {"valid": "val"}])
+@pytest.mark.parametrize(
+    ("names", "splits"),
+    [
+        ("src-train.txt tgt-train.txt src-val.txt tgt-val.txt src-test.txt", "train valid"),
+        (
+            "train.en train.de val.en val.de test_2016.en test_2016.de test_2018.en",
+            "train valid test",
+        ),
+    ],
+)
+def test_a_test_set_with_one_side_is_passed_over_and_named(read_corpus, names, splits, settings):
+    corpus = read_corpus(dict.fromkeys(names.split(), "x\n"), **settings)
+    assert list(corpus.splits) == splits.split()
+    assert f"{names.split()[-1]} is not used" in corpus.notes

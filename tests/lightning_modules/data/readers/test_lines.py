@@ -1,6 +1,7 @@
 """Bytes to lines: compression, encodings, line ends, and what stands in for the data."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 
@@ -62,10 +63,10 @@ def test_a_chunk_may_end_inside_a_character_or_a_line_end(read_corpus, monkeypat
         ("zh", "gb18030", "今天天气很好，我们去公园吧。"),
     ],
 )
-def test_a_code_page_is_guessed_from_the_language_and_said(read_corpus, language, encoding, text):
+def test_a_code_page_is_guessed_and_said(read_corpus, language, encoding, text):
     corpus = read_corpus({"a.en": "x", f"a.{language}": text.encode(encoding)}, f"en-{language}")
     assert corpus.train == [("x", text)]
-    assert f"read as {encoding}, which is a guess" in corpus.notes
+    assert f"read as {codecs.lookup(encoding).name}, which is a guess" in corpus.notes
 
 
 @pytest.mark.parametrize(
@@ -113,3 +114,13 @@ def test_empty_sides_leave_training_and_stay_in_evaluation(read_corpus):
     assert corpus.train == [("a", "w"), ("d", "z")]
     assert corpus.test == [("a", "w"), ("", "x"), ("", ""), ("d", "z"), ("", "end")]
     assert "dropped 3 pairs with an empty side (lines 2, 3, 5)" in corpus.notes
+
+
+def test_a_given_encoding_is_for_the_files_that_are_not_utf8(read_corpus):
+    corpus = read_corpus({"a.en": "café", "a.de": "5 €".encode("iso8859-15")}, encoding="Latin9")
+    assert corpus.train == [("café", "5 €")] and not corpus.notes
+
+
+def test_a_code_page_is_found_after_any_amount_of_ascii(read_corpus):
+    text = "x\n" * 200_000 + DE
+    assert read_corpus({"a.en": text, "a.de": text.encode("cp1252")}).train[-1][1] == PAIRS[1][1]

@@ -1,0 +1,162 @@
+"""Any toolkit's outputs, a file per seed, scored against one reference."""
+
+import glob
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ablations.records.results import Metric, RowResult, RunResult, StudyResults
+from lightning_modules.data.readers.lines import open_text
+from lightning_modules.data.readers.records import Reading
+from lightning_modules.data.text import normalize
+from lightning_modules.errors import InputError
+from lightning_modules.metrics import TextScorer, bleu, chrf
+
+METRICS = (
+    Metric("bleu", "BLEU", "max", from_counts=bleu),
+    Metric("chrf", "chrF", "max", from_counts=chrf),
+)
+UNSPACED_SCRIPTS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
+
+
+def find_files(arguments: Sequence[str]) -> dict[str, list[Path]]:
+    """`NAME=GLOB` arguments -> each row's files. A name that is repeated gathers its files."""
+    rows: dict[str, list[Path]] = {}
+    for argument in arguments:
+        name, files = _named_files(argument)
+        rows.setdefault(name, []).extend(files)
+    return rows
+
+
+def score_files(
+    reference: Path, rows: Mapping[str, Sequence[Path]], tokenize: str = "13a"
+) -> StudyResults:
+    _refuse_shared_files(reference, rows)
+    warnings: list[str] = []
+    references = _read(reference, warnings)
+    if not any(references):
+        raise InputError(f"{reference} has no text.")
+    scorer = _scorer(references, tokenize)
+
+    def score(path: Path) -> RunResult:
+        outputs = _read(path, warnings)
+        if len(outputs) != len(references):
+            raise InputError(
+                f"{path} has {len(outputs):,} lines but {reference} has {len(references):,}. "
+                "Line n of each must be the same sentence."
+            )
+        if not any(outputs):
+            warnings.append(f"Every line of {path} is empty.")
+        counts = scorer.count(outputs)
+        scores = {m.name: m.from_counts(counts[m.name].sum(0)) for m in METRICS if m.from_counts}
+        return RunResult(
+            id=str(path),
+            seed=None,
+            status="finished",
+            metrics={name: float(value) for name, value in scores.items()},
+            counts=lambda: counts,
+            outputs=lambda: outputs,
+        )
+
+    scored = [RowResult(name, [score(path) for path in paths]) for name, paths in rows.items()]
+    warnings += _identical_outputs(scored)
+    if tokenize == "13a":
+        warnings += _unsuited_to_13a(reference, references)
+    return StudyResults(
+        name="compare",
+        title=f"Outputs against {reference.name}",
+        split=None,
+        metrics=METRICS,
+        rows=scored,
+        signatures=scorer.signatures(),
+        warnings=warnings,
+        references=lambda: references,
+    )
+
+
+def _named_files(argument: str) -> tuple[str, list[Path]]:
+    """A name such as `heads=4` holds an `=`, and so may a path: the split that finds files wins."""
+    places = [i for i, character in enumerate(argument) if character == "=" and i]
+    if not places:
+        raise InputError(
+            f"'{argument}' is not NAME=GLOB. Name each row and quote its pattern, as in "
+            "base='out/base.*.txt'."
+        )
+    for place in places:
+        if files := _matches(argument[place + 1 :]):
+            return argument[:place], files
+    raise InputError(f"{argument}: no file matches '{argument[places[0] + 1 :]}'.")
+
+
+def _matches(pattern: str) -> list[Path]:
+    # Path's own methods raise on an unknown `~user` or a long name, and refuse absolute patterns.
+    pattern = os.path.expanduser(pattern)  # noqa: PTH111
+    found = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)  # noqa: PTH113, PTH207
+    return [Path(name) for name in sorted(found, key=_natural) if not Path(name).is_dir()]
+
+
+def _natural(name: str) -> list[str]:
+    """seed2 sorts before seed10."""
+    return [part.zfill(20) for part in re.split(r"(\d+)", name)]
+
+
+def _refuse_shared_files(reference: Path, rows: Mapping[str, Sequence[Path]]) -> None:
+    """A file counted twice would pass for two seeds that agree."""
+    owners: dict[Path, str] = {}
+    for name, paths in rows.items():
+        for path in paths:
+            file = path.resolve()
+            if file == reference.resolve():
+                raise InputError(f"'{name}' matches the reference, {path}. Narrow its pattern.")
+            if file in owners:
+                rows_named = " and ".join(dict.fromkeys([f"'{owners[file]}'", f"'{name}'"]))
+                raise InputError(
+                    f"{path} is given twice, in {rows_named}. Each file is one seed of one row."
+                )
+            owners[file] = name
+
+
+def _read(path: Path, warnings: list[str]) -> list[str]:
+    if not path.is_file():
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}.")
+    reading = Reading(None)
+    lines = list(open_text(path, reading).lines())
+    warnings += reading.notes
+    if not all(unicodedata.is_normalized("NFC", line) for line in lines):
+        warnings.append(
+            f"{path} was brought to Unicode's NFC form, so sacreBLEU on the raw file may differ."
+        )
+    return [normalize(line) for line in lines]
+
+
+def _scorer(references: Sequence[str], tokenize: str) -> TextScorer:
+    from sacrebleu.metrics.bleu import BLEU
+
+    if tokenize not in BLEU.TOKENIZERS:
+        raise InputError(f"--tokenize is one of {', '.join(BLEU.TOKENIZERS)}, not '{tokenize}'.")
+    try:
+        return TextScorer(references, tokenize)
+    except (ImportError, RuntimeError, OSError) as error:
+        raise InputError(f"--tokenize {tokenize}: {' '.join(str(error).split())}") from None
+
+
+def _identical_outputs(rows: Sequence[RowResult]) -> Iterator[str]:
+    for row in rows:
+        first: dict[tuple[str, ...], str] = {}
+        for run in row.runs:
+            if (original := first.setdefault(tuple(run.outputs()), run.id)) != run.id:
+                yield (
+                    f"{run.id} is identical to {original}. Either the seed changes nothing, or "
+                    f"it is a copy and the interval of '{row.name}' is too narrow."
+                )
+
+
+def _unsuited_to_13a(path: Path, references: Sequence[str]) -> Iterator[str]:
+    half = len(references) / 2
+    if sum(line.endswith(" .") for line in references) > half:
+        yield f"{path} looks tokenized already. Pass --tokenize none, or give detokenized text."
+    if sum(len(UNSPACED_SCRIPTS.findall(line)) > len(line) / 2 for line in references) > half:
+        yield f"{path} has no spaces between words. Pass --tokenize zh, ja-mecab or char."

@@ -1,0 +1,157 @@
+"""One job inside a worker: claim, train what is missing, evaluate, and write the result last."""
+
+import contextlib
+import errno
+import math
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import psutil
+from filelock import Timeout
+
+from ablations.execution.jobs import Check, Job, Outcome
+from ablations.execution.ranks import is_follower, other_ranks
+from ablations.store.files import remove_unfinished, write_json
+from ablations.store.folders import RunFolder, RunRecord, SplitResult, TrainingFolder, checksums
+from ablations.store.store import Store
+from ablations.tasks import Task, task_named, task_of
+from ablations.tasks.contract import Evaluation, Work
+from lightning_modules.errors import describe_exception
+
+
+def run_job(job: Job) -> Outcome:
+    notes: list[str] = []
+    try:
+        with contextlib.suppress(OSError):  # another node may not have it, and may not need it
+            os.chdir(job.directory)
+        store, task = Store(job.store), task_of(job.runs[0][0])
+        task.start_worker(job.threads)
+        cache = Path(job.cache or store.cache)
+        runs = [Work(*run, cache, job.threads, job.devices, notes.append) for run in job.runs]
+        folder = store.folder(runs[0].run).training
+        if job.probe:
+            return _probe(task, runs[0])
+        if is_follower():
+            with _output_to(folder.log):
+                task.train(runs[:1], [folder])
+            return Outcome(status="done")
+        lock = folder.lock()
+        try:
+            lock.acquire()
+        except Timeout:
+            return Outcome(status="busy")
+        try:
+            remove_unfinished(folder.path)
+            for work in runs:
+                if store.folder(work.run).record() is None:
+                    _complete(job, task, work, store.folder(work.run))
+        finally:
+            lock.release()
+    except Exception as error:
+        return Outcome(status="failed", cause=_cause(error, job), notes=notes)
+    return Outcome(status="done", notes=notes)
+
+
+def run_check(check: Check) -> Outcome:
+    task = task_named(check.task, check.goals)
+    return Outcome(status="done", findings=task.check(task.resolve(check.config), check.base))
+
+
+def _probe(task: Task, work: Work) -> Outcome:
+    started = time.time()
+    if (estimate := task.probe(work)) is None:
+        return Outcome(status="done")
+    # The allocator keeps what it has used, so what is resident now is the peak.
+    measured = {"memory": psutil.Process().memory_info().rss, "started": started}
+    return Outcome(status="done", measured=vars(estimate) | measured)
+
+
+def _cause(error: Exception, job: Job) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+        return f"cannot write to the store {job.store}: {error.strerror}"
+    cause = describe_exception(error)
+    exhausted = "MemoryError" in type(error).__name__ or "can't allocate" in cause
+    return f"out of memory: {cause}" if exhausted else cause
+
+
+@contextlib.contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    """At the level of file descriptors, so that a crash in native code lands there too."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    before = os.dup(2)
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    try:
+        yield
+    except Exception:
+        with contextlib.suppress(OSError):
+            traceback.print_exc()
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os.dup2(before, 1)
+        os.dup2(before, 2)
+        os.close(before)
+
+
+def _complete(job: Job, task: Task, work: Work, folder: RunFolder) -> None:
+    setup, seed, training = work.setup, work.run.seed, folder.training
+    training.begin({"seed": seed, "task": setup.task, "identity": setup.training_identity})
+    with _output_to(training.log):
+        folder.forget_failure()
+        write_json(folder.path / "config.json", {"seed": seed, **setup.model_dump()})
+        if _lacks_files(training):
+            work.warn(f"{training.path} has lost its weights, so it is trained again.")
+            training.forget()
+        if training.trained() is None:
+            with other_ranks(job):
+                [trained] = task.train([work], [training])
+            training.finish(trained.model_copy(update={"revision": task.revision}))
+        training.drop_checkpoints()
+        folder.finish(_evaluate(task, work, folder))
+
+
+def _lacks_files(folder: TrainingFolder) -> bool:
+    """Whether by damage or by `rm --weights`."""
+    if (trained := folder.trained()) is None or trained.status != "finished":
+        return False
+    names = [folder.weights.name] if trained.files is None else trained.files
+    return bool(folder.damaged()) or not all((folder.path / name).exists() for name in names)
+
+
+def _evaluate(task: Task, work: Work, folder: RunFolder) -> RunRecord:
+    started, trained = time.perf_counter(), folder.training.trained()
+    finished = trained is not None and trained.status == "finished"
+    evaluations = task.evaluate(work, folder.training) if finished else {}
+    record = RunRecord.model_validate(
+        vars(folder.training.trained()) | {"revision": task.revision, "files": {}}
+    )
+    if names := _not_finite(evaluations):
+        cause = f"{names[0]} is not finite"
+        return record.model_copy(update={"status": "diverged", "cause": cause})
+    for split, scored in evaluations.items():
+        if scored.outputs is not None:
+            folder.write_outputs(split, scored.outputs)
+        if scored.counts:
+            folder.write_counts(split, scored.counts)
+    update = {
+        "splits": {split: SplitResult(**vars(scored)) for split, scored in evaluations.items()},
+        "seconds": record.seconds + time.perf_counter() - started,
+        "files": checksums(path for split in evaluations for path in folder.files(split)),
+    }
+    return record.model_copy(update=update)
+
+
+def _not_finite(evaluations: Mapping[str, Evaluation]) -> list[str]:
+    return [
+        f"{name} on {split}"
+        for split, scored in evaluations.items()
+        for name, value in scored.metrics.items()
+        if not math.isfinite(value)
+    ]

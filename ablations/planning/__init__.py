@@ -1,0 +1,1 @@
+"""From rows to runs: ids, tuning, and what the runs measured."""

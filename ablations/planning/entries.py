@@ -1,0 +1,37 @@
+"""A plan's runs as the trackers show them: one entry per row and seed, or per row and trial."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ablations.records.plan import Plan, PlannedRow, Run, Setup
+
+
+@dataclass(frozen=True)
+class Entry:
+    experiment: str
+    name: str
+    row: PlannedRow
+    setup: Setup
+    run: Run
+    trial_params: dict[str, Any] | None = None
+    """Set for a tuning trial."""
+
+    @property
+    def key(self) -> str:
+        """Twin rows share an id, and an edited row keeps its name."""
+        return f"{self.run.id} {self.name}"
+
+
+def tuning_title(plan: Plan) -> str:
+    return f"{plan.title} tuning"
+
+
+def entries(plan: Plan) -> Iterator[Entry]:
+    for row in plan.rows:
+        for trial in row.trials:
+            if trial.setup and trial.run:
+                name = f"{row.name} / trial {trial.number + 1}"
+                yield Entry(tuning_title(plan), name, row, trial.setup, trial.run, trial.params)
+    for row, run in plan.table_runs():
+        yield Entry(plan.title, f"{row.name} / seed {run.seed}", row, row.setup, run)

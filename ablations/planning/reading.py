@@ -1,0 +1,123 @@
+"""From a plan and its run folders to the results that the analysis reads."""
+
+from collections.abc import Mapping
+from functools import cache, partial
+
+from ablations.planning.repairs import defect_warnings
+from ablations.records.plan import Plan, Run
+from ablations.records.results import Metric, RowResult, RunResult, StudyResults
+from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
+from ablations.store.store import Store
+from ablations.tasks import task_of
+from lightning_modules.errors import InputError
+
+
+def curves(folder: TrainingFolder) -> list[Point]:
+    return [{k: x for k, x in point.items() if k not in CLOCK_KEYS} for point in folder.history()]
+
+
+def split_metrics(record: RunRecord, split: str) -> dict[str, float]:
+    if split not in record.splits:
+        return {}
+    return {**record.splits[split].metrics, **record.costs, "seconds": record.seconds}
+
+
+def _run_result(
+    store: Store, run: Run, record: RunRecord | None, split: str, failure: str | None
+) -> RunResult:
+    folder = store.folder(run)
+    result = partial(
+        RunResult,
+        id=run.id,
+        seed=run.seed,
+        training_id=run.training_id,
+        folder=run.folder,
+        history=partial(curves, folder.training),
+    )
+    if record is None:
+        status = "failed" if failure else folder.unfinished_status()
+        return result(
+            status=status, error=(failure or folder.failure()) if status == "failed" else None
+        )
+    if record.status != "finished":
+        return result(status="diverged", error=record.cause, environment=record.environment)
+    return result(
+        status="finished",
+        metrics=split_metrics(record, split),
+        # The first release hashed our source, which says nothing about results.
+        environment={key: x for key, x in record.environment.items() if key != "model code"},
+        tokenizer=record.tokenizer,
+        trivial=record.splits[split].trivial if split in record.splits else {},
+        counts=partial(folder.counts, split),
+        outputs=partial(folder.outputs, split),
+    )
+
+
+def read_results(
+    store: Store, plan: Plan, split: str | None = None, failures: Mapping[str, str] = {}
+) -> StudyResults:
+    """`failures` are causes by run id, for when a full disk kept them out of the folders."""
+    base, split = plan.rows[0], split or plan.split
+    if split not in base.setup.splits:
+        raise InputError(f"{plan.title} has no {split} split.")
+    rows, warnings = [], [*plan.warnings, *defect_warnings(store, plan)]
+    signatures: dict[str, str] = {}
+    for row in plan.rows:
+        records = [store.folder(run).record() for run in row.runs]
+        done = [record for record in records if record and record.parameters is not None]
+        for record in done:
+            for name, signature in (
+                record.splits[split].signatures.items() if split in record.splits else ()
+            ):
+                if signatures.setdefault(name, signature) != signature:
+                    warnings.append(f"'{row.name}' has another {name} signature: {signature}")
+        rows.append(
+            RowResult(
+                name=row.name,
+                runs=[
+                    _run_result(store, run, record, split, failures.get(run.id))
+                    for run, record in zip(row.runs, records, strict=True)
+                ],
+                changes=row.changes,
+                parameters=done[0].parameters if done else None,
+                flops=done[0].flops if done else None,
+                tuned=row.tuned,
+                importances=row.importances,
+                paper=row.paper,
+                group=row.group,
+                sentences=row.setup.evaluation_identity.get("data", {}).get(split),
+                cell=None if row.cell is None else tuple(row.cell),
+                computes_the_base=row.computes_the_base,
+            )
+        )
+    rows += [
+        RowResult(name, [], paper=figures, group="quoted") for name, figures in plan.quoted.items()
+    ]
+    task = task_of(base.setup)
+    texts = cache(lambda: task.texts(base.setup, store.cache, split))
+    # The first release stored its scale's description, whatever the study had changed.
+    notes = [note for note in plan.notes if not note.startswith(f"The {plan.scale} scale ")]
+    if (plan.claims or base.paper) and (description := task.describe(base.setup)):
+        notes.append(f"The base is {description}.")
+    return StudyResults(
+        name=plan.name,
+        title=plan.title,
+        split=split,
+        metrics=[
+            Metric(
+                **m.model_dump(exclude={"curve", "per_token"}), from_counts=task.from_counts(m.name)
+            )
+            for m in plan.metrics
+        ],
+        rows=rows,
+        margins=plan.margins,
+        signatures=signatures,
+        grid=plan.grid,
+        notes=notes,
+        warnings=warnings,
+        command=plan.command,
+        study_text=plan.study_text,
+        base_config=base.setup.config,
+        sources=lambda: [source for source, _ in texts()],
+        references=lambda: [reference for _, reference in texts()],
+    )

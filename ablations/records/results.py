@@ -1,0 +1,113 @@
+"""What a study's runs measured on one split: all that the analysis and the reports read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Status = Literal["pending", "running", "finished", "diverged", "failed"]
+Support = Literal["supported", "contradicted", "inconclusive"]
+Counts = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    goal: Literal["min", "max"]
+    log: bool = False
+    """Tested as its logarithm, shown in its own units."""
+    cost: bool = False
+    """Measures time or memory, so it depends on the machine and its load."""
+    extra: bool = False
+    """In JSON and CSV, but a column of the printed tables only if the study asks for it."""
+    from_counts: Callable[[Counts], Counts] | None = None
+    """Summed per-sentence counts [..., counts] -> scores [...]."""
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """One seed of one row. The callables read files, so call them only when needed."""
+
+    id: str
+    seed: int | None
+    status: Status
+    training_id: str | None = None
+    folder: str | None = None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+    """Why a run failed or diverged."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Library versions, threads and hardware. Rows should agree on them."""
+    tokenizer: str | None = None
+    """Names the tokenizer. Perplexities compare only within one."""
+    trivial: Mapping[str, float] = field(default_factory=dict)
+    """Per metric, the score of a model that knows word frequencies and nothing else."""
+    counts: Callable[[], Mapping[str, Counts]] = dict
+    """Per metric, [sentences, counts]."""
+    history: Callable[[], Sequence[Mapping[str, float]]] = list
+    """Points such as {"step": 100, "train_loss": 4.2, "valid_loss": 3.9}; keys may be absent."""
+    outputs: Callable[[], Sequence[str]] = list
+
+
+@dataclass(frozen=True)
+class RowResult:
+    name: str
+    runs: Sequence[RunResult]
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    parameters: int | None = None
+    flops: float | None = None
+    """Of one run's training, counted."""
+    tuned: Mapping[str, Any] = field(default_factory=dict)
+    """The values that this row's own search chose."""
+    importances: Mapping[str, float] = field(default_factory=dict)
+    """How much each tuned key mattered in that search; they sum to 1."""
+    paper: Mapping[str, float] = field(default_factory=dict)
+    """Per metric, a published figure to print beside ours."""
+    group: str | None = None
+    sentences: str | None = None
+    """Names what the row is scored on. Rows compare only on the same sentences."""
+    cell: tuple[Any, ...] | None = None
+    """The row's value on each axis of the study's grid, if it is in the grid."""
+    computes_the_base: bool = False
+
+
+@dataclass(frozen=True)
+class Evidence:
+    finding: str
+    verdict: Support
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    says: str
+    verdict: Support
+    evidence: Sequence[Evidence]
+
+
+@dataclass(frozen=True)
+class StudyResults:
+    """The first row is the base."""
+
+    name: str
+    split: str | None
+    metrics: Sequence[Metric]
+    rows: Sequence[RowResult]
+    title: str = ""
+    """Such as `core (quick, multi30k en-de)`."""
+    margins: Mapping[str, float] = field(default_factory=dict)
+    signatures: Mapping[str, str] = field(default_factory=dict)
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """Each axis's key and values."""
+    notes: Sequence[str] = ()
+    """Sentences that belong under the table, such as how the scale departs from the paper."""
+    warnings: Sequence[str] = ()
+    claims: Sequence[ClaimResult] = ()
+    command: str = ""
+    """Reruns the study."""
+    study_text: str = ""
+    base_config: Mapping[str, Any] = field(default_factory=dict)
+    sources: Callable[[], Sequence[str]] = list
+    references: Callable[[], Sequence[str]] = list

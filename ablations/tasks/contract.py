@@ -1,0 +1,173 @@
+"""All that the runner knows of what it trains. Planning must not need torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from ablations.records.plan import PlannedMetric, Run, Setup
+from lightning_modules.errors import InputError
+
+if TYPE_CHECKING:
+    from ablations.records.attention import AttentionMap
+    from ablations.records.results import Counts
+    from ablations.store.folders import Trained, TrainingFolder
+
+Config = dict[str, Any]
+"""Dotted keys with values that JSON can hold."""
+
+SECONDS = PlannedMetric(name="seconds", label="seconds", goal="min", cost=True)
+
+
+@dataclass(frozen=True)
+class Work:
+    """A run, as a worker hands it to its task."""
+
+    setup: Setup
+    run: Run
+    cache: Path
+    threads: int = 1
+    devices: int = 1
+    warn: Callable[[str], None] = print
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Of one split."""
+
+    metrics: Mapping[str, float]
+    counts: Mapping[str, "Counts"] = field(default_factory=dict)
+    outputs: Sequence[str] | None = None
+    signatures: Mapping[str, str] = field(default_factory=dict)
+    trivial: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Size:
+    parameters: int | None = None
+    flops: float | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Of one run, from a short probe."""
+
+    training_seconds: float
+    evaluation_seconds: float
+    parameters: int
+    gpu_memory: int = 0
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One of `ablate check`'s tests of one row."""
+
+    check: str
+    problem: str | None = None
+    fatal: bool = True
+
+
+DIFFERS = "differs from base"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A wrong result that we have mended. Ids stay, and the runs that it touched are made again."""
+
+    mended_in: int
+    stage: Literal["training", "scoring"]
+    says: str
+    touches: Callable[[Setup], bool]
+
+
+class Model(Protocol):
+    """A finished run, opened for use."""
+
+    def predict(self, texts: Sequence[str]) -> list[str]: ...
+
+    def attention(self, text: str) -> list["AttentionMap"]: ...
+
+    def compute(self, function: Callable[..., Any], cache: Path) -> Any:
+        """What a claim's function returns for this model."""
+
+
+class Task(ABC):
+    revision = 1
+    """Of the loop and the scoring. A new entry in `faults` raises it."""
+    faults: Sequence[Fault] = ()
+    presets: str | None = None
+    """Its folder among the scales, if it has any."""
+    file_keys: Sequence[str] = ()
+    """The keys of a study file that are its own. All but `metrics` become settings."""
+    spreads_over_devices = False
+    opens = False
+    """Whether it has `open`."""
+
+    def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
+        self.name, self.goals = name, dict(goals)
+
+    @abstractmethod
+    def resolve(self, settings: Config) -> Config:
+        """Validates, and fills in every key. Raises SettingError."""
+
+    @abstractmethod
+    def set_up(self, config: Config, cache: Path) -> Setup:
+        """Reads the data and the code, and says what the ids depend on."""
+
+    @abstractmethod
+    def metrics(self, setup: Setup) -> list[PlannedMetric]:
+        """The first is the default objective."""
+
+    @abstractmethod
+    def train(self, runs: Sequence[Work], folders: Sequence["TrainingFolder"]) -> list["Trained"]:
+        """Each run in its own folder, going on from what that holds."""
+
+    @abstractmethod
+    def evaluate(self, run: Work, folder: "TrainingFolder") -> dict[str, Evaluation]:
+        """By split."""
+
+    # The rest is optional.
+
+    def outline(self) -> "Task":
+        """Itself; or, if planning runs the user's code, a stand-in that plans rows without runs."""
+        return self
+
+    def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
+        """What is allowed but probably not meant. `chosen` are the keys that the user set."""
+        return []
+
+    def prepare(self, setup: Setup, cache: Path) -> list[str]:
+        """Does once what all workers need, and checks the config against it. Returns notes."""
+        return []
+
+    def changed_data(self, setup: Setup, cache: Path) -> list[str]:
+        """The files besides plug-ins that differ from what the ids hashed."""
+        return []
+
+    def describe(self, setup: Setup) -> str:
+        """The model and its training, in a phrase."""
+        return ""
+
+    def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
+        return None
+
+    def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
+        """Inputs and references, to show beside the outputs."""
+        return []
+
+    def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
+        """Without training, and without the data if there is no `setup`."""
+        return Size()
+
+    def check(self, config: Config, base: Config | None) -> list[Finding]:
+        return []
+
+    def start_worker(self, threads: int) -> None:  # noqa: B027
+        """What no run's timing should include."""
+
+    def probe(self, run: Work) -> Estimate | None:
+        return None
+
+    def open(self, setup: Setup, folder: "TrainingFolder") -> Model:
+        raise InputError(f"This run's task, {self.name}, has no model that ablate can call.")

@@ -1,0 +1,220 @@
+"""The callbacks that keep a training's history and checkpoints, and end it early."""
+
+import math
+import random
+import signal
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.plugins import TorchCheckpointIO
+
+from ablations.store.folders import Ending, Point, TrainingFolder
+from ablations.tasks.environment import joined
+from ablations.tasks.lightning.weights import save_tensors
+
+_SECONDS_BETWEEN_CHECKPOINTS = 3
+_WORK_PER_CHECKPOINT = 100
+"""Saving takes at most a hundredth of the time."""
+
+
+class EndedEarly(Exception):
+    def __init__(self, status: Ending, cause: str) -> None:
+        super().__init__(cause)
+        self.status: Ending = status
+
+
+class Checkpoints(TorchCheckpointIO):
+    """Lightning's own save is not always atomic, and hides a PermissionError."""
+
+    def __init__(self, folder: TrainingFolder, loaded: dict[str, Any] | None) -> None:
+        self._folder, self._loaded = folder, loaded
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], *_: Any, **__: Any) -> None:
+        # They may hold paths and other objects, which would not load weights-only.
+        for key in ("hyper_parameters", "datamodule_hyper_parameters"):
+            checkpoint.pop(key, None)
+        newest, previous = self._folder.checkpoints
+        if newest.exists():
+            newest.replace(previous)
+        save_tensors(newest, checkpoint)
+
+    def load_checkpoint(self, *_: Any, **__: Any) -> dict[str, Any]:
+        assert self._loaded is not None
+        loaded, self._loaded = self._loaded, None
+        return loaded
+
+
+class Recorder(Callback):
+    def __init__(
+        self, folder: TrainingFolder, environment: dict[str, str], pruning: Mapping[str, Any] | None
+    ) -> None:
+        self.environment = environment
+        self.points: list[Point] = []
+        self.training_seconds = self.other_seconds = 0.0
+        self._folder, self._pruning = folder, pruning
+        self._losses: list[torch.Tensor] = []
+        self._clock = self._next_checkpoint = 0.0
+
+    @property
+    def state_key(self) -> str:
+        return "ablate"
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "points": self.points,
+            "losses": self._losses,
+            "seconds": (self.training_seconds, self.other_seconds),
+            "environment": self.environment,
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.points, self._losses = state_dict["points"], state_dict["losses"]
+        self.training_seconds, self.other_seconds = state_dict["seconds"]
+        self.environment = joined(state_dict["environment"], self.environment)
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._losses = [loss.to(pl_module.device) for loss in self._losses]
+        self._clock = time.perf_counter()
+        self._next_checkpoint = self._clock + _SECONDS_BETWEEN_CHECKPOINTS
+        # Lightning's handler would exit with 0, as if all were done. It restores this afterwards.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def _lap(self) -> float:
+        before, self._clock = self._clock, time.perf_counter()
+        return self._clock - before
+
+    def _keep_loss(self, outputs: Any) -> None:
+        """On its device: reading it would make the host wait for a GPU."""
+        loss = outputs.get("loss") if isinstance(outputs, Mapping) else outputs
+        if isinstance(loss, torch.Tensor):
+            self._losses.append(loss.detach().float().mean())
+
+    def _mean_loss(self, trainer: Trainer) -> Point:
+        losses, self._losses = self._losses, []
+        if not losses:
+            return {}
+        return {"train_loss": float(trainer.strategy.reduce(torch.stack(losses).mean()))}
+
+    def _record(self, trainer: Trainer, done: float, values: Point) -> None:
+        elapsed = self.training_seconds + self.other_seconds
+        self.points.append(
+            {**values, "step": trainer.global_step, "done": done, "elapsed": elapsed}
+        )
+        if not trainer.is_global_zero:
+            return
+        self._folder.write_history(self.points)
+        if not all(math.isfinite(values.get(key, 0)) for key in ("train_loss", "valid_loss")):
+            raise EndedEarly(
+                "diverged", f"the loss stopped being finite by step {trainer.global_step}"
+            )
+        if done < 1 and self._lags(values):
+            raise EndedEarly(
+                "pruned", f"it lagged behind earlier trials at step {trainer.global_step}"
+            )
+
+    def _lags(self, values: Point) -> bool:
+        if not self._pruning or (key := self._pruning["key"]) not in values:
+            return False
+        nth, bars = sum(key in point for point in self.points) - 1, self._pruning["bars"]
+        if nth >= len(bars) or bars[nth] is None:
+            return False
+        return bool(
+            values[key] > bars[nth] if self._pruning["goal"] == "min" else values[key] < bars[nth]
+        )
+
+    def _save_if(self, trainer: Trainer, forced: bool) -> bool:
+        started = time.perf_counter()
+        due = bool(trainer.strategy.broadcast(forced or started > self._next_checkpoint))
+        if due:
+            self.training_seconds += self._lap()
+            trainer.save_checkpoint(Path("unused"), weights_only=False)
+            cost = self._lap()
+            self.other_seconds += cost
+            pause = max(_SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_CHECKPOINT * cost)
+            self._next_checkpoint = self._clock + pause
+        return due
+
+
+class StepRecorder(Recorder):
+    """For a stream of updates that depend on the step alone: acts between any two of them."""
+
+    measure: Callable[[], Point]
+    _told_to_stop = False
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_train_start(trainer, pl_module)
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_told_to_stop", True))
+
+    def on_train_batch_end(
+        self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
+    ) -> None:
+        self._keep_loss(outputs)
+        step, steps = trainer.global_step, trainer.max_steps
+        interval = min(max(1, steps // 40), 200)
+        if step % interval == 0 or step == steps:
+            values = self._mean_loss(trainer)
+            self.training_seconds += self._lap()
+            if trainer.is_global_zero and (step % (5 * interval) == 0 or step == steps):
+                values |= self.measure()
+            self.other_seconds += self._lap()
+            self._record(trainer, step / steps, values)
+        stopping = self._told_to_stop
+        if step < steps:
+            self._save_if(trainer, stopping)
+        if stopping and trainer.is_global_zero:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
+
+
+class EpochRecorder(Recorder):
+    """For a user's module: Lightning's own loop, resumed at the start of an epoch."""
+
+    _random_state: dict[str, Any] | None = None
+
+    def state_dict(self) -> dict[str, Any]:
+        name, keys, *rest = np.random.get_state()  # noqa: NPY002
+        state = {
+            "python": random.getstate(),
+            "numpy": (name, np.asarray(keys).tolist(), *rest),
+            "torch": torch.get_rng_state(),
+            "cuda": torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None,
+        }
+        return super().state_dict() | {"random": state}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self._random_state = state_dict["random"]
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Only here has the last epoch fully ended, with its plateau schedulers stepped.
+        if (state := self._random_state) is None:
+            self._save_if(trainer, forced=False)
+            return
+        self._random_state = None
+        random.setstate(state["python"])
+        np.random.set_state(state["numpy"])  # noqa: NPY002
+        torch.set_rng_state(state["torch"])
+        if state["cuda"] is not None and torch.cuda.is_available():
+            torch.cuda.set_rng_state(state["cuda"])
+        # A loop that knows it was resumed skips a shuffle and a scheduler step.
+        trainer.fit_loop.on_iteration_done()
+        trainer.fit_loop.epoch_loop.restarting = False
+
+    def on_train_batch_end(
+        self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
+    ) -> None:
+        self._keep_loss(outputs)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        logged = {key: float(x) for key, x in trainer.callback_metrics.items()}
+        values = logged | self._mean_loss(trainer)
+        self.training_seconds += self._lap()
+        by_steps = trainer.global_step / trainer.max_steps
+        self._record(
+            trainer, max(by_steps, (trainer.current_epoch + 1) / (trainer.max_epochs or -1)), values
+        )

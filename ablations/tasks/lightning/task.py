@@ -1,0 +1,43 @@
+"""The task contract for whatever a Lightning Trainer fits. It loads torch only in a worker."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ablations.store.folders import Trained, TrainingFolder
+from ablations.tasks.contract import Evaluation, Task, Work
+
+if TYPE_CHECKING:
+    from ablations.tasks.lightning.trainers import Training
+
+
+class LightningTask(Task):
+    _latest: "tuple[Work, Training] | None" = None
+
+    @abstractmethod
+    def training(self, run: Work) -> "Training": ...
+
+    def start_worker(self, threads: int) -> None:
+        from ablations.tasks.lightning.trainers import set_up_torch
+
+        set_up_torch(threads)
+
+    def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
+        from ablations.tasks.lightning.fitting import train
+
+        return [train(x, self._kept(x), folder) for x, folder in zip(runs, folders, strict=True)]
+
+    def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
+        from ablations.tasks.lightning.weights import load_tensors
+
+        training = self._kept(run)
+        evaluations = training.evaluate(load_tensors(folder.weights))
+        if trained := folder.trained():  # counted with the scores, so that rescoring mends both
+            folder.finish(trained.model_copy(update=vars(training.size())))
+        return evaluations
+
+    def _kept(self, run: Work) -> "Training":
+        """A module is scored as it was trained, with whatever it holds besides its weights."""
+        if self._latest is None or self._latest[0] is not run:
+            self._latest = run, self.training(run)
+        return self._latest[1]

@@ -1,0 +1,86 @@
+"""A Trainer that prints, logs and saves nothing by itself, and what it is given to fit."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import torch
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from pytorch_lightning import LightningDataModule, LightningModule, Trainer
+from pytorch_lightning.callbacks import LambdaCallback
+
+from ablations.tasks.contract import Evaluation, Size
+from lightning_modules.training.allocator import keep_freed_memory
+
+_PROBE_SECONDS = 2
+
+
+class Training(Protocol):
+    """One run inside a worker."""
+
+    module: LightningModule
+    datamodule: LightningDataModule | None
+    device: str
+    trainer_options: dict[str, Any]
+    """The budget and the precision."""
+    measure: Callable[[], dict[str, float]] | None
+    """Validates between two updates. With it, a run resumes at any step; without, at an epoch."""
+    files: Mapping[str, bytes]
+    """What to keep beside the weights."""
+
+    def final_weights(self) -> dict[str, torch.Tensor]: ...
+
+    def costs(self, training_seconds: float) -> dict[str, float]:
+        """Metrics of the training itself."""
+
+    def size(self) -> Size: ...
+
+    def evaluate(self, weights: Mapping[str, torch.Tensor]) -> dict[str, Evaluation]: ...
+
+
+def set_up_torch(threads: int) -> None:
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # tiny probabilities would slow some CPUs many times over
+    keep_freed_memory()
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def gpu_memory() -> int:
+    return torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
+
+
+def quiet_trainer(device: str, plugins: Sequence[Any] = (), **options: Any) -> Trainer:
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    defaults: dict[str, Any] = {"devices": 1, "num_sanity_val_steps": 0}
+    return Trainer(
+        accelerator="cpu" if device == "cpu" else "cuda",
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        # Inside a Slurm job Lightning would otherwise take over ranks, signals and requeueing.
+        plugins=[LightningEnvironment(), *plugins],
+        **(defaults | options),
+    )
+
+
+def time_steps(training: Training, **options: Any) -> tuple[float, Trainer]:
+    """Seconds per step, from a few. The first pays for allocations, and is not counted."""
+    ends: list[float] = []
+    device = training.device
+
+    def clock(trainer: Trainer, *_: Any) -> None:
+        if device != "cpu":
+            torch.cuda.synchronize()
+        ends.append(time.perf_counter())
+        trainer.should_stop = ends[-1] - ends[0] > _PROBE_SECONDS
+
+    callbacks = [LambdaCallback(on_train_batch_end=clock)]
+    trainer = quiet_trainer(device, callbacks=callbacks, **training.trainer_options, **options)
+    trainer.fit(training.module, datamodule=training.datamodule)
+    return (ends[-1] - ends[0]) / max(1, len(ends) - 1), trainer

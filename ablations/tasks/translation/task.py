@@ -1,0 +1,329 @@
+"""Our translator as a task."""
+
+import importlib.util
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from ablations.records.plan import PlannedMetric, Setup
+from ablations.records.validation import describe_error, suggestion
+from ablations.store.folders import TrainingFolder
+from ablations.tasks.contract import SECONDS, Config, Estimate, Fault, Finding, Model, Size, Work
+from ablations.tasks.lightning.task import LightningTask
+from lightning_modules.data.config import DataConfig
+from lightning_modules.data.corpus import Corpus, open_corpus, prepare_corpus
+from lightning_modules.data.readers.records import counted, excerpt
+from lightning_modules.errors import InputError, SettingError, describe_exception
+from lightning_modules.metrics import FROM_COUNTS, Counts
+from lightning_modules.models.config import BUILT_IN
+from lightning_modules.plugins import fingerprint, is_reference, sources
+from lightning_modules.training.config import MATHS_VERSION
+from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
+from lightning_modules.translation.targets import target_form
+
+if TYPE_CHECKING:
+    from ablations.tasks.lightning.trainers import Training
+    from lightning_modules.translation.encoded import EncodedCorpus
+
+ADDED_KEYS: dict[str, Any] = {}
+"""Keys added after the first release, each with the value that gives the old behaviour.
+
+At that value a key stays out of the ids, so stored runs keep theirs.
+"""
+
+_BY_CONTENT = ("path", "hub", "config", "revision", "languages", "train", "valid", "test")
+UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in (*_BY_CONTENT, "encoding", "hold_out"))}
+"""They act through what is hashed: the resolved rate, and each split's pairs."""
+
+_LONG_SENTENCE = 1000
+_MOST_SCORES = 2**28
+"""In one attention layer, for one sentence: 1 GiB, of which scoring holds a few."""
+
+_PERPLEXITY = PlannedMetric(
+    name="perplexity", label="perplexity", goal="min", log=True, curve="valid_loss", per_token=True
+)
+_COSTS = [
+    PlannedMetric(name="tokens_per_second", label="tokens/s", goal="max", cost=True),
+    SECONDS,
+    PlannedMetric(name="activation_mb", label="activations, MB", goal="min", cost=True, extra=True),
+]
+_TEXT_METRICS = [
+    PlannedMetric(name="bleu", label="BLEU", goal="max"),
+    PlannedMetric(name="chrf", label="chrF", goal="max"),
+    PlannedMetric(name="bleu_compound", label="compound-split BLEU", goal="max", extra=True),
+]
+_TREE_METRICS = [
+    PlannedMetric(name="f1", label="labelled F1", goal="max"),
+    PlannedMetric(name="repaired", label="% of outputs repaired", goal="min"),
+]
+
+
+def _flat(config: TranslatorConfig) -> Config:
+    sections = config.model_dump(mode="json")
+    return {f"{name}.{key}": x for name, section in sections.items() for key, x in section.items()}
+
+
+def nested(config: Config) -> TranslatorConfig:
+    sections: dict[str, Config] = {}
+    for dotted, value in config.items():
+        name, _, key = dotted.partition(".")
+        sections.setdefault(name, {})[key] = value
+    return TranslatorConfig.model_validate(sections)
+
+
+KEYS = list(_flat(TranslatorConfig()))
+
+
+def corpus_of(setup: Setup, cache: Path) -> Corpus:
+    return open_corpus(cache / "corpora" / str(setup.corpus))
+
+
+def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":
+    from lightning_modules.translation.encoded import encode_corpus
+
+    vocab_size = setup.config["tokenizer.vocab_size"]
+    return encode_corpus(corpus_of(setup, cache), vocab_size, cache / "pieces")
+
+
+def fingerprints(config: Config) -> dict[str, str]:
+    plugins = {}
+    for key in (f"model.{part}" for part in BUILT_IN):
+        if is_reference(config[key]):
+            try:
+                plugins[config[key]] = fingerprint(config[key])
+            except InputError as error:
+                raise SettingError(f"{key}: {error}.", key) from None
+    return plugins
+
+
+def _identity(config: Config, plugins: dict[str, str]) -> Config:
+    return {
+        key: plugins[value] if key.startswith("model.") and is_reference(value) else value
+        for key, value in config.items()
+        if key not in UNHASHED and not (key in ADDED_KEYS and ADDED_KEYS[key] == value)
+    }
+
+
+def _calls_fused_attention(setup: Setup) -> bool:
+    try:
+        files = [path for reference in setup.plugins for path in sources(reference).values()]
+    except InputError:
+        return False
+    return any(b"scaled_dot_product_attention" in path.read_bytes() for path in files)
+
+
+def _has_unsuited_bleu(setup: Setup) -> bool:
+    target, used = setup.config["data.languages"][1], setup.config["decode.bleu_tokenizer"]
+    was_known = target.lower().replace("_", "-").partition("-")[0] in ("zh", "ja", "ko")
+    return used == "13a" != usual_bleu_tokenizer(target) and not was_known
+
+
+def require_scorable(pieces: int, heads: int, place: str) -> None:
+    if heads * pieces**2 > _MOST_SCORES:
+        raise InputError(
+            f"{place} has {pieces:,} pieces, but attention with {heads} heads fits in memory only "
+            f"up to {int((_MOST_SCORES / heads) ** 0.5):,}. Split it or remove it."
+        )
+
+
+class TranslationTask(LightningTask):
+    revision = 2
+    faults = (
+        Fault(2, "scoring", "FLOPs that leave out fused attention", _calls_fused_attention),
+        Fault(
+            2,
+            "scoring",
+            "BLEU from a tokenizer that does not suit the language",
+            _has_unsuited_bleu,
+        ),
+    )
+    presets = "."
+    spreads_over_devices = opens = True
+
+    @cached_property
+    def _corpus(self) -> Callable[[DataConfig, Path], Corpus]:
+        return cache(prepare_corpus)
+
+    def resolve(self, settings: Config) -> Config:
+        for key in settings:
+            if key not in KEYS:
+                raise SettingError(f"unknown key '{key}'.{suggestion(key, KEYS)}", key)
+        if settings.get("data.path") and settings.get("data.hub"):
+            raise SettingError("set data.path or data.hub, not both.", "data.path", "data.hub")
+        try:
+            return _flat(nested(settings).resolved())
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            key = ".".join(map(str, error["loc"][:2]))
+            raise SettingError(describe_error(key, error), key) from None
+
+    def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
+        cautions = []
+        warmup, steps = config["train.warmup"], config["train.steps"]
+        if warmup > steps:
+            message = (
+                f"train.warmup ({warmup}) is longer than train.steps ({steps}), so the learning "
+                "rate never reaches its peak."
+            )
+            if "train.warmup" in chosen:
+                raise SettingError(message, "train.warmup", "train.steps")
+            cautions.append(message)
+        asked, fitting = config["train.average_last"], len(nested(config).train.averaged_steps())
+        if fitting < asked:
+            cautions.append(
+                f"train.average_last is {asked}, but train.steps has room for {fitting}."
+            )
+        if "train.lr" in chosen and "train.lr_scale" in chosen:
+            cautions.append("train.lr_scale has no effect, because train.lr is set.")
+        return cautions
+
+    def set_up(self, config: Config, cache: Path) -> Setup:
+        typed = nested(config)
+        source = typed.data.model_copy(update={"max_length": 1, "version": None})
+        corpus = self._corpus(source, cache / "corpora")
+        tokenizer = typed.decode.bleu_tokenizer or usual_bleu_tokenizer(corpus.languages[1])
+        config = config | {
+            "data.languages": list(corpus.languages),
+            "decode.bleu_tokenizer": tokenizer,
+        }
+        plugins = fingerprints(config)
+        form = target_form(corpus.languages).name
+        evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
+        hashed = _identity(config, plugins)
+        scoring = {key: hashed.pop(key) for key in list(hashed) if key.startswith("decode.")}
+        return Setup(
+            task=self.name,
+            config=config,
+            training_identity=hashed
+            | {"data": corpus.digests["train"], "target": form, "maths": MATHS_VERSION},
+            evaluation_identity=scoring | {"data": evaluated},
+            data_label=corpus.label,
+            corpus=corpus.folder.name,
+            plugins=plugins,
+            splits=list(evaluated),
+            notes=list(corpus.notes),
+        )
+
+    def prepare(self, setup: Setup, cache: Path) -> list[str]:
+        config, train = nested(setup.config), encoded_corpus_of(setup, cache).train
+        _check_bleu_tokenizer(setup.config["decode.bleu_tokenizer"])
+        limit, usable = config.data.max_length, train.within(config.data.max_length)
+        if not len(usable):
+            raise SettingError(
+                f"no training pair fits data.max_length ({limit} pieces).", "data.max_length"
+            )
+        longest = int(train.target.lengths[usable].max()) + 1
+        if longest > config.train.batch_tokens:
+            raise SettingError(
+                f"train.batch_tokens ({config.train.batch_tokens}) cannot hold the longest "
+                f"training target ({longest} tokens). Raise it, or lower data.max_length.",
+                "train.batch_tokens",
+                "data.max_length",
+            )
+        notes = _long_sentences(setup, cache)
+        if dropped := len(train.target.lengths) - len(usable):
+            notes.append(f"Training pairs over data.max_length ({limit}) are dropped: {dropped:,}.")
+        longest = max(longest, int(train.source.lengths[usable].max()) + 1)
+        if config.model.positions == "learned" and longest > config.model.max_positions:
+            notes.append(
+                f"Training sentences have up to {longest} tokens; those past model.max_positions "
+                f"({config.model.max_positions}) share the table's last row."
+            )
+        return notes
+
+    def changed_data(self, setup: Setup, cache: Path) -> list[str]:
+        data = nested(setup.config).data.model_copy(update={"max_length": 1, "version": None})
+        if data.path is None or not Path(data.path).exists():
+            return []
+        hashed = {"train": setup.training_identity["data"], **setup.evaluation_identity["data"]}
+        try:
+            corpus = self._corpus(data, cache / "corpora")
+        except InputError:
+            return [data.path]
+        changed = [split for split, digest in hashed.items() if corpus.digests.get(split) != digest]
+        return [corpus.files.get(split, data.path) for split in changed]
+
+    def describe(self, setup: Setup) -> str:
+        config = nested(setup.config)
+        model, train = config.model, config.train
+        return (
+            f"a {model.architecture} of {counted(model.layers, 'layer')} of width {model.d_model} "
+            f"(feed-forward {model.d_ff}, {counted(model.heads, 'head')}, norm {model.norm}, "
+            f"dropout {model.dropout:g}) on {setup.data_label} with at most "
+            f"{config.tokenizer.vocab_size:,} BPE pieces, trained for {train.steps:,} updates of "
+            f"{train.batch_tokens:,} tokens (Adam, a peak rate of {train.lr:.2g} after "
+            f"{train.warmup:,} updates, {train.schedule} schedule)"
+        )
+
+    def from_counts(self, metric: str) -> Callable[[Counts], Counts] | None:
+        return FROM_COUNTS.get(metric)
+
+    def metrics(self, setup: Setup) -> list[PlannedMetric]:
+        parses = setup.training_identity["target"] == "tree"
+        return [_PERPLEXITY, *(_TREE_METRICS if parses else _TEXT_METRICS), *_COSTS]
+
+    def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
+        from ablations.tasks.translation.training import planned_size
+
+        try:
+            return planned_size(nested(config), encoded_corpus_of(setup, cache) if setup else None)
+        except Exception as error:  # in a plug-in
+            keys = (f"model.{part}" for part in BUILT_IN)
+            raise SettingError(f"{describe_exception(error)}.", *keys) from None
+
+    def check(self, config: Config, base: Config | None) -> list[Finding]:
+        from ablations.tasks.translation.training import check_config
+
+        return check_config(config, base)
+
+    def probe(self, run: Work) -> Estimate:
+        from ablations.tasks.translation.training import probe_setup
+
+        return probe_setup(run.setup, run.cache)
+
+    def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
+        try:
+            return corpus_of(setup, cache).pairs(split)
+        except (OSError, InputError):  # the cache may be deleted; the results stay good
+            return []
+
+    def training(self, run: Work) -> "Training":
+        from ablations.tasks.translation.training import TranslationTraining
+
+        return TranslationTraining(run.setup, run.run.seed, run.cache)
+
+    def open(self, setup: Setup, folder: TrainingFolder) -> Model:
+        from ablations.tasks.translation.model import TrainedTranslator
+
+        return TrainedTranslator(setup, folder)
+
+
+def _long_sentences(setup: Setup, cache: Path) -> list[str]:
+    """Evaluation drops no pair, so one that cannot be scored must be found before training."""
+    corpus, notes = corpus_of(setup, cache), []
+    encode = encoded_corpus_of(setup, cache).tokenizer.encode
+    for split in setup.splits:
+        for number, (source, target) in enumerate(corpus.pairs(split), 1):
+            if len(source) + len(target) < _LONG_SENTENCE:
+                continue
+            sides = [source, target_form(corpus.languages).to_text(target)]
+            pieces = max(map(len, encode(sides)))
+            place = f"{corpus.files.get(split, split)}: pair {number} ({excerpt(source)})"
+            require_scorable(pieces, setup.config["model.heads"], place)
+            if pieces > _LONG_SENTENCE:
+                notes.append(f"{place} has {pieces:,} pieces, which makes scoring slow.")
+    return notes[:3]
+
+
+def _check_bleu_tokenizer(name: str) -> None:
+    needs = {"ja-mecab": "MeCab", "ko-mecab": "mecab_ko"}.get(name)
+    if needs and not importlib.util.find_spec(needs):
+        raise SettingError(
+            f"BLEU's tokenizer {name} needs `pip install 'sacrebleu[{name[:2]}]'`. "
+            "Or set decode.bleu_tokenizer to char.",
+            "decode.bleu_tokenizer",
+            "data.languages",
+        )

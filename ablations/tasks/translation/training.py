@@ -1,0 +1,180 @@
+"""The side of the translation task that needs torch."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningDataModule, LightningModule
+from torch import Tensor
+
+from ablations.records.plan import Setup
+from ablations.tasks.contract import DIFFERS, Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.lightning.trainers import best_device, gpu_memory, time_steps
+from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, fingerprints, nested
+from lightning_modules.errors import describe_exception
+from lightning_modules.models.architecture import Architecture
+from lightning_modules.models.build import skeleton
+from lightning_modules.models.layers import evaluating
+from lightning_modules.pieces import END
+from lightning_modules.plugins import load_plugins
+from lightning_modules.training.costs import activation_bytes, count_parameters, flops_per_token
+from lightning_modules.translation.batches import make_batch
+from lightning_modules.translation.checks import check_model, computes_the_same
+from lightning_modules.translation.config import TranslatorConfig
+from lightning_modules.translation.datamodule import TranslationData
+from lightning_modules.translation.encoded import EncodedCorpus
+from lightning_modules.translation.evaluation import (
+    attention_statistics,
+    evaluate,
+    likelihood_counts,
+)
+from lightning_modules.translation.search import search
+from lightning_modules.translation.targets import target_form
+from lightning_modules.translation.translator import Translator, decoder_outputs
+from lightning_modules.translation.warm_up import warm_up_kernels
+
+_USUAL_EXTRA_LENGTH = 4
+_WMT_LENGTH = 30
+"""Pieces in a typical sentence, for counting FLOPs without the data."""
+
+
+def sentence_flops(model: Architecture, source_length: int, target_length: int) -> float:
+    """Per target token."""
+    batch = make_batch([[END] * source_length], [[END] * target_length]).to(model.device)
+    return flops_per_token(model, lambda: decoder_outputs(model, batch) @ model.output_weight.T)
+
+
+def _size(model: Architecture, config: TranslatorConfig, encoded: EncodedCorpus | None) -> Size:
+    lengths = [_WMT_LENGTH, _WMT_LENGTH]
+    if encoded is not None:
+        usable = encoded.train.within(config.data.max_length)
+        sides = (encoded.train.source, encoded.train.target)
+        lengths = [round(float(side.lengths[usable].mean())) for side in sides]
+    tokens = config.train.steps * config.train.batch_tokens
+    return Size(count_parameters(model), sentence_flops(model, *lengths) * tokens)
+
+
+def planned_size(config: TranslatorConfig, encoded: EncodedCorpus | None) -> Size:
+    vocab_size = len(encoded.tokenizer) if encoded else config.tokenizer.vocab_size
+    return _size(skeleton(config.model, vocab_size), config, encoded)
+
+
+def check_config(config: Config, base: Config | None) -> list[Finding]:
+    try:
+        load_plugins(fingerprints(config))
+    except Exception as error:
+        return [Finding("imports", describe_exception(error))]
+    model = nested(config).model
+    findings = [Finding(*result) for result in check_model(model)]
+    if base is not None and not any(finding.problem and finding.fatal for finding in findings):
+        changed = {key for key in config if config[key] != base[key]}
+        same = False
+        if all(key.startswith("model.") for key in changed):
+            with contextlib.suppress(Exception):  # a broken base fails its own check
+                load_plugins(fingerprints(base))
+                same = computes_the_same(model, nested(base).model)
+        problem = "it computes exactly what the base does" if same else None
+        findings.append(Finding(DIFFERS, problem, fatal=False))
+    return findings
+
+
+def probe_setup(setup: Setup, cache: Path) -> Estimate:
+    """Large updates and large evaluation splits are timed in part, and scaled up."""
+    train, device = nested(setup.config).train, best_device()
+    tokens = min(train.batch_tokens, 2048 if device == "cpu" else 4 * train.micro_batch_tokens)
+    smaller = setup.model_copy(update={"config": setup.config | {"train.batch_tokens": tokens}})
+    training = TranslationTraining(smaller, 0, cache)
+    per_step = time_steps(training)[0] * train.batch_tokens / tokens
+    validating, searching = training.time_evaluation(device)
+    validations = max(8, train.steps // 1000)
+    sizes = corpus_of(setup, cache).sizes
+    return Estimate(
+        train.steps * per_step + validations * sizes["valid"] * validating,
+        sum(sizes[split] for split in setup.splits) * (validating + searching),
+        count_parameters(training.module),
+        gpu_memory(),
+    )
+
+
+class TranslationTraining:
+    def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
+        load_plugins(setup.plugins)
+        self.device = device = best_device()
+        if device == "cpu":
+            warm_up_kernels()
+        self._config, self._splits = nested(setup.config), setup.splits
+        encoded = encoded_corpus_of(setup, cache)
+        self._translator = Translator(self._config, len(encoded.tokenizer), seed)
+        self._data = TranslationData(corpus_of(setup, cache), encoded, self._config, seed)
+        self.module: LightningModule = self._translator
+        self.datamodule: LightningDataModule | None = self._data
+        self.measure: Callable[[], dict[str, float]] | None = self._measure
+        self.files: Mapping[str, bytes] = {"tokenizer.model": encoded.tokenizer.model}
+        precision = self._config.train.precision
+        native = device != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
+        mixed = precision == "bf16" or (precision == "auto" and native)
+        self.trainer_options: dict[str, Any] = {
+            "max_steps": self._config.train.steps,
+            "precision": "bf16-mixed" if mixed else "32-true",
+        }
+
+    def _measure(self) -> dict[str, float]:
+        model, valid = self._translator.model, self._data.split("valid")
+        gradients = [x.grad for x in model.parameters() if x.grad is not None]
+        loss, tokens = likelihood_counts(model, valid).sum(0)
+        return {
+            "valid_loss": float(loss / tokens),
+            "lr": self._config.train.rate_at(self._translator.global_step),
+            "gradient_norm": float(torch.nn.utils.get_total_norm(gradients)),
+            **attention_statistics(model, valid),
+        }
+
+    def time_evaluation(self, device: str) -> tuple[float, float]:
+        """Seconds per sentence for its likelihood, and for searching and scoring its output."""
+        model, valid = self._translator.model.to(device), self._data.split("valid")
+        group, batch = middle = valid.batches[len(valid.batches) // 2]
+        if device == "cpu":
+            group = group[: max(4, 10**8 // count_parameters(model))]
+        sources = [valid.sources[n] for n in group]
+        references = [valid.references[n] for n in group]
+        started = time.perf_counter()
+        likelihood_counts(model, replace(valid, batches=[middle]))
+        validated = time.perf_counter()
+        # An untrained model would write until the limit; a trained one stops near here.
+        decode = self._config.decode.model_copy(update={"extra_length": _USUAL_EXTRA_LENGTH})
+        with evaluating(model):
+            outputs = map(self._data.encoded.tokenizer.decode, search(model, sources, decode))
+        scorer = target_form(self._data.corpus.languages).scorer(
+            references, str(decode.bleu_tokenizer)
+        )
+        scorer.count(list(outputs))
+        return (validated - started) / len(batch.source), (time.perf_counter() - validated) / len(
+            group
+        )
+
+    def final_weights(self) -> dict[str, Tensor]:
+        return self._translator.averaged_weights()
+
+    def costs(self, training_seconds: float) -> dict[str, float]:
+        model = self._translator.model.to(self.device)  # Lightning has moved it to the CPU
+        batch = self._data.updates.at(0).batches[0].to(model.device)
+        return {
+            "tokens_per_second": self._translator.tokens_seen / training_seconds,
+            "activation_mb": activation_bytes(model, lambda: decoder_outputs(model, batch)) / 1e6,
+        }
+
+    def size(self) -> Size:
+        return _size(self._translator.model, self._config, self._data.encoded)
+
+    def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
+        model = self._translator.model
+        model.load_state_dict(weights)
+        model.to(self.device)
+        return {
+            split: Evaluation(**vars(evaluate(model, self._data, split, self._config.decode)))
+            for split in self._splits
+        }

@@ -1,0 +1,1 @@
+"""The mirrors of the run folders in MLflow and Optuna, and the UI."""

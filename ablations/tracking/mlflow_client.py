@@ -1,0 +1,58 @@
+"""The one place that imports MLflow, so that it never phones home or prints."""
+
+import importlib
+import logging
+import os
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+QUIET_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
+}
+
+
+def sqlite_uri(path: Path) -> str:
+    """Quoted, because a `?` or `%20` in the path would open another database."""
+    return "sqlite:///" + quote(str(path.resolve()))
+
+
+def redact(text: str) -> str:
+    """Hides the password of every URI in `text`."""
+    text = re.sub(r"(://[^/:\s]*):\S*@", r"\1:***@", text)
+    return re.sub(r"(?i)(password=)[^&\s]*", r"\1***", text)
+
+
+def import_quietly() -> None:
+    os.environ.update(QUIET_ENVIRONMENT)
+    # MLflow's defaults wait minutes for a server that is down; we try again later instead.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+    importlib.import_module("mlflow")
+    for name in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def connect(uri: str) -> "MlflowClient":
+    import_quietly()
+    from mlflow import MlflowClient
+
+    return MlflowClient(tracking_uri=uri, registry_uri=uri)
+
+
+@cache
+def schema_revision() -> str:
+    """MLflow migrates a database of an earlier one as it opens it, or else refuses it."""
+    import_quietly()
+    from mlflow.store.db.utils import _get_latest_schema_revision
+
+    return str(_get_latest_schema_revision())

@@ -1,0 +1,138 @@
+"""MLflow and Optuna as mirrors of the run folders. Their troubles never reach a training."""
+
+import os
+import shutil
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ablations.planning.entries import tuning_title
+from ablations.records.plan import Plan
+from ablations.store.files import file_name
+from ablations.store.store import Store
+from ablations.tracking.databases import open_mlflow, optuna_database
+from ablations.tracking.mlflow_client import connect, redact
+from ablations.tracking.mlflow_mirror import MlflowMirror
+
+if TYPE_CHECKING:
+    from ablations.analysis.table import Table
+    from ablations.tracking.optuna_mirror import OptunaMirror
+
+_SECONDS_BETWEEN_SYNCS = 3
+
+
+@dataclass(frozen=True)
+class Servers:
+    """Unset, each is a SQLite file in the store."""
+
+    tracking_uri: str | None = None
+    optuna_storage: str | None = None
+
+    @classmethod
+    def given(cls, tracking_uri: str | None, optuna_storage: str | None) -> "Servers":
+        return cls(tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None, optuna_storage)
+
+
+class Trackers:
+    def __init__(self, store: Store, servers: Servers, warn: Callable[[str], None]) -> None:
+        self._store, self._servers, self._warn = store, servers, warn
+        self._mlflow: MlflowMirror | None = None
+        self._optuna: OptunaMirror | None = None
+        self._token = uuid.uuid4().hex
+        self._down: set[str] = set()
+        self.plan: Plan | None = None
+        """What `live` mirrors."""
+
+    def mlflow(self) -> MlflowMirror:
+        if self._mlflow is None:
+            uri = self._servers.tracking_uri
+            client = connect(uri) if uri else open_mlflow(self._store, self._warn)
+            self._mlflow = MlflowMirror(self._store, client, is_local=not uri)
+        return self._mlflow
+
+    def optuna(self) -> "OptunaMirror":
+        from ablations.tracking.optuna_mirror import OptunaMirror
+
+        if self._optuna is None:
+            uri = self._servers.optuna_storage or optuna_database(self._store, self._warn)
+            self._optuna = OptunaMirror(self._store, uri)
+        return self._optuna
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """One writer at a time. What we remember is void once another has written."""
+        with self._store.lock("trackers"):
+            last_writer = self._store.root / "locks" / "trackers.writer"
+            if not last_writer.exists() or last_writer.read_text() != self._token:
+                self._forget("MLflow")
+                self._forget("Optuna")
+                last_writer.write_text(self._token)
+            yield
+
+    def sync(self, plan: Plan, table: "Table | None" = None) -> None:
+        with self._tolerating("the store"), self.exclusive():
+            with self._tolerating("MLflow"):
+                self.mlflow().sync(plan)
+                if table is not None:
+                    self.mlflow().publish(plan, table)
+                if error := self.mlflow().failed_upload:
+                    raise error
+            with self._tolerating("Optuna"):
+                self.optuna().sync(plan)
+
+    def state(self) -> str:
+        done = self._mlflow.logged if self._mlflow else 0
+        return f"Logging to MLflow and Optuna; runs so far: {done:,}"
+
+    def forget(self, plan: Plan) -> None:
+        """Takes a study out of MLflow and Optuna."""
+        with self.exclusive():
+            for title in (plan.title, tuning_title(plan)):
+                artifacts = self._store.root / "artifacts" / file_name(title)
+                for run_id in self.mlflow().remove(plan, title):
+                    shutil.rmtree(artifacts / run_id, ignore_errors=True)
+            self.optuna().remove(plan)
+
+    @contextmanager
+    def live(self, plan: Plan) -> Iterator[None]:
+        """Syncs in a thread, so that a slow server holds up no worker."""
+        self.plan, stop = plan, threading.Event()
+
+        def keep_up() -> None:
+            while self.plan is not None and not stop.is_set():
+                self.sync(self.plan)
+                stop.wait(_SECONDS_BETWEEN_SYNCS)
+
+        thread = threading.Thread(target=keep_up, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def _forget(self, name: str) -> None:
+        if name == "MLflow":
+            self._mlflow = None
+        elif name == "Optuna" and self._optuna:
+            self._optuna.close()
+            self._optuna = None
+
+    @contextmanager
+    def _tolerating(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._forget(name)
+            if name not in self._down:
+                cause = redact(next(iter(str(error).splitlines()), type(error).__name__))[:300]
+                self._warn(
+                    f"Cannot log to {name}: {cause.rstrip('.')}. No training is lost: logging "
+                    "catches up when it works again, or with the next `ablate run`."
+                )
+            self._down.add(name)
+        else:
+            self._down.discard(name)

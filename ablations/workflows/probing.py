@@ -1,0 +1,106 @@
+"""The work that a plan has left, and what a short probe says that it will take."""
+
+import heapq
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ablations.execution.engines import Resources
+from ablations.execution.engines.local import LocalEngine
+from ablations.execution.jobs import Job
+from ablations.planning.ids import identify
+from ablations.records.plan import Plan, PlannedRow
+from ablations.store.store import Store
+from lightning_modules.errors import InputError
+
+_OUTPUT_BYTES = 300_000
+"""A run's translations, counts and history, with their copies in MLflow."""
+
+Measured = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Work:
+    """One missing run."""
+
+    row: str
+    trains: bool
+    """Otherwise its training is there, or is another row's, and it is only evaluated."""
+    done: float = 0.0
+
+    def seconds(self, probe: Measured) -> float:
+        return (
+            self.trains * (1 - self.done) * probe["training_seconds"] + probe["evaluation_seconds"]
+        )
+
+
+def missing_work(store: Store, plan: Plan, seeds: int, seen: set[str]) -> list[Work]:
+    """In the order of running. `seen` gathers ids, so that a shared run counts once."""
+    work = []
+    for row in plan.rows:
+        if plan.tune and not row.runs:
+            ended = sum(not x.run or bool(store.folder(x.run).record()) for x in row.trials)
+            work += [Work(row.name, True)] * (plan.tune["trials"] - ended + seeds)
+    for row, run in plan.table_runs():
+        folder = store.folder(run)
+        if run.id not in seen and folder.record() is None:
+            trains = run.training_id not in seen and folder.training.trained() is None
+            done = next(reversed(folder.training.history()), {}).get("done", 0.0)
+            work.append(Work(row.name, trains, done))
+            seen |= {run.id, run.training_id}
+    return work
+
+
+def probe_rows(
+    rows: Sequence[PlannedRow], store: Store, cache: Path, resources: Resources
+) -> tuple[dict[str, Measured], int, float]:
+    """With as many workers as the study would have, since they slow each other down.
+
+    Returns what each row measured, the number of workers, and their seconds of start-up.
+    """
+    place: dict[str, Any] = {
+        "store": str(store.root),
+        "cache": str(cache),
+        "directory": str(Path.cwd()),
+    }
+    jobs = [
+        Job(
+            runs=[(row.setup, identify(row.setup, n))],
+            threads=resources.threads,
+            probe=True,
+            **place,
+        )
+        for n, row in enumerate(rows)
+    ]
+    probes: dict[str, Measured] = {}
+    started = time.time()
+    with closing(LocalEngine(resources)) as engine:
+        engine.submit(jobs)
+        while len(probes) < len(jobs):
+            for job, outcome in engine.collect(1):
+                name = rows[job.runs[0][1].seed].name
+                if outcome.status != "done":
+                    raise InputError(f"The row '{name}' cannot train here: {outcome.cause}.")
+                probes[name] = outcome.measured
+    if not all(probes.values()):  # the task has no probe
+        return {}, engine.slots, 0
+    return probes, engine.slots, min(x["started"] for x in probes.values()) - started
+
+
+def needs_of(work: Sequence[Work], probes: dict[str, Measured], slots: int) -> dict[str, float]:
+    workers = [0.0] * min(slots, len(work))
+    for piece in work:
+        heapq.heapreplace(workers, workers[0] + piece.seconds(probes[piece.row]))
+    weights = [4 * probes[piece.row]["parameters"] * piece.trains for piece in work]
+    # While a run trains, it has two checkpoints, each with Adam's two moments.
+    disk = sum(weights) + 6 * max(weights) * len(workers) + _OUTPUT_BYTES * len(work)
+    return {
+        "workers": len(workers),
+        "seconds": max(workers),
+        "memory_bytes": len(workers) * max(x["memory"] for x in probes.values()),
+        "gpu_memory_bytes": max(x["gpu_memory"] for x in probes.values()),
+        "disk_bytes": disk,
+    }

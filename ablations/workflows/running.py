@@ -1,0 +1,125 @@
+"""`run`: validate everything, train what is missing, and return the table."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import NamedTuple
+
+from ablations.analysis.table import Table
+from ablations.execution.coordinator import Coordinator
+from ablations.execution.engines import Resources
+from ablations.execution.progress import Progress
+from ablations.planning.entries import entries
+from ablations.planning.planner import Planner
+from ablations.planning.repairs import discard_defects
+from ablations.planning.runs import prepare_data
+from ablations.planning.staleness import with_staleness
+from ablations.records.plan import Plan
+from ablations.report.sheets import Sheet, sheet_of
+from ablations.store.removal import discard_trainings, other_plans
+from ablations.store.sources import keep_sources
+from ablations.store.store import Store
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides
+from ablations.study.rows import expand_rows
+from ablations.tracking.trackers import Servers, Trackers
+from ablations.workflows.checking import require_sound_plugins
+from ablations.workflows.claiming import compute_claims, require_testable
+from ablations.workflows.computing import compute_sheet
+from ablations.workflows.tabling import tabulate
+from lightning_modules.data.readers.records import counted
+from lightning_modules.errors import InputError
+
+
+class Finished(NamedTuple):
+    sheet: Sheet
+    some_failed: bool = False
+
+
+def require_ready(planner: Planner, store: Store, say: Callable[[str], None]) -> None:
+    """Every check that can be made before training."""
+    study, rows = planner.study, planner.rows
+    for note in prepare_data(study, rows, planner.first, store.cache):
+        say(note)
+    plan = planner.plan(may_ask=True)
+    require_testable(study, plan)
+    require_sound_plugins(study, rows, plan, store, say)
+
+
+def run_study(
+    name: str | Path,
+    overrides: Overrides,
+    store: Store,
+    resources: Resources,
+    servers: Servers,
+    retrain: bool,
+    retrain_shared: bool = False,
+) -> Finished:
+    study = load_study(name, overrides)
+    if sheet := compute_sheet(study, store):
+        return Finished(sheet)
+    if resources.devices > 1 and not study.task.spreads_over_devices:
+        raise InputError(f"--devices would multiply your {study.task.name}'s batch size.")
+    expand_rows(study)  # a faulty file creates no store
+    store.create()
+    with Progress() as progress:
+        own = Planner(study, store, store.cache)
+        planners = [*own.included.values(), own]
+        for planner in planners:
+            require_ready(planner, store, progress.say_once)
+        trackers = Trackers(store, servers, lambda text: progress.say(f"Warning: {text}"))
+        with closing(Coordinator(store, resources, progress)) as coordinator:
+            if retrain or retrain_shared:
+                coordinator.start()  # an engine that cannot start must not cost the old results
+                _discard(store, [x.plan() for x in planners], retrain_shared, progress.say)
+            tables = [_run(x, store, coordinator, trackers, progress) for x in planners]
+    return Finished(sheet_of(tables[-1]), bool(coordinator.failures))
+
+
+def _discard(store: Store, plans: Sequence[Plan], shared: bool, say: Callable[[str], None]) -> None:
+    runs = {run.training_id: run for plan in plans for run in plan.all_runs()}
+    for other in () if shared else other_plans(store, plans):
+        if kept := sum(bool(runs.pop(run.training_id, None)) for run in other.all_runs()):
+            say(
+                f"Keeping {counted(kept, 'training')} that {other.title} uses too. "
+                "--retrain-shared would discard those as well."
+            )
+    discard_trainings(store, runs.values())
+
+
+def _run(
+    planner: Planner, store: Store, coordinator: Coordinator, trackers: Trackers, progress: Progress
+) -> Table:
+    plan = store.remember(planner.plan(may_ask=True))
+    for repair in discard_defects(store, plan):
+        progress.say(f"Warning: {repair}")
+    missing = coordinator.missing(plan)
+    _announce(plan, len(missing), progress)
+    table = None
+    with ExitStack() as ending:
+        try:
+            with trackers.live(plan):
+                while True:
+                    keep_sources(store, [entry.setup for entry in entries(plan)])
+                    if not missing:
+                        break
+                    coordinator.train(missing)
+                    trackers.plan = plan = store.remember(planner.plan(may_ask=True))
+                    missing = coordinator.missing(plan)
+                ending.enter_context(progress.waiting(trackers.state))
+            if computed := compute_claims(store, plan):
+                plan = store.remember(plan.model_copy(update={"computed": computed}))
+            table = tabulate(store, with_staleness(store, plan), failures=coordinator.failures)
+        finally:
+            trackers.sync(plan, table)
+    return table
+
+
+def _announce(plan: Plan, missing: int, progress: Progress) -> None:
+    runs = {entry.run.id for entry in entries(plan)}
+    what = "all are trained" if not missing else f"{missing} to train"
+    so_far = " so far" if not all(row.runs for row in plan.rows) else ""
+    size = f"{counted(len(plan.rows), 'row')}, {counted(len(runs), 'run')}"
+    progress.say(f"{plan.title}: {size}{so_far}, {what}.")
+    for warning in plan.warnings if missing else ():
+        progress.say(f"Warning: {warning}")

@@ -1,0 +1,1 @@
+"""What our models' trainings share: the recipe, the loss and the costs."""

@@ -1,0 +1,70 @@
+"""The `train` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from lightning_modules.settings import MOST_STEPS, AnyCase, Real, Settings, Whole
+
+MATHS_VERSION = 1
+"""Part of every training id. Raise it when the same config would train to other results."""
+
+_PRECISION_NAMES = {
+    **dict.fromkeys(("32", "32-true", "fp32"), "float32"),
+    **dict.fromkeys(("bfloat16", "bf16-mixed"), "bf16"),
+}
+
+
+def _precision_name(value: Any) -> str:
+    name = str(value).strip().lower()
+    return _PRECISION_NAMES.get(name, name)
+
+
+Precision = Annotated[Literal["auto", "float32", "bf16"], BeforeValidator(_precision_name)]
+
+
+class TrainConfig(Settings):
+    """The defaults are the paper's recipe for its base model (§5)."""
+
+    steps: Whole = Field(default=100_000, ge=1, le=MOST_STEPS)
+    """Optimizer updates."""
+    batch_tokens: Whole = Field(default=25_000, ge=2, le=10**9)
+    """Real target tokens in an update, at most, whatever the device count or accumulation."""
+    micro_batch_tokens: Whole = Field(default=4096, ge=2, le=10**9)
+    """Padded tokens in one forward pass, at most. Larger updates accumulate gradients."""
+    lr: Real | None = Field(default=None, gt=0)
+    """The peak learning rate. Unset: the paper's (d_model · warmup)^-0.5, times `lr_scale`."""
+    lr_scale: Real = Field(default=1.0, gt=0)
+    """Multiplies the paper's rate. It has no effect once `lr` is set."""
+    warmup: Whole = Field(default=4000, ge=0, le=MOST_STEPS)
+    """Steps in which the rate rises linearly to its peak."""
+    schedule: Annotated[Literal["paper", "linear"], AnyCase] = "paper"
+    """After the warm-up the rate falls as step^-0.5 (`paper`), or to zero (`linear`)."""
+    label_smoothing: Real = Field(default=0.1, ge=0, lt=1)
+    """The share of each label that is spread over the vocabulary."""
+    precision: Precision = "auto"
+    """`float32`, `bf16` (mixed), or `auto`: bf16 on a GPU that has it, else float32."""
+    average_last: Whole = Field(default=1, ge=1)
+    """The final weights are the mean of this many checkpoints."""
+    average_every: Whole | None = Field(default=None, ge=1)
+    """Steps between those checkpoints. Unset: 1.5% of `steps`, the paper's ten minutes."""
+
+    def resolved(self, d_model: int) -> Self:
+        """With the values that unset keys stand for."""
+        every = self.average_every or max(1, round(0.015 * self.steps))
+        # Rounded, because the last digit of a power differs between maths libraries.
+        lr = self.lr or float(f"{self.lr_scale * (d_model * max(1, self.warmup)) ** -0.5:.12g}")
+        return self.model_copy(update={"lr": lr, "average_every": every})
+
+    def rate_at(self, step: int) -> float:
+        """The learning rate of the `step`th update, counted from 1, of a resolved config."""
+        assert self.lr is not None
+        if step <= self.warmup:
+            return self.lr * step / self.warmup
+        if self.schedule == "linear":
+            return self.lr * (self.steps + 1 - step) / (self.steps + 1 - self.warmup)
+        return float(self.lr * (max(1, self.warmup) / step) ** 0.5)
+
+    def averaged_steps(self) -> range:
+        assert self.average_every is not None
+        return range(self.steps, 0, -self.average_every)[: self.average_last]

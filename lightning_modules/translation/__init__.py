@@ -1,0 +1,1 @@
+"""The translator: its batches, LightningModule, search and scoring."""

@@ -1,0 +1,122 @@
+"""Batches of similar lengths. Each update is a function of the seed and the step alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from lightning_modules.pieces import END, PAD, START
+from lightning_modules.seeds import derive_seed
+from lightning_modules.translation.encoded import EncodedPairs, Sentence
+
+Indices = NDArray[np.int64]
+
+
+class Batch(NamedTuple):
+    source: Tensor
+    """[batch, source length], each sentence with its end token."""
+    target: Tensor
+    """[batch, target length]: the decoder's input, after a start token."""
+    places: Tensor
+    """[tokens]: where the flattened `target` is not padding. Made here, so no GPU has to wait."""
+    labels: Tensor
+    """[tokens]: what each of those places should predict."""
+
+    def to(self, device: torch.device) -> "Batch":
+        if device.type == "cuda":
+            return Batch(*(x.pin_memory().to(device, non_blocking=True) for x in self))
+        return Batch(*(x.to(device) for x in self))
+
+
+@dataclass
+class Update:
+    batches: list[Batch]
+    """This process's share."""
+    tokens: int
+    """Target tokens in the whole update."""
+    seed: int
+    """For dropout."""
+
+
+def pad(sentences: Sequence[Sentence]) -> Tensor:
+    """Adds the end token to each."""
+    padded = np.full((len(sentences), max(map(len, sentences)) + 1), PAD, dtype=np.int64)
+    for row, sentence in zip(padded, sentences, strict=True):
+        row[: len(sentence)] = sentence
+        row[len(sentence)] = END
+    return torch.from_numpy(padded)
+
+
+def make_batch(sources: Sequence[Sentence], targets: Sequence[Sentence]) -> Batch:
+    labels = pad(targets)
+    target = labels.roll(1, dims=1).masked_fill(labels == PAD, PAD)
+    target[:, 0] = START
+    places = (labels != PAD).flatten().nonzero()[:, 0]
+    return Batch(pad(sources), target, places, labels.flatten()[places])
+
+
+def group_by_length(lengths: Indices, padded_tokens: int) -> Iterator[Indices]:
+    """Groups of at most `padded_tokens` after padding. A longer sentence is a group of its own."""
+    order = np.argsort(-lengths, kind="stable")
+    start = 0
+    while start < len(order):
+        size = max(1, padded_tokens // int(lengths[order[start]]))
+        yield order[start : start + size]
+        start += size
+
+
+class Updates:
+    """An endless sequence of updates; each epoch holds every usable pair once."""
+
+    def __init__(
+        self, pairs: EncodedPairs, max_length: int, batch_tokens: int, micro_tokens: int, seed: int
+    ) -> None:
+        self._pairs, self._micro_tokens, self._seed = pairs, micro_tokens, seed
+        self._usable = pairs.within(max_length)
+        self._tokens = pairs.target.lengths[self._usable] + 1
+        self._padded = np.maximum(pairs.source.lengths[self._usable] + 1, self._tokens)
+        # Sorting by the longer side pads less than sorting by either.
+        self._rank = self._padded * (max_length + 2) + self._tokens
+        # Pairs of one rank have one target length, so the cuts are the same in every epoch.
+        ends = np.cumsum(self._tokens[np.argsort(self._rank)])
+        self._cuts = [0]
+        while self._cuts[-1] < len(ends):
+            used = ends[self._cuts[-1] - 1] if self._cuts[-1] else 0
+            cut = int(np.searchsorted(ends, used + batch_tokens, side="right"))
+            self._cuts.append(max(cut, self._cuts[-1] + 1))
+        self._epoch = -1
+
+    @property
+    def per_epoch(self) -> int:
+        return len(self._cuts) - 1
+
+    def at(self, step: int, rank: int = 0, processes: int = 1) -> Update:
+        """The update after `step` finished ones, as process `rank` of `processes` sees it."""
+        members = self._members(step)
+        batches = []
+        for group in group_by_length(self._padded[members], self._micro_tokens * processes):
+            share = self._usable[members[group[rank::processes]]]
+            if len(share):
+                batches.append(
+                    make_batch(self._pairs.source.take(share), self._pairs.target.take(share))
+                )
+            else:  # every process must take part in every backward pass
+                empty = make_batch([[]], [[]])
+                batches.append(empty._replace(places=empty.places[:0], labels=empty.labels[:0]))
+        tokens = int(self._tokens[members].sum())
+        return Update(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
+
+    def _members(self, step: int) -> Indices:
+        epoch, place = divmod(step, self.per_epoch)
+        if epoch != self._epoch:
+            # Raw bits, because NumPy promises a stable stream for them and not for shuffles.
+            bits = np.random.PCG64(derive_seed(self._seed, "batches", epoch))
+            self._order = np.lexsort((bits.random_raw(len(self._rank)), self._rank))
+            self._turns = np.argsort(bits.random_raw(self.per_epoch))
+            self._epoch = epoch
+        turn = self._turns[place]
+        return self._order[self._cuts[turn] : self._cuts[turn + 1]]

@@ -1,0 +1,88 @@
+"""Scoring a model on an evaluation split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from lightning_modules.metrics import FROM_COUNTS, Counts
+from lightning_modules.models.architecture import Architecture
+from lightning_modules.models.attention import observe_attention
+from lightning_modules.models.layers import evaluating
+from lightning_modules.pieces import END, PAD
+from lightning_modules.training.loss import token_losses
+from lightning_modules.translation.config import DecodeConfig
+from lightning_modules.translation.datamodule import EvaluationSplit, TranslationData
+from lightning_modules.translation.search import search
+from lightning_modules.translation.targets import target_form
+from lightning_modules.translation.translator import decoder_outputs
+
+
+@dataclass(frozen=True)
+class Scores:
+    metrics: dict[str, float]
+    counts: Mapping[str, Counts]
+    outputs: list[str]
+    signatures: Mapping[str, str]
+    trivial: dict[str, float]
+
+
+def likelihood_counts(model: Architecture, split: EvaluationSplit) -> Counts:
+    """Per sentence: its unsmoothed negative log-likelihood, and its pieces with the end token."""
+    counts = np.zeros((len(split.targets), 2))
+    with evaluating(model):
+        for group, batch in split.batches:
+            moved = batch.to(model.device)
+            losses = token_losses(decoder_outputs(model, moved), model.output_weight, moved.labels)
+            sentences = batch.places.numpy() // batch.target.shape[1]
+            counts[group, 0] = np.bincount(sentences, weights=losses.cpu().numpy())
+            counts[group, 1] = np.bincount(sentences)
+    return counts
+
+
+def attention_statistics(model: Architecture, split: EvaluationSplit) -> dict[str, float]:
+    """Means over all attention layers, on a batch of the split's middle length."""
+    batch = split.batches[len(split.batches) // 2][1].to(model.device)
+    with evaluating(model), observe_attention(model) as seen:
+        decoder_outputs(model, batch)
+    variances, entropies = [], []
+    for name, layer in seen.items():
+        queries = (batch.source if name.startswith("encoder") else batch.target) != PAD
+        if queries.shape[1] != layer.logits.shape[2]:
+            continue
+        real = queries[:, None, :, None]
+        variances.append(layer.logits.masked_select(layer.allowed & real).var(correction=0))
+        entropy = torch.special.entr(layer.weights).sum(-1, keepdim=True)
+        entropies.append(entropy.masked_select(real).mean())
+    if not variances:
+        return {}
+    return {
+        "logit_variance": float(torch.stack(variances).mean()),
+        "attention_entropy": float(torch.stack(entropies).mean()),
+    }
+
+
+def _frequency_perplexity(data: TranslationData, split: EvaluationSplit) -> float:
+    """Of a model that knows the training targets' piece frequencies and nothing else."""
+    smoothed = data.encoded.frequencies + 1
+    pieces = [piece for target in split.targets for piece in (*target, END)]
+    return float(np.exp(-np.log(smoothed[pieces] / smoothed.sum()).mean()))
+
+
+def evaluate(model: Architecture, data: TranslationData, name: str, decode: DecodeConfig) -> Scores:
+    split, form = data.split(name), target_form(data.corpus.languages)
+    with evaluating(model):
+        texts = [data.encoded.tokenizer.decode(ids) for ids in search(model, split.sources, decode)]
+    scorer = form.scorer(split.references, decode.bleu_tokenizer or "13a")
+    counts = {"perplexity": likelihood_counts(model, split), **scorer.count(texts)}
+    with np.errstate(over="ignore"):
+        metrics = {key: float(FROM_COUNTS[key](value.sum(0))) for key, value in counts.items()}
+    words = np.array([[len(text.split())] for text in split.source_texts], dtype=np.float64)
+    return Scores(
+        metrics,
+        counts | {"source_words": words},
+        [form.from_text(*pair) for pair in zip(texts, split.source_texts, strict=True)],
+        scorer.signatures(),
+        {"perplexity": _frequency_perplexity(data, split)},
+    )
