@@ -1,11 +1,9 @@
-"""Writes finished studies into docs/results.md, with their figures and every run's scores.
+"""Writes each finished study into docs/results/, with its figures and every run's scores.
 
 python -m benchmarks.results STORE [TITLE...]
 
-`<!-- TITLE: PANEL; PANEL -->` and `<!-- end -->` enclose a study's Markdown output. Panels whose
-titles start that way are shown, and the rest are folded. A picture `results/STUDY.FIGURE.png`
-is that figure of the study's report. Studies that the store lacks stay as they are. The README
-gets a copy of the scorecard.
+A picture `STUDY.FIGURE.png` that is there already is that figure of the study's report, and is
+drawn again. The README gets a copy of the scorecard.
 """
 
 import argparse
@@ -19,23 +17,15 @@ from pathlib import Path
 from ablations.store.store import Store
 from benchmarks.harness import ablate
 
-PAGE = Path(__file__).parents[1] / "docs" / "results.md"
-README = PAGE.parents[1] / "README.md"
-RUNS = PAGE.with_suffix("") / "runs.csv"
-BLOCK = re.compile(
-    r"<!-- (?P<title>[^:\n]+): (?P<shown>[^\n]*) -->\n(?P<body>.*?)<!-- end -->", re.S
-)
+README = Path(__file__).parents[1] / "README.md"
+FOLDER = README.parent / "docs" / "results"
+RUNS = FOLDER / "runs.csv"
 SCORECARD = re.compile(r"(?<=\*\*Claims\*\*\n\n)(?:\|.*\n)+")
 RUN_KEYS = ("study", "split", "row", "seed", "id", "status")
 
 
-def folded(markdown: str, shown: list[str], cost: str) -> str:
-    heading, *panels = re.split(r"(?<!\*\*)\n\n", markdown.strip())
-    starts = tuple(f"**{title}" for title in shown)
-    above = [panel for panel in panels if panel.startswith(starts)]
-    below = [panel for panel in panels if panel not in above]
-    summary = "<details><summary>The rest of the output</summary>"
-    return "\n\n".join([heading + cost, *above, summary, *below, "</details>"])
+def page_of(title: str) -> Path:
+    return FOLDER / f"{re.sub(r'[^a-z0-9]+', '-', title.lower()).strip('-')}.md"
 
 
 def run_records(table: dict) -> list[dict]:
@@ -74,9 +64,9 @@ def replace_runs(title: str, records: list[dict]) -> None:
         writer.writerows(records)
 
 
-def copy_figures(store: Path, title: str, page: str) -> None:
+def copy_figures(store: Path, title: str) -> None:
     name = title.split(" (", maxsplit=1)[0]
-    if wanted := re.findall(rf"\(results/{re.escape(name)}\.([\w-]+\.png)\)", page):
+    if wanted := [path.name.removeprefix(f"{name}.") for path in FOLDER.glob(f"{name}.*.png")]:
         with tempfile.TemporaryDirectory() as scratch:
             flags = ("--figures", scratch, "--figure-format", "png", "--store", store)
             ablate("report", title, "-o", Path(scratch) / "report.html", *flags)
@@ -84,24 +74,20 @@ def copy_figures(store: Path, title: str, page: str) -> None:
                 shutil.copy(Path(scratch) / figure, RUNS.with_name(f"{name}.{figure}"))
 
 
-def written(block: re.Match, store: Path) -> str:
-    title, cost = block["title"], ""
-    table = json.loads(ablate("table", title, "--store", store, "--format", "json")[1])
+def write(title: str, store: Path) -> None:
+    table, cost = json.loads(ablate("table", title, "--store", store, "--format", "json")[1]), ""
     if table["split"]:  # Table 1 has no runs
         records = run_records(table)
         if any(record["status"] not in ("finished", "diverged") for record in records):
             print(f"{title} is not finished.")
-            return block[0]
+            return
         replace_runs(title, records)
-        copy_figures(store, title, block.string)
+        copy_figures(store, title)
         cost = f". It cost about {core_minutes(table):.0f} minutes of one core."
     markdown = ablate("table", title, "--store", store, "--format", "markdown")[1]
-    body = folded(markdown, block["shown"].split("; "), cost)
-    return f"<!-- {title}: {block['shown']} -->\n{body}\n\n<!-- end -->"
-
-
-def copy_scorecard(page: str) -> None:
-    if scorecard := SCORECARD.search(page):
+    page = "<!-- Written by `python -m benchmarks.results`. -->\n"
+    page_of(title).write_text(page + markdown.replace("\n", f"{cost}\n", 1), encoding="utf-8")
+    if scorecard := SCORECARD.search(markdown):
         readme = SCORECARD.sub(lambda _: scorecard[0], README.read_text(encoding="utf-8"))
         README.write_text(readme, encoding="utf-8")
 
@@ -112,12 +98,8 @@ def main() -> None:
     parser.add_argument("titles", nargs="*", help="default: all in the store that have runs")
     arguments = parser.parse_args()
     titles = arguments.titles or [plan.title for plan in Store(arguments.store).plans()]
-    page = BLOCK.sub(
-        lambda block: written(block, arguments.store) if block["title"] in titles else block[0],
-        PAGE.read_text(encoding="utf-8"),
-    )
-    PAGE.write_text(page, encoding="utf-8")
-    copy_scorecard(page)
+    for title in titles:
+        write(title, arguments.store)
 
 
 if __name__ == "__main__":

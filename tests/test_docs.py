@@ -62,10 +62,9 @@ def test_every_study_in_the_docs_and_examples_has_rows(tmp_path):
 
 def test_the_tables_of_results_follow_from_the_runs_beside_them():
     runs = pd.read_csv(results.RUNS)
-    shown = {x["title"]: x["body"] for x in results.BLOCK.finditer(results.PAGE.read_text())}
     assert len(runs) > 0
     for (study, row), scores in runs.groupby(["study", "row"]):
-        panel = shown[study].split("**perplexity (lower is better")[1]
+        panel = results.page_of(study).read_text().split("**perplexity (lower is better")[1]
         cell = re.search(rf"\n\| {re.escape(row)} \| ([^|]+) \|", panel)[1]
         printed = cell.split(" ± ")
         rounding = 0.51 * 10 ** -len(printed[0].partition(".")[2])
@@ -74,9 +73,10 @@ def test_the_tables_of_results_follow_from_the_runs_beside_them():
 
 
 def test_the_readme_shows_the_scorecard_of_the_results():
+    page = results.page_of("claims (quick, multi30k en-de)")
     shown, recorded = (
-        results.SCORECARD.search(page.read_text())[0] for page in (results.README, results.PAGE)
+        results.SCORECARD.search(x.read_text())[0] for x in (results.README, page)
     )
     assert shown == recorded
     assert shown.count("\n") - 2 == len(load_study("claims", Overrides()).file.claims)
-    assert "not computed" not in results.PAGE.read_text()
+    assert "not computed" not in page.read_text()
