@@ -3,14 +3,17 @@ BIN := .venv/bin
 # The version that the figures in docs/ were measured with. Any that pyproject.toml allows works.
 TORCH := torch==2.13.0
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow lint bench
 
 demo: .venv/installed
 	$(BIN)/ablate run core --scale demo
 	@echo "To open the MLflow UI: $(BIN)/ablate ui"
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -74,9 +74,7 @@ def test_the_tables_of_results_follow_from_the_runs_beside_them():
 
 def test_the_readme_shows_the_scorecard_of_the_results():
     page = results.page_of("claims (quick, multi30k en-de)")
-    shown, recorded = (
-        results.SCORECARD.search(x.read_text())[0] for x in (results.README, page)
-    )
+    shown, recorded = (results.SCORECARD.search(x.read_text())[0] for x in (results.README, page))
     assert shown == recorded
     assert shown.count("\n") - 2 == len(load_study("claims", Overrides()).file.claims)
     assert "not computed" not in page.read_text()

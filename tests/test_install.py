@@ -10,6 +10,8 @@ from tests.support import ROOT, TINY
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 ALONE = ["--no-deps", "--no-build-isolation", "--no-index"]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
 def test_a_wheel_built_from_a_git_url_runs_a_shipped_study_anywhere(tmp_path):

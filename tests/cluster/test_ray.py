@@ -35,6 +35,8 @@ RAY = str(Path(sys.executable).with_name("ray"))
 NODE_IP = "127.0.0.2"
 HEAD = f"{NODE_IP}:6379"
 
+pytestmark = pytest.mark.slow
+
 
 def local_scores(study, folder):
     store = Store(folder / "local")

@@ -31,6 +31,8 @@ NodeName={host} NodeAddr=127.0.0.1 CPUs=2
 PartitionName=short Nodes=ALL Default=YES
 """
 
+pytestmark = pytest.mark.slow
+
 
 def ask(*command):
     return subprocess.run(command, capture_output=True, text=True).stdout.split()

@@ -10,6 +10,8 @@ from ablations.tracking.ui import server_environment
 from tests.ablations.report.test_page import CHROMIUM, OFFLINE
 from tests.support import ABLATE, train_here, wait_for, write_small_corpus, write_study
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_server_can_find_no_docker_and_takes_no_other_host(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_HOST", "0.0.0.0")
