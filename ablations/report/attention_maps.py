@@ -1,12 +1,13 @@
 """Every head's attention weights as one figure: a row per layer, a column per head."""
 
-import base64
-import io
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ablations.records.attention import AttentionMap
 from ablations.report.printable import printable
@@ -26,12 +27,22 @@ def numbered(maps: Sequence[AttentionMap]) -> list[tuple[int, AttentionMap]]:
     return result
 
 
-def save_maps(maps: Sequence[AttentionMap], path: Path | io.BytesIO) -> None:
+def scale_top(weights: NDArray[Any]) -> float:
+    """The weight that gets the full colour in one head's map.
+
+    Under a causal mask the first word gives itself 1, and the next few have little more choice.
+    They would make the rest of every map pale, so the first quarter does not count.
+    """
+    is_causal = not np.triu(weights, 1).any()
+    return float(weights[len(weights) // 4 * is_causal :].max()) or 1.0
+
+
+def save_maps(maps: Sequence[AttentionMap], path: Path) -> None:
     from matplotlib.figure import Figure
 
     heads = max(len(x.weights) for x in maps)
     rows = numbered(maps)
-    heights = [_INCHES_PER_PIECE * len(x.queries) + 1.1 for _, x in rows]
+    heights = [_INCHES_PER_PIECE * len(x.queries) + 1.2 for _, x in rows]
     width = heads * (_INCHES_PER_PIECE * max(len(x.keys) for x in maps) + 0.25) + 2
     figure = Figure(figsize=(width, sum(heights)), layout="constrained")
     grid = figure.subplots(len(rows), heads, squeeze=False, height_ratios=heights)
@@ -39,18 +50,12 @@ def save_maps(maps: Sequence[AttentionMap], path: Path | io.BytesIO) -> None:
     for axes_row, (layer, x) in zip(grid, rows, strict=True):
         axes_row[0].set_ylabel(f"{x.site.replace(' ', chr(10))}\nlayer {layer}", fontsize=9)
         for head, (axes, weights) in enumerate(zip(axes_row, x.weights, strict=False)):
-            image = axes.imshow(weights, vmin=0, vmax=1, cmap="Greys", aspect="auto")
-            axes.set_title(f"head {head + 1}", fontsize=8)
+            top = scale_top(weights)
+            axes.imshow(weights, vmin=0, vmax=top, cmap="Greys", aspect="auto")
+            axes.set_title(f"head {head + 1}\nblack: {top:.2g}", fontsize=8)
             axes.set_xticks(range(len(x.keys)), map(printable, x.keys), rotation=90, **text)
             queries = [] if head else list(map(printable, x.queries))
             axes.set_yticks(range(len(queries)), queries, **text)
             axes.tick_params(length=0)
-    figure.colorbar(image, ax=grid[0], label="weight", pad=0.01)
     with warnings.catch_warnings(action="ignore"):  # about glyphs that the font lacks
         figure.savefig(path, dpi=min(110, _MOST_PIXELS / max(width, sum(heights))))
-
-
-def as_page(maps: Sequence[AttentionMap]) -> str:
-    save_maps(maps, image := io.BytesIO())
-    source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-    return f'<!doctype html><title>Attention</title><img alt="Attention maps" src="{source}">\n'

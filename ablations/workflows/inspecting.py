@@ -1,34 +1,29 @@
 """A finished run's model, for `translate`, `attention` and computed claims."""
 
-from ablations.planning.staleness import present_fingerprint
-from ablations.records.plan import Setup
-from ablations.store.files import read_json
-from ablations.store.sources import kept_reference
+from ablations.planning.entries import entries
+from ablations.planning.opening import open_model
+from ablations.report.attention_page import Attended
+from ablations.report.panels import ID_PREFIX
+from ablations.report.printable import settings
 from ablations.store.store import Store
-from ablations.tasks import task_of
 from ablations.tasks.contract import Model
-from lightning_modules.errors import InputError
+from ablations.tracking.aliases import find_run
 
 
 def load_run(store: Store, prefix: str) -> Model:
-    """With the source that it was trained from, whatever has been edited since."""
-    folder = store.find_run(prefix)
-    name, record = folder.path.name, folder.record()
-    if record and record.status != "finished":
-        raise InputError(f"The run {name} has no weights: {record.status}, {record.cause}.")
-    if damaged := folder.training.damaged():
-        raise InputError(f"{damaged[0]} is missing or damaged. `ablate run` makes it again.")
-    setup = Setup.model_validate(read_json(folder.path / "config.json"))
-    if task_of(setup).opens and not folder.training.weights.exists():
-        raise InputError(
-            f"{folder.training.weights} was removed. `ablate run --retrain` trains anew."
-        )
-    kept = {
-        reference: kept_reference(store, hashed) or reference
-        for reference, hashed in setup.plugins.items()
-        if present_fingerprint(reference) != hashed
-    }
-    config = {key: kept.get(x, x) if isinstance(x, str) else x for key, x in setup.config.items()}
-    plugins = {kept.get(reference, reference): x for reference, x in setup.plugins.items()}
-    setup = setup.model_copy(update={"config": config, "plugins": plugins})
-    return task_of(setup).open(setup, folder.training)
+    return open_model(store, find_run(store, prefix))
+
+
+def attend(store: Store, prefix: str, text: str) -> Attended:
+    folder = find_run(store, prefix)
+    model = open_model(store, folder)
+    return Attended(_name(store, folder.path.name), model.predict([text])[0], model.attention(text))
+
+
+def _name(store: Store, run_id: str) -> str:
+    """As the study that used it last calls it."""
+    for entry in (entry for plan in store.plans() for entry in entries(plan)):
+        if entry.run.id == run_id:
+            about = filter(None, [settings(entry.row.changes), run_id[:ID_PREFIX]])
+            return f"{entry.name} ({'; '.join(about)})"
+    return run_id[:ID_PREFIX]
