@@ -103,6 +103,8 @@ class Task(ABC):
     spreads_over_devices = False
     opens = False
     """Whether it has `open`."""
+    usage: Sequence[str] = ()
+    """Commands that use a finished run, with `{run}` for its id."""
 
     def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
         self.name, self.goals = name, dict(goals)

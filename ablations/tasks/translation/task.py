@@ -142,6 +142,10 @@ class TranslationTask(LightningTask):
     )
     presets = "."
     spreads_over_devices = opens = True
+    usage = (
+        "ablate translate {run} < sentences.txt",
+        "ablate attention {run} 'A sentence.' -o attention.html",
+    )
 
     @cached_property
     def _corpus(self) -> Callable[[DataConfig, Path], Corpus]:
