@@ -14,6 +14,7 @@ from ablations.analysis.measurements import SOURCE_WORDS
 from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Table, build_table
 from ablations.analysis.verdicts import Score
+from ablations.records.plan import full_name
 from ablations.records.results import (
     ClaimResult,
     Counts,
@@ -35,11 +36,16 @@ def _on_long_sentences(run: RunResult, metric: Metric, words: int) -> RunResult:
     return replace(run, metrics=scores, counts=partial(dict, {metric.name: kept}))
 
 
-def _table(results: StudyResults, against: str, name: str, longer_than: int | None) -> Table:
+def _table(results: StudyResults, against: str | None, name: str, longer_than: int | None) -> Table:
+    """With every row against one; or for None, each against its own."""
     metric = next(metric for metric in results.metrics if metric.name == name)
     rows = sorted(results.rows, key=lambda row: row.name != against)
-    if rows[0] is not results.rows[0]:
-        rows = [replace(row, computes_the_base=False) for row in rows]
+    if against is not None:
+        is_base = rows[0] is results.rows[0]
+        rows = [
+            replace(row, against=None, computes_the_base=row.computes_the_base and is_base)
+            for row in rows
+        ]
     if longer_than is not None:
         rows = [
             replace(row, runs=[_on_long_sentences(run, metric, longer_than) for run in row.runs])
@@ -65,21 +71,38 @@ def support(score: Score, expected: str, margin: float | None) -> Support:
     return "inconclusive" if expected in p and margin and nearest < margin else "contradicted"
 
 
-def _evidence(test: Test, results: StudyResults | None, table_of: Callable[..., Table]) -> Evidence:
-    subject = f"'{test.row}' against '{test.against}'"
-    names = {row.name for row in results.rows} if results else set()
-    if results is None or not {test.row, test.against} <= names:
+def _evidence(
+    test: Test, results: StudyResults | None, table_of: Callable[..., Table], where: str | None
+) -> Evidence:
+    subject = full_name(f"'{test.row}' against '{test.against}'", where)
+    rows = {row.name: row for row in results.rows} if results else {}
+    if results is None or not {test.row, test.against} <= set(rows):
         return Evidence(f"{subject}: not run", "inconclusive")
     label = next(metric.label for metric in results.metrics if metric.name == test.metric)
     if test.longer_than is not None:
         label += f" beyond {test.longer_than} words"
-    table = table_of(test.against, test.metric, test.longer_than)
+    as_in_the_table = test.against == (rows[test.row].against or results.rows[0].name)
+    table = table_of(None if as_in_the_table else test.against, test.metric, test.longer_than)
     score = next(row for row in table.rows if row.name == test.row).scores[test.metric]
     found: str = score.verdict or score.reason or "no runs"
     if score.low is not None:
         found = f"{Rounding.of(table, test.metric).difference(score)}, {found}"
     finding = f"{subject}, expected {test.expect} in {label}: {found}"
-    return Evidence(finding, support(score, test.expect, results.margins.get(test.metric)))
+    verdict = support(score, test.expect, results.margins.get(test.metric))
+    return Evidence(finding, verdict)
+
+
+def undecided(claims: Sequence[Claim], results: StudyResults) -> list[Test]:
+    """The tests of one setting that more seeds could still decide, in claims not yet refuted."""
+    table_of = cache(partial(_table, results))
+    waiting = []
+    for claim in claims:
+        verdicts = [_evidence(test, results, table_of, None).verdict for test in claim.tests]
+        if "contradicted" not in verdicts:
+            waiting += [
+                x for x, y in zip(claim.tests, verdicts, strict=True) if y == "inconclusive"
+            ]
+    return waiting
 
 
 def judge_claims(
@@ -87,13 +110,17 @@ def judge_claims(
     studies: Mapping[str | None, StudyResults],
     computed: Mapping[str, tuple[bool | None, str]],
 ) -> list[ClaimResult]:
-    """`studies` holds the study's own results under None."""
-    tables = cache(lambda study, *test: _table(studies[study], *test))
+    """`studies` holds the study's own results under None. A test must hold in every setting."""
+    settings: dict[str | None, Mapping[str | None, StudyResults]] = {
+        name: dict([*study.settings.items()]) or {None: study} for name, study in studies.items()
+    }
+    tables = cache(lambda study, setting, *test: _table(settings[study][setting], *test))
     judged = []
     for claim in claims:
         evidence = [
-            _evidence(test, studies.get(claim.study), partial(tables, claim.study))
+            _evidence(test, results, partial(tables, claim.study, setting), setting)
             for test in claim.tests
+            for setting, results in settings.get(claim.study, {None: None}).items()
         ]
         if claim.computed:
             holds, finding = computed.get(claim.computed, (None, "not computed yet"))

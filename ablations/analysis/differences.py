@@ -4,7 +4,7 @@ The letters in comments are those of docs/statistics.md. Scores here are on the 
 tested, which for a `log` metric is the logarithm.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -86,8 +86,8 @@ class Difference:
         """Two-sided and not adjusted."""
         return float(2 * stdtr(self.df, -abs(self.estimate) / self.standard_error))
 
-    def interval(self) -> tuple[float, float]:
-        reach = float(stdtrit(self.df, 1 - ALPHA / 2)) * self.standard_error
+    def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
+        reach = float(stdtrit(self.df, 1 - alpha / 2)) * self.standard_error
         return self.estimate - reach, self.estimate + reach
 
     def p_within(self, lowest: float, highest: float) -> float:
@@ -96,13 +96,17 @@ class Difference:
         return float(stdtr(self.df, nearest / self.standard_error))
 
 
-def differences(base: Sample, rows: Sequence[Sample], sentences: int = 0) -> list[Difference]:
-    """Every sample has two seeds or more. Either all of them are resampled, or none."""
-    samples = [base, *rows]
-    pool = float(np.median([s.variance / _median_ratio(s.seeds - 1) for s in samples]))
-    table_df = sum(sample.seeds - 1 for sample in samples)
+def differences(
+    samples: Mapping[int, Sample], pairs: Sequence[tuple[int, int]], sentences: int = 0
+) -> list[Difference]:
+    """Of each pair's first sample from its second.
+
+    Every sample has two seeds or more. Either all of them are resampled, or none.
+    """
+    pool = float(np.median([s.variance / _median_ratio(s.seeds - 1) for s in samples.values()]))
+    table_df = sum(sample.seeds - 1 for sample in samples.values())
     found = []
-    for row in rows:
+    for row, base in ((samples[i], samples[j]) for i, j in pairs):
         resampled = 0.0
         if row.resampled is not None and base.resampled is not None:
             gaps = row.resampled.mean(axis=0) - base.resampled.mean(axis=0)

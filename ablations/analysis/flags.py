@@ -20,18 +20,18 @@ class Flag:
 
 
 def row_flags(row: RowResult, base: RowResult, metrics: Sequence[Metric]) -> Iterator[Flag]:
-    runs = finished(row)
+    runs, whose = finished(row), f"'{row.against}' row's" if row.against else "base's"
     if trivial := sum(_learned_nothing(run, metrics) for run in runs):
         yield Flag(
             "learned nothing",
             f"{trivial} of {len(runs)} runs learned nothing (no better than word frequencies)",
         )
     if ratio := _unequal(row.parameters, base.parameters):
-        yield Flag("parameters", f"{ratio:.2f}× the base's parameters")
+        yield Flag("parameters", f"{ratio:.2f}× the {whose} parameters")
     if ratio := _unequal(row.flops, base.flops):
-        yield Flag("compute", f"{ratio:.2f}× the base's compute")
+        yield Flag("compute", f"{ratio:.2f}× the {whose} compute")
     if other_tokenizer(row, base):
-        yield Flag("tokenizer", "another tokenizer than the base's")
+        yield Flag("tokenizer", f"another tokenizer than the {whose}")
 
 
 def other_tokenizer(row: RowResult, base: RowResult) -> bool:

@@ -18,6 +18,8 @@ class Measurements:
     """One row's finished runs on one metric. The lists have an entry per run that has one."""
 
     scores: list[float] = field(default_factory=list)
+    unbroken: int = 0
+    """How many scores come before the first seed that has none."""
     not_finite: int = 0
     missing: int = 0
     sentences: set[int] = field(default_factory=set)
@@ -38,7 +40,9 @@ def measure(
     measured = []
     for row in rows:
         measured.append({metric.name: Measurements() for metric in metrics})
-        for run in finished(row):
+        for earlier, run in enumerate(row.runs):
+            if run.status != "finished":
+                continue
             counts = run.counts() if counted else {}
             in_bin = None
             if len(counts.get(SOURCE_WORDS, ())):
@@ -46,7 +50,8 @@ def measure(
                 bins = bins or length_bins(words)
                 in_bin = membership(words, bins)
             for metric in metrics:
-                _add(measured[-1][metric.name], metric, run, counts, in_bin)
+                _add(cell := measured[-1][metric.name], metric, run, counts, in_bin)
+                cell.unbroken += len(cell.scores) == earlier + 1
     return measured, bins
 
 

@@ -1,5 +1,6 @@
 """What a table could have found, and what more seeds would settle."""
 
+import math
 from bisect import bisect_left
 from dataclasses import replace
 from typing import Literal
@@ -11,6 +12,8 @@ from ablations.analysis.differences import Difference
 POWER = 0.8
 MOST_SEEDS = 100
 ENDLESS_SEEDS = 10**9
+DRIFT = 2.5
+"""More seeds seldom move a difference by more than this many of its standard deviations."""
 
 Obstacle = Literal["test set too small", "too many seeds"]
 
@@ -42,6 +45,19 @@ def seeds_to_settle(
     if difference.test_set_variance > 0 and not settles(ENDLESS_SEEDS):
         return "test set too small"
     return "too many seeds"
+
+
+def could_settle(
+    difference: Difference, seeds: int, alpha: float, bounds: tuple[float, float] | None
+) -> bool:
+    """Whether a verdict with that many seeds is within reach, given the best of luck."""
+    later = _with_seeds(difference, seeds)
+    drift = DRIFT * math.sqrt(max(0, difference.seed_variance - later.seed_variance))
+    nearest, farthest = (
+        replace(later, estimate=math.copysign(max(0, abs(later.estimate) + x), later.estimate))
+        for x in (-drift, drift)
+    )
+    return farthest.p < alpha or (bounds is not None and nearest.p_within(*bounds) < alpha)
 
 
 def _with_seeds(difference: Difference, seeds: int) -> Difference:

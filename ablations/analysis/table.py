@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 import numpy as np
 
 from ablations.analysis import flags, published
+from ablations.analysis.across import Across, across
 from ablations.analysis.lengths import LengthBin
 from ablations.analysis.measurements import Measurements, finished, measure
 from ablations.analysis.verdicts import Reason, Score, Seeds, judge
+from ablations.records.plan import full_name
 from ablations.records.results import Metric, RowResult, Status, StudyResults
 
 
@@ -61,31 +63,49 @@ class Table:
     columns: tuple[Column, ...]
     length_bins: tuple[LengthBin, ...]
     warnings: tuple[str, ...]
+    settings: Mapping[str, "Table"] = field(default_factory=dict)
+    """With `across`, each setting's own table. `rows` are then all of theirs, with full names."""
+    across: Mapping[str, Mapping[str, Across]] = field(default_factory=dict)
+    """By a row's own name, and by metric; but for the base."""
+    picked: Sequence[str] = ()
+    """The metrics that the user asked to see."""
 
     @property
     def title(self) -> str:
         return self.results.title or self.results.name
 
+    def row(self, name: str) -> Row | None:
+        return next((row for row in self.rows if row.name == name), None)
+
 
 def build_table(results: StudyResults) -> Table:
-    # Rows that share their runs are one piece of evidence, and one test.
+    if results.settings:
+        return _side_by_side(results)
+    names = [row.name for row in results.rows]
+    against = [names.index(row.against) if row.against else 0 for row in results.rows]
+    # Rows that share their runs are one piece of evidence, and against the same row, one test.
     originals = _originals(results.rows)
     distinct = {i: results.rows[i] for i in dict.fromkeys(originals)}
     per_row, bins = measure(list(distinct.values()), results.metrics)
     measured = dict(zip(distinct, per_row, strict=True))
+    pairs = [(originals[i], originals[j]) for i, j in enumerate(against)]
+    firsts = [(0, 0), *((i, originals[against[i]]) for i in distinct if i)]
+    tests = list(dict.fromkeys([*firsts, *(pair for pair in pairs if pair[0] != pair[1])]))
 
     columns, warnings = [], list(results.warnings)
     scores: dict[str, list[Score]] = {}
     for metric in results.metrics:
         margin = results.margins.get(metric.name)
-        cells = [row[metric.name] for row in per_row]
-        seeds, sentences = _seeds(metric, list(distinct.values()), cells)
-        judged = dict(zip(distinct, judge(metric, seeds, margin, sentences or 0), strict=True))
+        cells = {i: row[metric.name] for i, row in measured.items()}
+        seeds, sentences = _seeds(metric, results.rows, cells, tests)
+        verdicts = judge(metric, seeds, margin, sentences or 0, results.looks)
+        judged = dict(zip(tests, verdicts, strict=True))
+        own = {i: judged[i, j] for i, j in firsts}
         column = [
-            _as_twin(judged[0]) if i and not o else judged[o] for i, o in enumerate(originals)
+            _as_twin(own[i]) if n and i == j else judged[i, j] for n, (i, j) in enumerate(pairs)
         ]
-        scores[metric.name] = column = _beside_paper(metric, results.rows, column, margin)
-        sizes = [score.detectable for score in judged.values() if score.detectable is not None]
+        scores[metric.name] = column = _beside_paper(metric, results.rows, against, column, margin)
+        sizes = [score.detectable for score in verdicts if score.detectable is not None]
         columns.append(
             Column(
                 metric,
@@ -96,14 +116,14 @@ def build_table(results: StudyResults) -> Table:
                 *published.rank_correlation(column),
             )
         )
-        warnings += _metric_warnings(metric, list(distinct.values()), cells, sentences)
+        warnings += _metric_warnings(metric, [*distinct.values()], [*cells.values()], sentences)
 
     rows = tuple(
         Row(
             result=row,
             scores={name: column[i] for name, column in scores.items()},
-            flags=tuple(flags.row_flags(row, results.rows[0], results.metrics)),
-            twin=None if original == i else results.rows[original].name,
+            flags=tuple(flags.row_flags(row, results.rows[against[i]], results.metrics)),
+            twin=None if original == i else names[original],
             by_length=_by_length(measured[original]),
         )
         for i, (row, original) in enumerate(zip(results.rows, originals, strict=True))
@@ -111,6 +131,46 @@ def build_table(results: StudyResults) -> Table:
     warnings += _row_warnings(rows, results.metrics)
     warnings += flags.mixed_environments(results.rows)
     return Table(results, rows, tuple(columns), bins, tuple(dict.fromkeys(warnings)))
+
+
+def _side_by_side(results: StudyResults) -> Table:
+    """Each setting is tested and corrected on its own."""
+    tables = {name: build_table(own) for name, own in results.settings.items()}
+    rows = [
+        # Settings may have other sentences, so their scores by length share no figure.
+        replace(row, result=result, twin=row.twin and full_name(row.twin, name), by_length={})
+        for (name, row), result in zip(
+            ((name, row) for name, table in tables.items() for row in table.rows),
+            results.rows,
+            strict=True,
+        )
+    ]
+    names = [row.name for table in tables.values() for row in table.rows[1:] if not row.quoted]
+    found = {
+        name: {
+            metric.name: across(
+                [x.scores[metric.name] if (x := t.row(name)) else None for t in tables.values()]
+            )
+            for metric in results.metrics
+        }
+        for name in dict.fromkeys(names)
+    }
+    columns = [
+        replace(
+            same[0],
+            signature="; ".join(dict.fromkeys(x.signature for x in same if x.signature)) or None,
+            detectable=max((x.detectable for x in same if x.detectable), default=None),
+            rank_correlation=None,
+        )
+        for same in zip(*(table.columns for table in tables.values()), strict=True)
+    ]
+    warnings = [
+        warning if all(warning in x.warnings for x in tables.values()) else f"{name}: {warning}"
+        for name, table in tables.items()
+        for warning in table.warnings
+    ]
+    unique = tuple(dict.fromkeys(warnings))
+    return Table(results, tuple(rows), tuple(columns), (), unique, tables, found)
 
 
 def _originals(rows: Sequence[RowResult]) -> list[int]:
@@ -132,54 +192,71 @@ def _shared_sentences(cells: Sequence[Measurements]) -> int | None:
 
 
 def _seeds(
-    metric: Metric, rows: Sequence[RowResult], cells: Sequence[Measurements]
+    metric: Metric,
+    rows: Sequence[RowResult],
+    cells: Mapping[int, Measurements],
+    tests: Sequence[tuple[int, int]],
 ) -> tuple[list[Seeds], int | None]:
-    """What each row brings to the test, and the number of sentences that were resampled."""
+    """What each test's row brings to it, and the number of sentences that were resampled."""
 
-    def mismatch(row: RowResult, cell: Measurements) -> Reason | None:
-        recounted = cell.sentences and cells[0].sentences and cell.sentences != cells[0].sentences
-        if cell.scores and (recounted or row.sentences != rows[0].sentences):
+    def has_other_sentences(i: int) -> bool:
+        ours, theirs = cells[i].sentences, cells[0].sentences
+        differ = (ours and theirs and ours != theirs) or rows[i].sentences != rows[0].sentences
+        return bool(cells[i].scores and differ)
+
+    def mismatch(i: int, j: int) -> Reason | None:
+        if has_other_sentences(i) or has_other_sentences(j):
             return "other sentences"
-        if flags.depends_on_tokenizer(metric) and flags.other_tokenizer(row, rows[0]):
+        if flags.depends_on_tokenizer(metric) and flags.other_tokenizer(rows[i], rows[j]):
             return "other tokenizer"
         return None
 
-    mismatches = list(map(mismatch, rows, cells))
-    sentences = _shared_sentences([c for c, m in zip(cells, mismatches, strict=True) if not m])
+    sentences = _shared_sentences([cells[k] for x in tests if not mismatch(*x) for k in x])
+    places = {i: place for place, (i, _) in reversed(list(enumerate(tests)))}
     seeds = [
         Seeds(
-            scores=np.array(cell.scores, dtype=np.float64),
-            resampled=np.array(cell.resampled) if sentences else None,
-            unstable=cell.not_finite > 0 or any(run.status == "diverged" for run in row.runs),
-            mismatch=reason,
-            same=not metric.cost and _is_the_base(row, rows[0], metric),
+            scores=np.array(cells[i].scores, dtype=np.float64),
+            resampled=np.array(cells[i].resampled) if sentences else None,
+            unstable=cells[i].not_finite > 0 or any(x.status == "diverged" for x in rows[i].runs),
+            mismatch=mismatch(i, j),
+            same=not metric.cost
+            and (_equals(rows[i], rows[j], metric) or (rows[i].computes_the_base and not j)),
+            against=places[j],
+            twin=None if places[i] == place else places[i],
+            unbroken=cells[i].unbroken,
         )
-        for row, cell, reason in zip(rows, cells, mismatches, strict=True)
+        for place, (i, j) in enumerate(tests)
     ]
     return seeds, sentences
 
 
-def _is_the_base(row: RowResult, base: RowResult, metric: Metric) -> bool:
+def _equals(row: RowResult, base: RowResult, metric: Metric) -> bool:
     """A metric that no seed moves, such as a BLEU of 0, shows no sameness."""
     ours, theirs = ({x.seed: x.metrics.get(metric.name) for x in finished(r)} for r in (row, base))
     shared = {seed: x for seed, x in ours.items() if seed is not None and seed in theirs}
-    equal = len(set(shared.values())) > 1 and shared.items() <= theirs.items()
-    return equal or row.computes_the_base
+    return len(set(shared.values())) > 1 and shared.items() <= theirs.items()
 
 
 def _as_twin(base: Score) -> Score:
     delta = None if base.mean is None else 0.0
-    if base.survivors:
-        return replace(base, delta=delta, verdict="unstable")
-    return replace(base, delta=delta, reason="same as base")
+    same = Score(base.mean, base.sd, base.n, delta, survivors=base.survivors)
+    return (
+        replace(same, verdict="unstable")
+        if base.survivors
+        else replace(same, reason="same as base")
+    )
 
 
 def _beside_paper(
-    metric: Metric, rows: Sequence[RowResult], scores: Sequence[Score], margin: float | None
+    metric: Metric,
+    rows: Sequence[RowResult],
+    against: Sequence[int],
+    scores: Sequence[Score],
+    margin: float | None,
 ) -> list[Score]:
-    base = rows[0].paper.get(metric.name)
     beside = []
     for i, (row, score) in enumerate(zip(rows, scores, strict=True)):
+        base = rows[against[i]].paper.get(metric.name)
         paper, agreement = row.paper.get(metric.name), None
         if i and row.runs and paper is not None and base is not None:
             agreement = published.agreement(metric, score, paper - base, margin)

@@ -1,5 +1,7 @@
 """The list of commands. Their modules import anything heavy inside the command, for `--help`."""
 
+from typing import Annotated
+
 import typer
 
 from ablations.cli.compare import compare
@@ -18,6 +20,27 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ablate {version('attention-ablations')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
 
 for command in (
     run,

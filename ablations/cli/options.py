@@ -26,6 +26,13 @@ Format = Annotated[
     Option("--format", case_sensitive=False, help="How to print the result."),
 ]
 
+Details = Annotated[
+    bool, Option("--details", help="Also intervals, p, costs, run ids and every note.")
+]
+Metrics = Annotated[
+    list[str] | None, Option("--metric", metavar="NAME", help="Show this metric; repeatable.")
+]
+
 DEFAULT_STORE = Path("mlruns")
 
 TrackingUri = Annotated[
@@ -54,14 +61,24 @@ def _overrides(
     ] = None,
     languages: Languages = None,
     seeds: Annotated[
-        str | None, Option(metavar="N", help="Seeds 1 to N, or a list such as 4,9.")
+        str | None, Option(metavar="N", help="Seeds 1 to N; a list, 4,9; or rounds, 3..20.")
+    ] = None,
+    settle: Annotated[
+        list[str] | None, Option(metavar="METRIC", help="What rounds must settle; repeatable.")
     ] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the base; repeatable.")
     ] = None,
 ) -> Overrides:
     count = int(seeds) if seeds and re.fullmatch(r"-?\d{1,30}", seeds) else seeds
-    return Overrides(scale, data, languages, count, parse_assignments(assignments or []))
+    return Overrides(
+        scale, data, languages, count, parse_assignments(assignments or []), names(settle)
+    )
+
+
+def names(given: list[str] | None) -> tuple[str, ...]:
+    """Of a flag that is repeated, or has commas."""
+    return tuple(name.strip() for text in given or () for name in text.split(","))
 
 
 def with_overrides(command: Callable[..., None]) -> Callable[..., None]:

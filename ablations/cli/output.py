@@ -21,13 +21,13 @@ def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
 
 
-def print_sheet(sheet: "Sheet", format: "Format") -> None:
+def print_sheet(sheet: "Sheet", format: "Format", details: bool = False) -> None:
     """Warnings are in the output; whoever does not see that is told too."""
     from ablations.report.formats import render
 
     for warning in () if format == "text" and sys.stdout.isatty() else sheet.warnings:
         say(f"Warning: {warning}")
-    sys.stdout.write(render(sheet, format, width()))
+    sys.stdout.write(render(sheet, format, width(), details))
     sys.stdout.flush()
 
 

@@ -15,6 +15,14 @@ def run(
     study: options.Study,
     store: options.Store = options.DEFAULT_STORE,
     format: options.Format = "text",
+    details: options.Details = False,
+    metrics: options.Metrics = None,
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help="Stop in good order after, say, 90m or 2h.")
+    ] = None,
+    require_claims: Annotated[
+        bool, Option("--require-claims", help="Exit with 3 unless every claim is supported.")
+    ] = False,
     workers: options.Workers = None,
     threads: options.Threads = 1,
     devices: Annotated[int, Option(metavar="N", help="Spread each run over N GPUs.")] = 1,
@@ -60,12 +68,17 @@ def run(
             servers,
             retrain,
             retrain_shared,
+            budget=budget,
+            metrics=options.names(metrics),
+            require_claims=require_claims,
         )
     except SystemExit:
         without = " without --retrain" * (retrain or retrain_shared)
         say(f"Interrupted. The same command{without} goes on from here.")
         raise
-    print_sheet(finished.sheet, format)
+    print_sheet(finished.sheet, format, details)
     if finished.sheet.table and not servers.tracking_uri:
         say(f"To compare the runs in MLflow: ablate ui{options.store_flag(store)}")
+    if require_claims and any(x["verdict"] != "supported" for x in finished.sheet.data["claims"]):
+        raise Exit(3)
     raise Exit(int(finished.some_failed))

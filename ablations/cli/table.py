@@ -18,12 +18,15 @@ def table(
     store: options.Store = options.DEFAULT_STORE,
     split: options.Split = None,
     format: options.Format = "text",
+    details: options.Details = False,
+    metrics: options.Metrics = None,
 ) -> None:
     """Print the table so far."""
     from ablations.store.store import Store
     from ablations.workflows.tabling import find_sheet
 
-    print_sheet(find_sheet(study, overrides, Store(store), split), format)
+    sheet = find_sheet(study, overrides, Store(store), split, options.names(metrics))
+    print_sheet(sheet, format, details)
 
 
 @options.with_overrides

@@ -1,42 +1,60 @@
 """Gets a plan's missing runs trained. It loads no torch, and reads progress from the folders."""
 
 import contextlib
+import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ablations.execution.budget import Budget
 from ablations.execution.engines import Resources, start_engine
+from ablations.execution.forecast import Forecast, Underway
 from ablations.execution.jobs import Engine, Job, Outcome
-from ablations.execution.progress import Progress, Underway, duration, seconds_left
-from ablations.planning.entries import Entry, entries
+from ablations.execution.progress import Progress
+from ablations.planning.entries import Entry, entries, entries_ahead
 from ablations.records.plan import Plan
+from ablations.report.numbers import duration
 from ablations.store.folders import RunRecord
 from ablations.store.store import Store
+from ablations.tasks import task_of
 
 _TICK = 0.5
 
 
 class Coordinator:
-    def __init__(self, store: Store, resources: Resources, progress: Progress) -> None:
+    def __init__(
+        self, store: Store, resources: Resources, progress: Progress, budget: Budget
+    ) -> None:
         self.failures: dict[str, str] = {}
         """Causes, by run id. A failed run is tried again by the next command, not by this one."""
+        self.stopped = False
+        """By the budget."""
         self._store, self._resources, self._progress = store, resources, progress
+        self._budget = budget
         self._engine: Engine | None = None
-        self._took: defaultdict[str, list[float]] = defaultdict(list)
+        self._forecast = Forecast()
         self._open: dict[str, Entry] = {}
+        self._spare: set[str] = set()
+        """Open runs that only fill a worker, and that the plan does not need yet."""
+        self._head_starts: dict[str, float] = {}
+        self._ended: set[str] = set()
+        self._last_runs: set[str] | None = None
+        self._in_rounds = False
         self._finished = 0
         self._shown = 0.0
 
     def missing(self, plan: Plan) -> list[Entry]:
         """Each run once, though twin rows share it."""
         missing: dict[str, Entry] = {}
-        self._took.clear()
         for entry in entries(plan):
-            if record := self._store.folder(entry.run).record():
-                self._note_time(entry, record)
-            elif entry.run.id not in self.failures:
+            if entry.run.id in self._ended or entry.run.id in self.failures:
+                continue
+            if (record := self._store.folder(entry.run).record()) is None:
                 missing.setdefault(entry.run.id, entry)
+            elif record.status == "finished":
+                self._ended.add(entry.run.id)
+                self._forecast.recall(entry, record.seconds)
         return list(missing.values())
 
     def start(self) -> Engine:
@@ -44,25 +62,38 @@ class Coordinator:
             self._engine = start_engine(self._resources, self._store, self._progress.say)
         return self._engine
 
-    def train(self, missing: Sequence[Entry]) -> None:
+    def complete(self, plan: Plan, replan: Callable[[], Plan]) -> None:
+        """Until the plan stops growing. It is made again whenever a worker would go idle."""
+        self._forecast, self._ended = Forecast(), set()
         try:
-            self._see_through(self.start(), missing)
-        except BaseException:
-            self.close()  # now, so that the trackers find no run still going
-            raise
+            if not self.stopped:
+                self._see_through(plan, replan)
+        finally:
+            if self._open:  # now, so that the trackers find no run still going
+                self.close()
 
-    def _see_through(self, engine: Engine, missing: Sequence[Entry]) -> None:
-        self._open = {entry.run.id: entry for entry in missing}
-        for entry in missing:
-            self._store.folder(entry.run).forget_failure()
-        engine.submit(self._jobs(missing))
+    def close(self) -> None:
+        engine, self._engine = self._engine, None
+        self._open, self._spare = {}, set()
+        if engine:
+            engine.close()
+
+    def _see_through(self, plan: Plan, replan: Callable[[], Plan]) -> None:
+        self._submit(plan)
         elsewhere: list[Job] = []
-        while self._open:
+        while len(self._open) > len(self._spare):
+            engine, before = self.start(), self._finished
             for job, outcome in engine.collect(_TICK):
                 if outcome.status == "busy":
                     elsewhere.append(job)
                 else:
                     self._settle(job, outcome, engine.slots)
+            needed = len(self._open) - len(self._spare)
+            if self._finished > before and needed < engine.slots + len(elsewhere):
+                self._submit(replan())
+            if self._budget.is_spent and self._may_stop():
+                self.stopped = len(self._open) > len(self._spare)
+                return
             if time.monotonic() - self._shown > _TICK:
                 self._shown = time.monotonic()
                 # Its other command may have finished it or died; a worker will see which.
@@ -71,14 +102,50 @@ class Coordinator:
                 if freed:
                     engine.submit(freed)
                 underway = self._underway()
-                left = seconds_left(underway, self._took, engine.slots)
-                finished = self._finished + len(self._open) - len(underway)
-                self._progress.show(finished, underway, left)
+                left = self._forecast.seconds_left(underway, engine.slots)
+                finished = self._finished + len(self._open) - len(self._spare) - len(underway)
+                self._progress.show(finished, underway, left, self._in_rounds)
 
-    def close(self) -> None:
-        engine, self._engine = self._engine, None
-        if engine:
-            engine.close()
+    def _submit(self, plan: Plan) -> None:
+        missing = self.missing(plan)
+        self._spare -= {entry.run.id for entry in missing}
+        self._in_rounds = bool(plan.ahead)
+        if not missing:
+            return
+        engine, new = self.start(), [x for x in missing if x.run.id not in self._open]
+        # The longest first. Those of a like length keep their order, which is seed by seed.
+        unit = self._forecast.cost(missing[0])
+        new.sort(key=lambda entry: -round(math.log2(self._forecast.cost(entry) / unit)))
+        self._open |= {entry.run.id: entry for entry in new}
+        for entry in entries_ahead(plan):
+            if len(self._open) >= engine.slots:
+                break
+            is_taken = entry.run.id in self._open or entry.run.id in self.failures
+            if not is_taken and self._store.folder(entry.run).record() is None:
+                self._open[entry.run.id] = entry
+                self._spare.add(entry.run.id)
+                new.append(entry)
+        for entry in new:
+            self._forecast.cost(entry)
+            self._store.folder(entry.run).forget_failure()
+            self._head_starts[entry.run.id] = self._clock(entry)[0]
+        if new:
+            engine.submit(self._jobs(new))
+
+    def _may_stop(self) -> bool:
+        """Not before the command has gained something, nor while a run would lose its work."""
+        if not self._open or task_of(next(iter(self._open.values())).setup).resumes:
+            return self._finished > 0 or any(
+                self._clock(entry)[0] > self._head_starts[name]
+                for name, entry in self._open.items()
+            )
+        if self._last_runs is None:
+            self._last_runs = {
+                name
+                for name, entry in self._open.items()
+                if name not in self._spare and self._store.folder(entry.run).training.is_claimed()
+            }
+        return self._finished > 0 and self._last_runs.isdisjoint(self._open)
 
     def _jobs(self, missing: Sequence[Entry]) -> list[Job]:
         by_training = defaultdict(list)
@@ -98,20 +165,22 @@ class Coordinator:
     def _is_claimed(self, job: Job) -> bool:
         return self._store.folder(job.runs[0][1]).training.is_claimed()
 
-    def _note_time(self, entry: Entry, record: RunRecord) -> None:
-        if record.status == "finished":
-            self._took[entry.row.name].append(record.seconds)
+    def _clock(self, entry: Entry) -> tuple[float, float]:
+        """The share that is done, and the seconds that it took."""
+        last = self._store.folder(entry.run).training.history()[-1:]
+        return (last[0]["done"], last[0]["elapsed"]) if last else (0.0, 0.0)
 
     def _underway(self, look: bool = True) -> list[Underway]:
         begun = {path.name for path in self._store.root.glob("runs/*")} if look else set()
         underway = []
-        for entry in self._open.values():
-            folder = self._store.folder(entry.run) if entry.run.training_id in begun else None
-            if folder and folder.record():  # perhaps by another command, long before its turn
-                continue
-            last = (folder.training.history() if folder else [])[-1:]
-            clock = (last[0]["done"], last[0]["elapsed"]) if last else ()
-            underway.append(Underway(entry.name, entry.row.name, *clock))
+        for name, entry in self._open.items():
+            has_begun = entry.run.training_id in begun
+            # Another command may have finished it, long before its turn.
+            if name not in self._spare and not (
+                has_begun and self._store.folder(entry.run).record()
+            ):
+                clock = self._clock(entry) if has_begun else (0.0, 0.0)
+                underway.append(Underway(entry.name, entry.row.name, *clock))
         return underway
 
     def _settle(self, job: Job, outcome: Outcome, slots: int) -> None:
@@ -119,9 +188,14 @@ class Coordinator:
             self._progress.say(f"Warning: {note}")
         for _, run in job.runs:
             entry, folder = self._open.pop(run.id), self._store.folder(run)
+            self._spare.discard(run.id)
             self._finished += 1
             if record := folder.record():
-                self._note_time(entry, record)
+                self._ended.add(run.id)
+                if record.status == "finished":
+                    # A worker's first job pays for imports, and a resumed run's is only a part.
+                    whole = outcome.seconds / len(job.runs) if self._finished > slots else 0
+                    self._forecast.measure(entry, max(record.seconds, whole))
                 what = _summary(record)
             else:
                 cause = self.failures[run.id] = outcome.cause or "the job ended without a result"
@@ -130,9 +204,10 @@ class Coordinator:
                     folder.fail(cause)
                     with folder.training.log.open("a") as log:
                         print(f"Failed: {cause}", file=log)
-            left = seconds_left(self._underway(look=len(self._open) < 100), self._took, slots)
+            left = self._forecast.seconds_left(self._underway(look=len(self._open) < 100), slots)
             outlook = "" if left is None else f"; {duration(left)} left"
-            count = f"[{self._finished}/{self._finished + len(self._open)}]"
+            outlook += " in this round" * (self._in_rounds and left is not None)
+            count = f"[{self._finished}/{self._finished + len(self._open) - len(self._spare)}]"
             self._progress.say(f"{count} {entry.name}: {what}{outlook}")
 
 

@@ -40,6 +40,8 @@ class Outcome(Record):
     """`busy`: another process has claimed the training."""
     cause: str = ""
     notes: list[str] = []
+    seconds: float = 0.0
+    """Of all the job's work, without the worker's start."""
     measured: dict[str, float] = {}
     """What a probe found."""
     findings: list[Finding] = []

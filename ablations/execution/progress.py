@@ -3,10 +3,8 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from statistics import mean
 from types import TracebackType
 from typing import Self
 
@@ -16,44 +14,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from ablations.execution.forecast import Underway
+from ablations.report.numbers import duration
 from ablations.report.printable import printable
 
 _SECONDS_BETWEEN_LINES = 60
 _SECONDS_OF_SILENCE = 4
 _MOST_BARS = 8
-
-
-def duration(seconds: float) -> str:
-    if seconds < 180:
-        return f"{seconds:.0f} s"
-    if seconds < 90 * 60:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:.1f} days"
-
-
-@dataclass(frozen=True)
-class Underway:
-    label: str
-    row: str
-    done: float = 0.0
-    elapsed: float = 0.0
-
-    @property
-    def stage(self) -> str:
-        return "scoring" if self.done >= 1 else f"{self.done:.0%}"
-
-
-def seconds_left(
-    unfinished: Sequence[Underway], took: Mapping[str, Sequence[float]], slots: int
-) -> float | None:
-    """From the seconds that each row's runs took, or else are on course to take."""
-    per_row = {run.row: run.elapsed / run.done for run in unfinished if run.done > 0}
-    per_row |= {row: mean(seconds) for row, seconds in took.items() if seconds}
-    if not per_row or all(run.done >= 1 for run in unfinished):  # scoring reports no progress
-        return None
-    typical = mean(per_row.values())
-    left = [per_row.get(run.row, typical) * (1 - run.done) for run in unfinished]
-    return max(max(left), sum(left) / slots)
 
 
 class Progress:
@@ -107,9 +74,12 @@ class Progress:
             stop.set()
             thread.join()
 
-    def show(self, finished: int, unfinished: Sequence[Underway], left: float | None) -> None:
+    def show(
+        self, finished: int, unfinished: Sequence[Underway], left: float | None, in_rounds: bool
+    ) -> None:
         summary = f"{finished} of {finished + len(unfinished)} runs done"
         summary += "" if left is None else f", about {duration(left)} left"
+        summary += " in this round" * in_rounds
         running = [run for run in unfinished if run.done > 0][:_MOST_BARS]
         if self._live:
             bars = Table.grid(padding=(0, 2))

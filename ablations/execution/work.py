@@ -30,7 +30,7 @@ def run_job(job: Job) -> Outcome:
             os.chdir(job.directory)
         store, task = Store(job.store), task_of(job.runs[0][0])
         task.start_worker(job.threads)
-        cache = Path(job.cache or store.cache)
+        started, cache = time.monotonic(), Path(job.cache or store.cache)
         runs = [Work(*run, cache, job.threads, job.devices, notes.append) for run in job.runs]
         folder = store.folder(runs[0].run).training
         if job.probe:
@@ -53,7 +53,7 @@ def run_job(job: Job) -> Outcome:
             lock.release()
     except Exception as error:
         return Outcome(status="failed", cause=_cause(error, job), notes=notes)
-    return Outcome(status="done", notes=notes)
+    return Outcome(status="done", notes=notes, seconds=time.monotonic() - started)
 
 
 def run_check(check: Check) -> Outcome:

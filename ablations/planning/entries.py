@@ -34,4 +34,13 @@ def entries(plan: Plan) -> Iterator[Entry]:
                 name = f"{row.name} / trial {trial.number + 1}"
                 yield Entry(tuning_title(plan), name, row, trial.setup, trial.run, trial.params)
     for row, run in plan.table_runs():
-        yield Entry(plan.title, f"{row.name} / seed {run.seed}", row, row.setup, run)
+        yield _seed_entry(plan, row, run)
+
+
+def entries_ahead(plan: Plan) -> Iterator[Entry]:
+    rows = {row.name: row for row in plan.rows}
+    return (_seed_entry(plan, rows[name], run) for name, run in plan.ahead)
+
+
+def _seed_entry(plan: Plan, row: PlannedRow, run: Run) -> Entry:
+    return Entry(plan.title, f"{row.name} / seed {run.seed}", row, row.setup, run)

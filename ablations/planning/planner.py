@@ -1,15 +1,20 @@
 """A study's plan as far as the store lets it be known."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ablations.planning.amendments import with_amendments
+from ablations.planning.matching import matched_rows
 from ablations.planning.origin import own_title
+from ablations.planning.rounds import Rounds
 from ablations.planning.runs import plan_study
 from ablations.planning.tuning import with_searches
 from ablations.records.plan import Plan, Setup
 from ablations.store.store import Store
 from ablations.study.loading import Study, load_included
 from ablations.study.rows import expand_rows
+from ablations.study.schema import Claim
 
 
 def sameness(row: Setup, base: Setup) -> list[Any]:
@@ -21,13 +26,29 @@ def sameness(row: Setup, base: Setup) -> list[Any]:
 
 
 class Planner:
-    def __init__(self, study: Study, store: Store, cache: Path, outline: bool = False) -> None:
+    def __init__(
+        self,
+        study: Study,
+        store: Store,
+        cache: Path,
+        outline: bool = False,
+        claims: Sequence[Claim] = (),
+    ) -> None:
+        """`claims` are those that a study which includes this one makes about it."""
         self.study, self.rows, self._store, self._cache = study, expand_rows(study), store, cache
         included = load_included(study, outline)
+        if not outline:  # counting builds the models
+            self.rows = matched_rows(study, self.rows, store, cache)
         first = plan_study(study, self.rows, cache)
-        self.first = first.model_copy(update={"title": own_title(store, first)})
-        """Before any search."""
-        self.included = {name: Planner(x, store, cache, outline) for name, x in included.items()}
+        first = first.model_copy(update={"title": own_title(store, first)})
+        self.first = with_amendments(store, first)
+        """Before any search or second round."""
+        about = {x: [y for y in study.file.claims if y.study == x] for x in (None, *included)}
+        self.rounds = Rounds(store, [*claims, *about[None]])
+        self.included = {
+            name: Planner(other, store, cache, outline, about[name])
+            for name, other in included.items()
+        }
 
     def plan(self, may_ask: bool = False) -> Plan:
         """Only with `may_ask` do searches go beyond what the store holds."""
@@ -35,9 +56,10 @@ class Planner:
         plan = with_searches(self.study, self.rows, self.first, store, self._cache, may_ask)
         rows = [
             row.model_copy(update={"computes_the_base": True})
-            if row.setup.plugins and store.answer(sameness(row.setup, plan.rows[0].setup))
+            if row.setup.plugins and store.answer(sameness(row.setup, plan.base_of(row).setup))
             else row
             for row in plan.rows
         ]
         included = {name: planner.plan(may_ask) for name, planner in self.included.items()}
-        return plan.model_copy(update={"rows": rows, "included": included})
+        update = {"rows": rows, "included": included, "answers": sorted(store.answered)}
+        return self.rounds.advance(plan.model_copy(update=update))

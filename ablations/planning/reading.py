@@ -1,14 +1,16 @@
 """From a plan and its run folders to the results that the analysis reads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from ablations.planning.repairs import defect_warnings
-from ablations.records.plan import Plan, Run
+from ablations.records.plan import Plan, Run, full_name
 from ablations.records.results import Metric, RowResult, RunResult, StudyResults
 from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
 from ablations.store.store import Store
 from ablations.tasks import task_of
+from ablations.tasks.contract import FinishedRow
 from lightning_modules.errors import InputError
 
 
@@ -53,14 +55,44 @@ def _run_result(
     )
 
 
+def _finished_rows(store: Store, plan: Plan, rows: Sequence[RowResult]) -> Iterator[FinishedRow]:
+    for planned, row in zip(plan.rows, rows, strict=False):
+        pairs = zip(planned.runs, row.runs, strict=True)
+        done = [store.folder(run) for run, result in pairs if result.status == "finished"]
+        yield FinishedRow(planned.name, planned.setup, done)
+
+
 def read_results(
     store: Store, plan: Plan, split: str | None = None, failures: Mapping[str, str] = {}
 ) -> StudyResults:
     """`failures` are causes by run id, for when a full disk kept them out of the folders."""
+    warnings = [*plan.warnings, *defect_warnings(store, plan)]
+    plan = plan.model_copy(update={"warnings": warnings})
+    parts = plan.by_setting().items()
+    results = combined({name: read_setting(store, own, split, failures) for name, own in parts})
+    return replace(results, notes=plan.notes) if results.settings else results
+
+
+def combined(settings: Mapping[str | None, StudyResults]) -> StudyResults:
+    if None in settings:
+        return settings[None]
+    rows = [
+        replace(row, name=full_name(row.name, name), setting=name)
+        for name, own in settings.items()
+        for row in own.rows
+    ]
+    named = {str(name): replace(x, title=f"{x.title}, {name}") for name, x in settings.items()}
+    first = next(iter(settings.values()))
+    return replace(first, rows=rows, settings=named, warnings=(), grid={})
+
+
+def read_setting(
+    store: Store, plan: Plan, split: str | None = None, failures: Mapping[str, str] = {}
+) -> StudyResults:
     base, split = plan.rows[0], split or plan.split
     if split not in base.setup.splits:
         raise InputError(f"{plan.title} has no {split} split.")
-    rows, warnings = [], [*plan.warnings, *defect_warnings(store, plan)]
+    rows, warnings = [], list(plan.warnings)
     signatures: dict[str, str] = {}
     for row in plan.rows:
         records = [store.folder(run).record() for run in row.runs]
@@ -88,12 +120,15 @@ def read_results(
                 sentences=row.setup.evaluation_identity.get("data", {}).get(split),
                 cell=None if row.cell is None else tuple(row.cell),
                 computes_the_base=row.computes_the_base,
+                against=row.against,
+                parts=row.parts,
             )
         )
     rows += [
         RowResult(name, [], paper=figures, group="quoted") for name, figures in plan.quoted.items()
     ]
     task = task_of(base.setup)
+    warnings += task.hindsight(list(_finished_rows(store, plan, rows)), split)
     texts = cache(lambda: task.texts(base.setup, store.cache, split))
     # The first release stored its scale's description, whatever the study had changed.
     notes = [note for note in plan.notes if not note.startswith(f"The {plan.scale} scale ")]
@@ -115,6 +150,9 @@ def read_results(
         grid=plan.grid,
         notes=notes,
         warnings=warnings,
+        examples=task.examples,
+        looks=plan.looks,
+        settle=plan.settle,
         command=plan.command,
         study_text=plan.study_text,
         base_config=base.setup.config,

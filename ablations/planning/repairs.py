@@ -29,7 +29,8 @@ def defects(store: Store, plan: Plan, read_weights: bool = False) -> Iterator[De
         for fault in faults:
             retrains = fault.stage == "training"
             made = (retrains and folder.training.trained()) or record
-            if made.revision < fault.mended_in and fault.touches(entry.setup):
+            is_old = made.revision < fault.mended_in
+            if is_old and fault.touches(entry.setup) and fault.shows_in(entry.setup, folder):
                 yield Defect(entry, f"an earlier release gave it {fault.says}", retrains)
 
 

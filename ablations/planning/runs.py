@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ablations.analysis.rounds import looks_between
 from ablations.planning.ids import identify
 from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Setup
+from ablations.records.results import Metric
 from ablations.records.validation import suggestion
 from ablations.study.changes import Layer, anchor_value, blaming
 from ablations.study.loading import Study
@@ -40,14 +42,22 @@ def cautions(study: Study, rows: Sequence[Row]) -> list[str]:
 def require_known(
     study: Study, kind: str, name: str, known: Iterable[str], *address: str | int
 ) -> None:
-    known = list(known)
+    _require(study.document.place(*address), kind, name, list(known))
+
+
+def require_metric(flag: str, name: str, metrics: Iterable[PlannedMetric | Metric]) -> None:
+    _require(flag, "metric", name, [metric.name for metric in metrics])
+
+
+def _require(place: str, kind: str, name: str, known: Sequence[str]) -> None:
     if name not in known:
         hint = suggestion(name, known) or f" There are: {', '.join(known)}."
-        raise InputError(f"{study.document.place(*address)}: there is no {kind} '{name}'.{hint}")
+        raise InputError(f"{place}: there is no {kind} '{name}'.{hint}")
 
 
-def _metrics(study: Study, base: Setup) -> list[PlannedMetric]:
-    metrics, file = study.task.metrics(base), study.file
+def _metrics(study: Study, bases: Sequence[Setup]) -> list[PlannedMetric]:
+    metrics = list({x.name: x for base in bases for x in study.task.metrics(base)}.values())
+    file = study.file
     names = [metric.name for metric in metrics]
     for name in file.show:
         require_known(study, "metric", name, names, "show")
@@ -56,16 +66,30 @@ def _metrics(study: Study, base: Setup) -> list[PlannedMetric]:
     for row, figures in file.paper.items():
         for name in figures:
             require_known(study, "metric", name, names, "paper", row, name)
+    for name in study.rounds.settle if study.rounds else ():
+        if name in study.overrides.settle:
+            require_metric("--settle", name, metrics)
+        require_known(study, "metric", name, names, "seeds", "settle")
     if file.tune and file.tune.metric:
         require_known(study, "metric", file.tune.metric, names, "tune", "metric")
-    return [m.model_copy(update={"extra": False}) if m.name in file.show else m for m in metrics]
+    shown = [*file.show, *(study.rounds.settle if study.rounds else ())]
+    return [m.model_copy(update={"extra": False}) if m.name in shown else m for m in metrics]
 
 
-def _split(study: Study, base: Setup) -> tuple[str, list[str]]:
-    wanted = study.file.split or ("test" if study.file.tune else "valid")
-    if wanted not in base.splits and study.file.split:
-        raise InputError(f"{study.document.place('split')}: {base.data_label} has no test split.")
-    split = wanted if wanted in base.splits else "valid"
+def _settled_metrics(study: Study, metrics: Sequence[PlannedMetric]) -> list[str]:
+    if study.rounds is None:
+        return []
+    wanted = study.rounds.settle or study.file.margin
+    return [metric.name for metric in metrics if metric.name in wanted] or [metrics[0].name]
+
+
+def _split(study: Study, bases: Sequence[Setup]) -> tuple[str, list[str]]:
+    prefers_test = study.file.tune and study.task.knows_its_splits
+    wanted = study.file.split or ("test" if prefers_test else "valid")
+    lacking = [base.data_label for base in bases if wanted not in base.splits]
+    if lacking and study.file.split:
+        raise InputError(f"{study.document.place('split')}: {lacking[0]} has no test split.")
+    split = "valid" if lacking else wanted
     if study.file.tune and split == "valid":
         return split, [
             "The table shows the split that the rows were tuned on, which flatters them."
@@ -79,7 +103,7 @@ def _anchored(study: Study, claim: Claim) -> dict[str, Any]:
 
 def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
     """Tuned rows have no runs yet, nor have those of a task's outline."""
-    file, names = study.file, [row.name for row in rows]
+    file, names = study.file, [row.own_name for row in rows]
     warnings = cautions(study, rows)
     groups = {row: heading for heading, members in file.groups.items() for row in members}
     for row_name, heading in groups.items():
@@ -87,29 +111,36 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
     for row_name in file.tune.rows if file.tune else ():
         require_known(study, "row", row_name, names, "tune", "rows")
     setups = [set_up(study, row.settings, row.name, cache) for row in rows]
-    split, split_warnings = _split(study, setups[0])
-    setting = ", ".join(filter(None, [study.scale, setups[0].data_label]))
+    bases = [setup for row, setup in zip(rows, setups, strict=True) if row.own_name == "base"]
+    metrics, (split, split_warnings) = _metrics(study, bases), _split(study, bases)
+    setting = ", ".join(filter(None, [study.scale, *dict.fromkeys(x.data_label for x in bases)]))
     return Plan(
         name=study.name,
         title=f"{study.name} ({setting})",
         split=split,
-        metrics=_metrics(study, setups[0]),
+        metrics=metrics,
         rows=[
             PlannedRow(
                 name=row.name,
                 changes=row.changes,
                 setup=setup,
                 runs=[]
-                if (file.tune and file.tune.covers(row.name)) or not setup.training_identity
-                else [identify(setup, seed) for seed in study.seeds],
-                paper=file.paper.get(row.name, {}),
-                group=groups.get(row.name),
+                if (file.tune and file.tune.covers(row.own_name)) or not setup.training_identity
+                else [identify(setup, seed) for seed in study.first_seeds],
+                paper=file.paper.get(row.own_name, {}),
+                group=groups.get(row.own_name),
                 cell=None if row.cell is None else list(row.cell),
+                setting=row.setting,
+                against=row.against,
+                parts=list(row.parts),
             )
             for row, setup in zip(rows, setups, strict=True)
         ],
         source=str(study.path),
         scale=study.scale,
+        seeds=list(study.seeds),
+        looks=looks_between(study.rounds.min, study.rounds.max) if study.rounds else [],
+        settle=_settled_metrics(study, metrics),
         margins=file.margin,
         grid=grid_axes(study, list(rows)),
         tune=file.tune.model_dump() if file.tune else None,

@@ -43,6 +43,14 @@ def observe(store: Store, trial: Trial, metric: str) -> Observed | None:
     )
 
 
+def is_searching(store: Store, plan: Plan, row: PlannedRow) -> bool:
+    """A search that has ended with no winner leaves its row without runs for good."""
+    if row.runs or plan.tune is None:
+        return False
+    ended = sum(not trial.run or bool(store.folder(trial.run).record()) for trial in row.trials)
+    return bool(ended < plan.tune["trials"])
+
+
 def search_space(study: Study, tune: Tune, rows: Sequence[Row]) -> Space:
     """Checks every end of every range, and every choice, in every row."""
     space: Space = {}
@@ -50,7 +58,7 @@ def search_space(study: Study, tune: Tune, rows: Sequence[Row]) -> Space:
         place = study.document.place("tune", "space", key)
         whole = limits.choices is None and _is_whole(study, rows[0], key, limits.low, limits.high)
         ends = [int(x) if whole else x for x in (limits.low, limits.high) if x is not None]
-        for row in (row for row in rows if tune.covers(row.name)):
+        for row in (row for row in rows if tune.covers(row.own_name)):
             if key in row.changes:
                 raise InputError(f"{place}: {key} is tuned, so the row '{row.name}' cannot set it.")
             for value in limits.choices or ends:
@@ -90,7 +98,7 @@ class Search:
 
     def advance(self, row: Row, planned: PlannedRow) -> tuple[PlannedRow, list[str]]:
         """The row with its trials so far, and with its runs once it has a winner; and warnings."""
-        if not self.tune.covers(row.name):
+        if not self.tune.covers(row.own_name):
             return planned, []
         trials: list[Trial] = []
         seen: list[Observed] = []
@@ -113,7 +121,7 @@ class Search:
             "setup": winner.setup,
             "tuned": winner.params,
             "importances": self._importances(seen),
-            "runs": [identify(winner.setup, seed) for seed in self.study.seeds],
+            "runs": [identify(winner.setup, seed) for seed in self.study.first_seeds],
         }
         return planned.model_copy(update=update), self._edge_warnings(row.name, winner.params)
 

@@ -5,6 +5,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 
+def full_name(name: str, setting: str | None) -> str:
+    return name if setting is None else f"{setting}: {name}"
+
+
+def own_name(name: str, setting: str | None) -> str:
+    return name.removeprefix(full_name("", setting))
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -25,6 +33,8 @@ class Setup(Record):
     goals: dict[str, Literal["min", "max"]] = {}
     """The metrics of a user's own module."""
     splits: list[str] = ["valid"]
+    sizes: dict[str, int] = {}
+    """How many examples each split has, if the task knows."""
     notes: list[str] = []
 
 
@@ -62,6 +72,15 @@ class PlannedRow(Record):
     cell: list[Any] | None = None
     computes_the_base: bool = False
     """A check found the base's outputs and gradients in it."""
+    setting: str | None = None
+    """In a study with `across`. It is also the start of the row's name."""
+    against: str | None = None
+    """The own name of the row that it is tested against, unless that is the base."""
+    parts: list[str] = []
+
+    @property
+    def own_name(self) -> str:
+        return own_name(self.name, self.setting)
 
 
 class PlannedMetric(Record):
@@ -75,6 +94,17 @@ class PlannedMetric(Record):
     """The key of a run's history that foretells it, so that a search can prune by it."""
     per_token: bool = False
     """It compares only within one tokenizer."""
+
+
+class Rule(Record):
+    """What decides the verdicts besides the scores, and must be chosen before those are seen."""
+
+    seeds: list[int]
+    looks: list[int] = []
+    """In rounds, how many of the seeds each look sees."""
+    settle: list[str] = []
+    """In rounds, the metrics whose open verdicts get a row more seeds."""
+    margins: dict[str, float] = {}
 
 
 class Plan(Record):
@@ -106,6 +136,33 @@ class Plan(Record):
     started: float = 0.0
     left_behind: list[Run] = []
     """Runs of earlier versions of the study."""
+    seeds: list[int] = []
+    """In rounds, all that a row may get."""
+    looks: list[int] = []
+    settle: list[str] = []
+    declared: Rule | None = None
+    """The rule under which the first results were seen."""
+    ahead: list[tuple[str, Run]] = []
+    """Rows' runs that the next round may need, the likeliest first. No table reads them."""
+    answers: list[str] = []
+    """The store's answers that planning used."""
+
+    @property
+    def rule(self) -> Rule:
+        # The first release listed the seeds only in the rows.
+        seeds = self.seeds or [run.seed for run in self.rows[0].runs]
+        return Rule(seeds=seeds, looks=self.looks, settle=self.settle, margins=self.margins)
+
+    def base_of(self, row: PlannedRow) -> PlannedRow:
+        return next(other for other in self.rows if other.setting == row.setting)
+
+    def by_setting(self) -> dict[str | None, "Plan"]:
+        """Each setting as a study of its own; or the study itself, under None."""
+        rows: dict[str | None, list[PlannedRow]] = {}
+        for row in self.rows:
+            alone = row.model_copy(update={"name": row.own_name, "setting": None})
+            rows.setdefault(row.setting, []).append(alone)
+        return {name: self.model_copy(update={"rows": own}) for name, own in rows.items()}
 
     @property
     def objective(self) -> PlannedMetric:
@@ -120,4 +177,4 @@ class Plan(Record):
 
     def all_runs(self) -> list[Run]:
         trials = [trial.run for row in self.rows for trial in row.trials if trial.run]
-        return [*trials, *(run for _, run in self.table_runs())]
+        return [*trials, *(run for _, run in (*self.table_runs(), *self.ahead))]

@@ -72,6 +72,11 @@ class RowResult:
     cell: tuple[Any, ...] | None = None
     """The row's value on each axis of the study's grid, if it is in the grid."""
     computes_the_base: bool = False
+    against: str | None = None
+    """The row that it is tested against, unless that is the base."""
+    parts: Sequence[str] = ()
+    """The study's named changes that it has."""
+    setting: str | None = None
 
 
 @dataclass(frozen=True)
@@ -111,3 +116,11 @@ class StudyResults:
     base_config: Mapping[str, Any] = field(default_factory=dict)
     sources: Callable[[], Sequence[str]] = list
     references: Callable[[], Sequence[str]] = list
+    examples: str = "sentences"
+    """What the split is made of."""
+    looks: Sequence[int] = ()
+    """With seeds in rounds, how many seeds each look sees."""
+    settle: Sequence[str] = ()
+    """The metrics that the study is about."""
+    settings: Mapping[str, "StudyResults"] = field(default_factory=dict)
+    """With `across`, each is a study of its own, and `rows` are all of theirs in turn."""

@@ -27,7 +27,7 @@ class Result:
         return copy.deepcopy(dict(self._sheet.data))
 
     def __repr__(self) -> str:
-        return render(self._sheet).rstrip("\n")
+        return render(self._sheet, details=False).rstrip("\n")
 
     def _repr_html_(self) -> str:
         from ablations.report.html import render_template

@@ -28,3 +28,11 @@ def scientific(value: float | None) -> str:
 def as_published(value: float | None) -> str:
     """With no digit added or taken away."""
     return "" if value is None else repr(float(value))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 180:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:.1f} days"

@@ -13,6 +13,7 @@ from ablations.report.numbers import abbreviated, as_published, p_value, scienti
 from ablations.report.printable import printable, setting
 
 ID_PREFIX = 8
+MARKS = {"better": "▲", "worse": "▼", "equivalent": "=", "inconclusive": "?"}
 UNFINISHED: tuple[Status, ...] = ("diverged", "failed", "running", "pending")
 
 
@@ -39,8 +40,15 @@ class Panel:
 
 def judged_columns(table: Table) -> list[Column]:
     """The metrics whose verdicts are printed. A cost is only listed, unless it has a margin."""
+    if table.picked:
+        by_name = {column.name: column for column in table.columns}
+        return [by_name[name] for name in dict.fromkeys(table.picked)]
     shown = [column for column in table.columns if not column.metric.extra]
-    return [column for column in shown if not column.metric.cost or column.margin] or shown
+    return [
+        column
+        for column in shown
+        if not column.metric.cost or column.margin or column.name in table.results.settle
+    ] or shown
 
 
 def listed_columns(table: Table) -> list[Column]:
@@ -50,6 +58,13 @@ def listed_columns(table: Table) -> list[Column]:
 
 def panels(table: Table) -> list[Panel]:
     judged = judged_columns(table)
+    if table.settings:
+        each = [
+            replace(panel, title=printable(": ".join(filter(None, [name, panel.title]))))
+            for name, own in settings_of(table).items()
+            for panel in panels(own)
+        ]
+        return [across_panel(table, judged), *each, *claim_panels(table)]
     rows = overview(table)
     # One seed count for every row, and nothing else, is said in the title.
     seeds = str(len(table.rows[0].result.runs))
@@ -63,6 +78,42 @@ def panels(table: Table) -> list[Panel]:
         *_seeds_needed(table),
         *claim_panels(table),
     ]
+
+
+def settings_of(table: Table) -> dict[str, Table]:
+    return {name: replace(own, picked=table.picked) for name, own in table.settings.items()}
+
+
+def own_names(table: Table) -> list[str]:
+    """The rows of all settings, each once."""
+    tables = table.settings.values() or [table]
+    return list(dict.fromkeys(row.name for own in tables for row in own.rows))
+
+
+def across_panel(table: Table, columns: Sequence[Column], words: bool = True) -> Panel:
+    """A column for each setting: the base's mean, and under it the differences."""
+    names = own_names(table)
+
+    def cell(own: Table, name: str, metric: str) -> str:
+        if (row := own.row(name)) is None or row.quoted:
+            return ""
+        score, rounding = row.scores[metric], Rounding.of(table, metric)
+        if row is own.rows[0]:
+            return rounding.mean(replace(score, sd=None)) + "  " * (not words)
+        said = verdict(score) if words else MARKS.get(score.verdict or "", "–")
+        return f"{rounding.signed(score.delta)} {said}".strip()
+
+    lines = [(column.name, name) for column in columns for name in names]
+    fields = [
+        Field("row", tuple(name for _, name in lines), False),
+        *(
+            Field(setting, tuple(cell(own, name, metric) for metric, name in lines), not words)
+            for setting, own in table.settings.items()
+        ),
+        Field("across", tuple(table.across.get(x, {}).get(y, "") for y, x in lines), False),
+    ]
+    groups = [printable(x.metric.label) * (n == 0) for x in columns for n in range(len(names))]
+    return Panel("", tuple(map(_printable, fields)), tuple(groups))
 
 
 def claim_panels(table: Table) -> Iterator[Panel]:
@@ -85,6 +136,7 @@ def overview(table: Table) -> Panel:
     rows = table.rows
     fields = [
         _field("seeds", rows, seed_count, numeric=False),
+        _field("against", rows, lambda row: row.result.against or "", numeric=False),
         _field("run", rows, _run_prefix, numeric=False),
         _field("params", rows, lambda row: abbreviated(row.result.parameters)),
         _field("FLOPs", rows, lambda row: scientific(row.result.flops)),
@@ -94,7 +146,7 @@ def overview(table: Table) -> Panel:
         scores = [row.scores[column.name] for row in rows]
         if any(score.n for score in scores):
             fields.append(Field(column.metric.label, tuple(map(rounding.mean, scores))))
-    return _panel("", rows, fields)
+    return row_panel("", rows, fields)
 
 
 def metric_panel(table: Table, column: Column) -> Panel:
@@ -108,7 +160,7 @@ def metric_panel(table: Table, column: Column) -> Panel:
         Field("p", tuple(p_value(score.p) for score in scores)),
         Field("verdict", tuple(verdicts), numeric=False),
     ]
-    return _panel(heading(column), table.rows, fields)
+    return row_panel(heading(column), table.rows, fields)
 
 
 def heading(column: Column) -> str:
@@ -154,7 +206,7 @@ def _beside_paper(table: Table) -> Iterator[Panel]:
                 Field("direction", tuple(score.agreement or "" for score in scores), False),
             ]
     if fields:
-        yield _panel("Beside the paper", table.rows, fields)
+        yield row_panel("Beside the paper", table.rows, fields)
 
 
 def _seeds_needed(table: Table) -> Iterator[Panel]:
@@ -166,7 +218,7 @@ def _seeds_needed(table: Table) -> Iterator[Panel]:
     ]
     if rows:
         title = "About how many seeds would settle an inconclusive row, if its difference holds"
-        yield replace(_panel(title, rows, fields), groups=("",) * len(rows))
+        yield replace(row_panel(title, rows, fields), groups=("",) * len(rows))
 
 
 def _needs(score: Score) -> str:
@@ -194,7 +246,7 @@ def _tuning(table: Table) -> Iterator[Panel]:
         fields.append(Field(key, tuple(cells)))
     if rows:
         weighed = any(len(row.result.importances) > 1 for row in rows)
-        yield _panel("Tuned values" + " (and their importance)" * weighed, rows, fields)
+        yield row_panel("Tuned values" + " (and their importance)" * weighed, rows, fields)
 
 
 def _grid(table: Table, column: Column) -> Iterator[Panel]:
@@ -216,7 +268,7 @@ def _field(
     return Field(heading, tuple(map(cell, rows)), numeric)
 
 
-def _panel(title: str, rows: Sequence[Row], fields: Sequence[Field]) -> Panel:
+def row_panel(title: str, rows: Sequence[Row], fields: Sequence[Field]) -> Panel:
     names = _field("row", rows, lambda row: row.name, numeric=False)
     filled = [names, *(field for field in fields if any(field.cells))]
     return Panel(printable(title), tuple(map(_printable, filled)), group_starts(rows))

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from ablations.analysis.table import Column, Row, Table
+from ablations.records.plan import own_name
 from ablations.records.results import RunResult
 from ablations.report import wording
+from ablations.report.advice import next_step
 from ablations.report.printable import printable, settings
 
 FORMULA_STARTS = ("=", "+", "-", "@")
@@ -33,17 +35,35 @@ def to_dict(table: Table) -> dict[str, Any]:
         "notes": wording.notes(table),
         "warnings": table.warnings,
         "command": results.command or None,
+        "rounds": {"looks": results.looks, "settle": results.settle} if results.looks else None,
+        "next": next_step(table),
     }
-    return {key: _plain(value) for key, value in nested.items()}
+    plain = {key: _plain(value) for key, value in nested.items()}
+    return plain | _settings(table) if table.settings else plain
+
+
+def _settings(table: Table) -> dict[str, Any]:
+    """At the top, each row stands once, with its figures from the first setting that has it."""
+    settings, rows = [], dict[str, Any]()
+    for name, own in table.settings.items():
+        data = to_dict(own)
+        settings.append({"name": name, **{x: data[x] for x in ("rows", "metrics", "length_bins")}})
+        for row in data["rows"]:
+            row |= {"setting": name, "across": dict(table.across.get(row["name"], {}))}
+            rows.setdefault(row["name"], row)
+    return {"rows": list(rows.values()), "settings": settings}
 
 
 def to_records(table: Table) -> list[dict[str, Any]]:
     """A record per row, with keys such as `bleu_mean`."""
     published = any(row.result.paper for row in table.rows)
+    designed = any(row.result.against for row in table.rows)
     score_keys = (*FLAT_SCORE_KEYS, *(("paper", "agreement") if published else ()))
     return [
         {
-            "name": row.name,
+            "name": own_name(row.name, row.result.setting),
+            **({"setting": row.result.setting} if table.settings else {}),
+            **({"against": row.result.against or "base"} if designed else {}),
             "group": row.result.group,
             "changes": settings(row.result.changes),
             "tuned": settings(row.result.tuned),
@@ -58,11 +78,17 @@ def to_records(table: Table) -> list[dict[str, Any]]:
                 for metric, score in row.scores.items()
                 for key in score_keys
             },
+            **_across(table, row),
             "flags": "; ".join(flag.message for flag in row.flags),
             "warnings": " ".join(table.warnings),
         }
         for row in table.rows
     ]
+
+
+def _across(table: Table, row: Row) -> dict[str, str | None]:
+    found = table.across.get(own_name(row.name, row.result.setting), {})
+    return {f"{x.name}_across": found.get(x.name) for x in table.columns if table.settings}
 
 
 def render_csv(records: Sequence[Mapping[str, Any]]) -> str:
@@ -85,6 +111,8 @@ def _row(table: Table, row: Row) -> dict[str, Any]:
     return {
         "name": row.name,
         "changes": result.changes,
+        "against": None if row is table.rows[0] else result.against or table.rows[0].name,
+        "parts": result.parts,
         "parameters": result.parameters,
         "flops": result.flops,
         "diverged": row.count("diverged"),

@@ -1,11 +1,13 @@
 """Any result, ready to be set in any format: a table of verdicts, a plan, checks."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ablations.analysis.table import Table
 from ablations.report import wording
+from ablations.report.advice import next_step
+from ablations.report.brief import brief
 from ablations.report.panels import Field, Panel, panels
 from ablations.report.printable import printable
 from ablations.report.records import to_dict, to_records
@@ -34,9 +36,16 @@ class Sheet:
     def under(self) -> list[str]:
         return [*(f"Warning: {warning}" for warning in self.warnings), *self.notes]
 
+    def briefly(self, fits: Callable[[Panel], bool] = lambda _: True) -> "Sheet":
+        if self.table is None:
+            return self
+        shown, notes = brief(self.table, fits)
+        return replace(self, panels=shown, notes=notes)
+
 
 def sheet_of(table: Table) -> Sheet:
-    text = (table.title, wording.scope(table), panels(table), wording.footnotes(table))
+    notes = [*filter(None, [next_step(table)]), *wording.footnotes(table)]
+    text = (table.title, wording.scope(table), panels(table), notes)
     return Sheet(*text, to_dict(table), to_records(table), table.warnings, table)
 
 

@@ -1,6 +1,6 @@
 """A sheet for a terminal. Names wrap, and what still does not fit moves to a second block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
 from rich.cells import cell_len
@@ -12,6 +12,7 @@ from ablations.report.sheets import Sheet
 
 GAP = 2
 NARROWEST_NAMES = 16
+USUAL_NAMES = 20
 RULE_UNDER_HEADINGS = box.Box("    \n    \n ─  \n    \n    \n    \n    \n    \n")
 
 
@@ -26,6 +27,16 @@ def render_text(sheet: Sheet, width: int) -> str:
                 console.print(_block(fields, panel.groups, skip_empty=n > 0))
         console.print("", *sheet.under, sep="\n")
     return "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines()) + "\n"
+
+
+def fitting(width: int) -> Callable[[Panel], bool]:
+    """Whether a panel is one block, in which only long names wrap."""
+
+    def fits(panel: Panel) -> bool:
+        names, *others = map(_width, panel.fields)
+        return min(names, USUAL_NAMES) + sum(GAP + x for x in others) <= width
+
+    return fits
 
 
 def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:

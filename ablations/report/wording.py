@@ -11,6 +11,7 @@ from ablations.report.panels import judged_columns, listed_columns
 from ablations.report.printable import printable
 
 SPLITS = {"valid": "validation split", "test": "test split"}
+MARKS_LEGEND = "▲ better, ▼ worse, = equivalent, ? inconclusive. "
 
 
 def scope(table: Table) -> str:
@@ -18,8 +19,11 @@ def scope(table: Table) -> str:
     parts = []
     if split := table.results.split:
         parts.append(SPLITS.get(split, printable(split)))
-    if sentences := next((column.sentences for column in table.columns if column.sentences), None):
-        parts.append(f"{sentences:,} sentence{'s' * (sentences != 1)}")
+    columns = [column for own in table.settings.values() or [table] for column in own.columns]
+    if sizes := sorted({column.sentences for column in columns if column.sentences}):
+        span = f"{sizes[0]:,} to " * (len(sizes) > 1 and bool(table.settings))
+        examples = table.results.examples
+        parts.append(f"{span}{sizes[-1]:,} {examples.removesuffix('s' * (sizes == [1]))}")
     done = sorted({row.count("finished") for row in table.rows if not row.quoted}) or [0]
     seeds = str(done[0]) if len(done) == 1 else f"{done[0]} to {done[-1]}"
     parts.append(f"{seeds} seed{'s' * (done != [1])} per row")
@@ -33,14 +37,31 @@ def method(table: Table) -> str:
     seeds_only = [column.metric.label for column in tested if not column.sentences]
     noise = "seeds (moderated t)"
     if len(seeds_only) < len(tested):
-        noise += " and test sentences (paired bootstrap)"
+        noise += f" and test {table.results.examples} (paired bootstrap)"
         noise += f"; for {_listed(seeds_only)}, of seeds alone" if seeds_only else ""
     logs = [column.metric.label for column in tested if column.metric.log]
+    rounds = ""
+    if looks := table.results.looks:
+        rounds = (
+            f" Seeds were added in rounds ({', '.join(map(str, looks))}) while a row was open; "
+            "p and the intervals allow for every look."
+        )
     return printable(
-        "Mean ± standard deviation over seeds. Δ is the difference from the first row; its 95% "
-        f"interval covers the noise of {noise}. Verdicts use p < 0.05, Holm-corrected over the "
-        "rows of each metric." + (f" Tested as a logarithm: {_listed(logs)}." if logs else "")
+        f"Mean ± standard deviation over seeds. Δ is the difference from {references(table)}; its "
+        f"95% interval covers the noise of {noise}. Verdicts use p < 0.05, Holm-corrected over the "
+        f"rows of each metric{' and setting' * bool(table.settings)}.{rounds}"
+        + (f" Tested as a logarithm: {_listed(logs)}." if logs else "")
     )
+
+
+def references(table: Table) -> str:
+    """What the rows are tested against."""
+    others = {row.result.against for row in table.rows} - {None}
+    first = next(iter(table.settings.values()), table).rows[0].name
+    base = "the base" if first == "base" else f"'{first}'"
+    ways = ["'all' in a 'without' row"] * ("all" in others)
+    ways += ["the row above in a cumulative one"] * bool(others - {"all"})
+    return ", or from ".join([base, *ways])
 
 
 def footnotes(table: Table) -> list[str]:
@@ -57,7 +78,8 @@ def signatures(table: Table) -> list[str]:
 
 def notes(table: Table) -> list[str]:
     """Everything that belongs under the table, but for the method and the signatures."""
-    found = [*caveats(table), *_sensitivity(table), *_against_paper(table), *_remarks(table)]
+    found = [*caveats(table), *_sensitivity(table), *_against_paper(table)]
+    found += [*_remarks(table), *failures(table)]
     return [printable(note) for note in (*found, *table.results.notes)]
 
 
@@ -81,6 +103,8 @@ def caveats(table: Table) -> Iterator[str]:
         yield "Perplexities from different tokenizers cannot be compared."
     if any(score.reason == "other sentences" for score in scores):
         yield "A row that was scored on other sentences cannot be compared with the base."
+    if any(score.hopeless for score in scores):
+        yield "An inconclusive row stops early if its remaining seeds could not settle it."
     if any(score.reason == "base unstable" for score in scores):
         yield "The base is unstable, so no row gets an interval."
     if any(score.reason in ("one seed", "base too few") for score in scores):
@@ -104,6 +128,9 @@ def findings(table: Table) -> list[tuple[str, list[str]]]:
 
 
 def _findings(table: Table, column: Column) -> Iterator[str]:
+    if table.settings:
+        yield from _findings_across(table, column)
+        return
     rounding = Rounding.of(table, column.name)
     base = table.rows[0].scores[column.name]
     if base.mean is not None:
@@ -116,9 +143,11 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
         rows = sorted(by_verdict[verdict], key=lambda row: -abs(row.scores[column.name].delta or 0))
         for row in rows:
             score = row.scores[column.name]
-            yield f"'{row.name}' is {verdict} than the base: {rounding.difference(score)}."
+            other = f"'{row.result.against}'" if row.result.against else "the base"
+            yield f"'{row.name}' is {verdict} than {other}: {rounding.difference(score)}."
     if rows := by_verdict["equivalent"]:
-        yield f"Equivalent to the base within {column.margin:g}: {_names(rows)}."
+        other = "the row it is against" if any(x.result.against for x in rows) else "the base"
+        yield f"Equivalent to {other} within {column.margin:g}: {_names(rows)}."
     if rows := by_verdict["inconclusive"]:
         yield f"Inconclusive, which does not mean equal: {_names(rows)}."
     if rows := by_verdict["unstable"]:
@@ -126,6 +155,18 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
     if rows := by_verdict[None]:
         reasons = [f"'{row.name}' ({row.scores[column.name].reason})" for row in rows]
         yield f"No verdict: {_listed(reasons)}."
+
+
+def _findings_across(table: Table, column: Column) -> Iterator[str]:
+    for name, found in table.across.items():
+        where = defaultdict(list)
+        for setting, own in table.settings.items():
+            if row := own.row(name):
+                where[row.scores[column.name].verdict or "without a verdict"].append(setting)
+        said = "; ".join(f"{verdict} in {_listed(names)}" for verdict, names in where.items())
+        if found[column.name] == "holds":
+            said = f"{next(iter(where))} in every setting"
+        yield f"'{name}' {'flips: it ' * (found[column.name] == 'flips')}is {said}."
 
 
 def _sensitivity(table: Table) -> Iterator[str]:
@@ -167,6 +208,9 @@ def _remarks(table: Table) -> Iterator[str]:
             remarks.insert(0, f"the same runs as '{row.twin}'")
         if remarks:
             yield f"'{row.name}': {'; '.join(remarks)}."
+
+
+def failures(table: Table) -> Iterator[str]:
     for row in table.rows:
         causes: dict[tuple[str, str], list[str]] = defaultdict(list)
         for run in row.result.runs:

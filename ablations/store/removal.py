@@ -60,7 +60,8 @@ def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[P
         elif run.id not in kept_runs and not weights_only:
             paths.add(folder.path)
     if not others and not weights_only:
-        ours = ("cache/corpora/{}", "cache/pieces/{}", "searches/{}.json", "sources/{}")
+        caches = (f"cache/{name}/{{}}" for name in ("corpora", "pieces", "revisions"))
+        ours = (*caches, "searches/{}.json", "sources/{}")
         paths.update(path for pattern in ours for path in store.root.glob(pattern.format(HEX * 16)))
     return sorted(path for path in paths if path.exists())
 

@@ -29,6 +29,8 @@ class Store:
         self.root = Path(root).expanduser().resolve()
         self.cache = self.root / "cache"
         self._marker = self.root / "store.json"
+        self.answered: set[str] = set()
+        """The names of the answers that have been read."""
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{root} is a file, but a store is a folder.")
         if self._marker.exists():
@@ -120,7 +122,9 @@ class Store:
         path = self.root / "searches" / f"{digest(question)}.json"
         if find and read_json(path) is None:
             write_json(path, find())
-        return read_json(path)
+        if (found := read_json(path)) is not None:
+            self.answered.add(path.stem)
+        return found
 
     def find_run(self, prefix: str) -> RunFolder:
         """By the start of its id, or of its training's."""

@@ -69,6 +69,10 @@ def anchor_value(key: str, value: Any, folder: Path) -> Any:
 
     if key == "data.path" and isinstance(value, str):
         return absolute(value)
+    if key in ("callbacks", "trainer.callbacks") and isinstance(value, list):
+        return [anchor_value(key, x, folder) for x in value]
+    if key in ("callbacks", "trainer.callbacks") and isinstance(value, dict):
+        return {name: anchor_value(key, x, folder) for name, x in value.items()}
     if is_reference(value) and value.rpartition(":")[0].endswith(".py"):
         path, _, name = value.rpartition(":")
         return f"{absolute(path)}:{name}"

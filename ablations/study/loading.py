@@ -21,7 +21,7 @@ from ablations.study.changes import (
 )
 from ablations.study.document import Document, read_document
 from ablations.study.overrides import Overrides
-from ablations.study.schema import Scale, StudyFile, validate_study
+from ablations.study.schema import Rounds, Scale, StudyFile, validate_study
 from ablations.study.shipped import SCALES, scale_file, shipped_studies
 from ablations.tasks import TASKS, Config, Task, task_named
 from lightning_modules.errors import InputError
@@ -38,7 +38,17 @@ class Study:
     task: Task
     scale: str | None
     seeds: Sequence[int]
+    """In rounds, all that a row may get."""
+    rounds: Rounds | None
     base: Layer
+
+    @property
+    def first_seeds(self) -> Sequence[int]:
+        return self.seeds[: self.rounds.min] if self.rounds else self.seeds
+
+    def with_layer(self, layer: Layer) -> "Study":
+        concrete = multiplied(layer, lambda: self.resolve(self.base))
+        return replace(self, base=layered(self.base, concrete))
 
     def resolve(self, layer: Layer, row: str = "base") -> Config:
         with blaming(layer, self.document.name, row):
@@ -96,13 +106,15 @@ def load_study(
         base = read_scale(scale, place, task.presets)[1]
     elif file.scale or overrides.scale:
         raise InputError(f"{place}: scales are presets of our models, not of your own {task.name}.")
+    base |= {key: Setting(x, document.name, True) for key, x in task.implied(path).items()}
     keys = {key: getattr(file, key) for key in task.file_keys if key != "metrics"}
-    add_once(own, {key: Setting(x, document.place(key)) for key, x in keys.items() if x})
+    add_once(own, {key: Setting(x, document.place(key)) for key, x in keys.items() if x or x == 0})
     for name in file.scales:
         read_scale(name, document.place("scales", name))
     at_scale = flatten(document, ("scales", scale or ""), file.scales.get(scale or "", {}))
 
     shown = path.stem if path in shipped_studies().values() else document.name
+    seeds = _seeds(file, overrides)
     loaded = Study(
         name=file.name or path.stem,
         path=path,
@@ -112,11 +124,12 @@ def load_study(
         command=shlex.join(["ablate", "run", shown, *overrides.flags()]),
         task=task.outline() if outline else task,
         scale=scale,
-        seeds=_seeds(file, overrides),
+        seeds=list(range(1, seeds.max + 1)) if isinstance(seeds, Rounds) else seeds,
+        rounds=seeds if isinstance(seeds, Rounds) else None,
         base=base,
     )
     for layer in (anchored(own, path.parent), anchored(at_scale, path.parent), _given(overrides)):
-        loaded = _with_layer(loaded, layer)
+        loaded = loaded.with_layer(layer)
     return loaded
 
 
@@ -142,12 +155,6 @@ def load_included(study: Study, outline: bool = False) -> dict[str, Study]:
     return included
 
 
-def _with_layer(study: Study, layer: Layer) -> Study:
-    return replace(
-        study, base=layered(study.base, multiplied(layer, lambda: study.resolve(study.base)))
-    )
-
-
 def _task(document: Document, file: StudyFile) -> Task:
     name = file.task or next((x for x in TASKS if getattr(file, x, None)), next(iter(TASKS)))
     if name not in TASKS:
@@ -166,14 +173,20 @@ def _task(document: Document, file: StudyFile) -> Task:
     return task
 
 
-def _seeds(file: StudyFile, overrides: Overrides) -> list[int]:
-    if overrides.seeds is None:
-        return file.seeds
-    wanted = overrides.seeds if isinstance(overrides.seeds, int | str) else list(overrides.seeds)
-    try:
-        return StudyFile.model_validate({"seeds": wanted}).seeds
-    except ValidationError as error:
-        raise InputError(describe_error("--seeds", error.errors()[0])) from None
+def _seeds(file: StudyFile, overrides: Overrides) -> list[int] | Rounds:
+    seeds, given = file.seeds, overrides.seeds
+    if given is not None:
+        try:
+            wanted = given if isinstance(given, int | str | dict) else list(given)
+            seeds = StudyFile.model_validate({"seeds": wanted}).seeds
+        except ValidationError as error:
+            raise InputError(describe_error("--seeds", error.errors()[0])) from None
+    if not isinstance(seeds, Rounds):
+        if overrides.settle:
+            raise InputError("--settle goes with seeds in rounds, such as --seeds 3..20.")
+        return seeds
+    in_file = file.seeds.settle if isinstance(file.seeds, Rounds) else []
+    return seeds.model_copy(update={"settle": list(overrides.settle) or seeds.settle or in_file})
 
 
 def _given(overrides: Overrides) -> Layer:

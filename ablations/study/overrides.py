@@ -18,6 +18,7 @@ class Overrides:
     languages: str | Sequence[str] | None = None
     seeds: int | str | Sequence[int] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    settle: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return self != Overrides()
@@ -31,6 +32,7 @@ class Overrides:
             self.seeds if isinstance(self.seeds, str | None) else _flag_value(self.seeds, "seeds")
         )
         flags = [part for key, x in named.items() if x is not None for part in (f"--{key}", str(x))]
+        flags += [part for metric in self.settle for part in ("--settle", metric)]
         for key, value in self.settings.items():
             flags += ["--set", f"{key}={_flag_value(value, key)}"]
         return flags

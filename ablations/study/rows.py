@@ -1,12 +1,13 @@
-"""A study's rows: the base, then `variants`, `vary` and `grid`. All are validated here."""
+"""A study's rows: in each setting the base, then `parts`, `variants`, `vary` and `grid`."""
 
 import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ablations.records.plan import full_name, own_name
 from ablations.study.changes import (
     Layer,
     Setting,
@@ -16,6 +17,7 @@ from ablations.study.changes import (
     layered,
     multiplied,
 )
+from ablations.study.designs import changes_of, designed_rows
 from ablations.study.loading import Study
 from ablations.tasks import Config
 from lightning_modules.errors import InputError
@@ -32,6 +34,17 @@ class Row:
     config: Config
     changes: dict[str, Any]
     cell: tuple[Any, ...] | None = None
+    setting: str | None = None
+    against: str | None = None
+    parts: Sequence[str] = ()
+
+    @property
+    def own_name(self) -> str:
+        return own_name(self.name, self.setting)
+
+
+def base_of(rows: Sequence[Row], row: Row) -> Row:
+    return next(other for other in rows if other.setting == row.setting)
 
 
 def _axes(study: Study, section: str) -> dict[str, list[Setting]]:
@@ -72,22 +85,37 @@ def _unnamed_row(study: Study, base: Config, changes: Layer, keys: list[str]) ->
     return replace(row, name=name(row.changes))
 
 
+def _require_within_limits(study: Study) -> None:
+    file, vary, grid = study.file, _axes(study, "vary"), _axes(study, "grid")
+    counts = {
+        "grid": math.prod(map(len, grid.values())) if grid else 0,
+        "vary": sum(map(len, vary.values())),
+        "variants": len(file.variants),
+        "parts": len(file.parts) * len(file.design or ["add-one"]),
+    }
+    count = (sum(counts.values()) + 1) * (len(file.across) or 1) - 1
+    if count > MAX_ROWS:
+        place = study.document.place(next((x for x in counts if counts[x]), "across"))
+        raise InputError(f"{place}: that makes {count:,} rows; a study may have {MAX_ROWS:,}.")
+    runs = (count + 1) * (len(study.seeds) + (file.tune.trials if file.tune else 0))
+    if runs > MAX_RUNS:
+        place = "--seeds" if study.overrides.seeds else study.document.place("seeds")
+        raise InputError(f"{place}: that makes {runs:,} runs; a study may have {MAX_RUNS:,}.")
+    for section in ("variants", "parts", "across"):
+        for name in getattr(file, section):
+            if not name.strip() or len(name) > 200:
+                place = study.document.place(section, name)
+                raise InputError(f"{place}: a name must have 1 to 200 characters.")
+
+
 def _candidates(study: Study, base: Config) -> Iterator[tuple[Row, bool]]:
     """Each row, and whether it has a name of its own."""
     document, vary, grid = study.document, _axes(study, "vary"), _axes(study, "grid")
-    cells = math.prod(map(len, grid.values())) if grid else 0
-    count = len(study.file.variants) + sum(map(len, vary.values())) + cells
-    if count > MAX_ROWS:
-        place = document.place("grid" if grid else "vary" if vary else "variants")
-        raise InputError(f"{place}: that makes {count:,} rows; a study may have {MAX_ROWS:,}.")
-    runs = (count + 1) * (len(study.seeds) + (study.file.tune.trials if study.file.tune else 0))
-    if runs > MAX_RUNS:
-        place = "--seeds" if study.overrides.seeds else document.place("seeds")
-        raise InputError(f"{place}: that makes {runs:,} runs; a study may have {MAX_RUNS:,}.")
+    for name, parts, against in designed_rows(study):
+        row = _row(study, base, name, document.place("parts"), changes_of(study, parts))
+        yield replace(row, parts=parts, against=against), True
     for name, changes in study.file.variants.items():
         place = document.place("variants", name)
-        if not name.strip() or len(name) > 200:
-            raise InputError(f"{place}: a row's name must have 1 to 200 characters.")
         yield _row(study, base, name, place, flatten(document, ("variants", name), changes)), True
     keys = list({*vary, *grid})
     for key, settings in vary.items():
@@ -99,6 +127,21 @@ def _candidates(study: Study, base: Config) -> Iterator[tuple[Row, bool]]:
 
 
 def expand_rows(study: Study) -> list[Row]:
+    """Validates them all."""
+    _require_within_limits(study)
+    if not study.file.across:
+        return _rows_of(study)
+    rows: dict[str, Row] = {}
+    for setting, changes in study.file.across.items():
+        layer = flatten(study.document, ("across", setting), changes)
+        for row in _rows_of(study.with_layer(anchored(layer, study.path.parent))):
+            if (name := full_name(row.name, setting)) in rows:
+                raise InputError(f"{row.place}: two rows are named '{name}'.")
+            rows[name] = replace(row, name=name, setting=setting)
+    return list(rows.values())
+
+
+def _rows_of(study: Study) -> list[Row]:
     base = study.resolve(study.base)
     rows = {"base": Row("base", study.document.place("base"), study.base, base, {})}
     for row, named in _candidates(study, base):

@@ -27,12 +27,30 @@ def _seed_list(value: Any) -> Any:
     if type(value) is int and 1 <= value <= MAX_SEEDS:
         return list(range(1, value + 1))
     if not isinstance(value, list) or not 1 <= len(value) <= MAX_SEEDS:
-        raise ValueError(f"must be a number from 1 to {MAX_SEEDS:,}, or a list of seeds")
+        raise ValueError(f"must be a number from 1 to {MAX_SEEDS:,}, a list, or such as 3..20")
     if not all(type(seed) is int and 0 <= seed < TUNING_SEED for seed in value):
         raise ValueError(f"must hold whole numbers from 0 to {TUNING_SEED - 1:,}")
     if len(set(value)) < len(value):
         raise ValueError("must not repeat a seed, which would count one run twice")
     return value
+
+
+def _seed_rule(value: Any) -> Any:
+    if isinstance(value, str) and (ends := re.fullmatch(r" *(\d{1,9}) *\.\. *(\d{1,9}) *", value)):
+        value = {"min": int(ends[1]), "max": int(ends[2])}
+    if not isinstance(value, dict):
+        return _seed_list(value)
+    if unknown := [key for key in value if key not in Rounds.model_fields]:
+        raise ValueError(f"must have min, max and settle, not '{unknown[0]}'")
+    least, most = value.get("min", 3), value.get("max", 20)
+    if not (type(least) is type(most) is int and 2 <= least <= most <= MAX_SEEDS):
+        raise ValueError(f"must go from 2 seeds or more up to {MAX_SEEDS:,} at most, as 3..20 does")
+    settle = _listed(value.get("settle") or [])
+    return Rounds(min=least, max=most, settle=list(map(str, settle)))
+
+
+def _designs(value: Any) -> Any:
+    return [re.sub(r"[ _]", "-", str(name).strip().lower()) for name in _listed(value)]
 
 
 def _split_name(value: Any) -> Any:
@@ -48,6 +66,23 @@ def _goal(value: Any) -> Any:
 Values = Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Changes = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Design = Literal["add-one", "leave-one-out", "cumulative"]
+
+
+class Rounds(Settings):
+    min: int = 3
+    """Every row gets this many seeds."""
+    max: int = 20
+    """A row that stays open gets up to this many."""
+    settle: list[str] = []
+    """The metrics to settle. Unset: each that has a margin, or else the first."""
+
+
+class Match(Settings):
+    parameters: str | None = None
+    """The key, such as `model.d_ff`, that gives each row as many parameters as the base."""
+    flops: str | None = None
+    """The key, such as `train.steps`, that gives each row the base's compute."""
 
 
 class Range(Settings):
@@ -128,7 +163,7 @@ class StudyFile(Settings):
     description: str = ""
     """One line for `ablate list`."""
     task: Annotated[str, AnyCase] | None = None
-    """What is trained. Unset: `translation`, or `module` beside that key."""
+    """What is trained. Unset: `translation`, or `module` or `command` beside that key."""
     scale: Annotated[str, AnyCase] | None = None
     """A preset of data, model and training. Unset: `quick`."""
     data: Changes = {}
@@ -147,8 +182,16 @@ class StudyFile(Settings):
     """For each key, a row per value."""
     grid: Changes = {}
     """A row per combination of the keys' values."""
-    seeds: Annotated[list[int], BeforeValidator(_seed_list)] = [1, 2, 3]
-    """N means seeds 1 to N; or a list."""
+    parts: dict[str, Changes] = {}
+    """Named changes, which `design` makes into rows."""
+    design: Annotated[list[Design], BeforeValidator(_designs)] = []
+    """`add-one`, `leave-one-out`, `cumulative`, or a list of them. Unset: `add-one`."""
+    match: Match | None = None
+    """Keys to solve for, so that every row has the base's size."""
+    across: dict[str, Changes] = {}
+    """Named settings. The whole study is run in each, with a base of its own."""
+    seeds: Annotated[list[int] | Rounds, BeforeValidator(_seed_rule)] = [1, 2, 3]
+    """N means seeds 1 to N; or a list; or rounds, as `3..20` or `{min, max, settle}`."""
     split: Annotated[Literal["valid", "test"], BeforeValidator(_split_name)] | None = None
     """What the table shows. Unset: `valid`, or `test` in a tuned study."""
     margin: dict[str, Annotated[Real, Field(gt=0)]] = {}
@@ -161,8 +204,20 @@ class StudyFile(Settings):
     """Your own LightningModule, in place of the translator."""
     datamodule: str | None = None
     """Its LightningDataModule. Unset: the module has its own data loaders."""
+    callbacks: Annotated[list[str | dict[str, Any]], BeforeValidator(_listed)] = []
+    """Its Lightning callbacks, each a `class_path` with `init_args`."""
+    command: str | list[Any] | None = None
+    """Your own program, as a line or a list. It is never given to a shell."""
+    arguments: Annotated[Literal["flags", "equals", "hydra"], AnyCase] | None = None
+    """How `args.*` are appended to it: `--lr 0.1` (unset), `--lr=0.1` or `lr=0.1`."""
+    patterns: dict[str, str] = {}
+    """For a metric, a regular expression whose one group is the score in what it prints."""
+    sources: Names = []
+    """Globs of further files that its results depend on."""
+    timeout: Real | str | None = None
+    """Seconds, or a time such as `90m` or `2h`, after which one of its runs fails."""
     metrics: dict[str, Annotated[Literal["min", "max"], BeforeValidator(_goal)]] = {}
-    """What that module logs in validation, each `min` or `max`."""
+    """What your module logs in validation, or your program reports, each `min` or `max`."""
     paper: dict[str, dict[str, Real]] = {}
     """For a row, published figures to print beside ours."""
     groups: dict[str, Names] = {}
@@ -211,7 +266,17 @@ def validate_study(document: Document) -> StudyFile:
         message = describe_error(key, error)
         if error["type"] == "extra_forbidden":
             hint = suggestion(str(address[-1]), _keys_beside(StudyFile, address))
-            if key.partition(".")[0] in ("model", "train", "tokenizer", "decode", "module"):
+            sections = (
+                "model",
+                "train",
+                "tokenizer",
+                "decode",
+                "module",
+                "trainer",
+                "args",
+                "code",
+            )
+            if key.partition(".")[0] in sections:
                 hint = " It belongs under 'base:'."
             message = f"unknown key '{key}'.{hint}"
         raise InputError(f"{document.place(*address)}: {message}") from None

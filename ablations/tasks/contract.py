@@ -12,7 +12,7 @@ from lightning_modules.errors import InputError
 if TYPE_CHECKING:
     from ablations.records.attention import AttentionMap
     from ablations.records.results import Counts
-    from ablations.store.folders import Trained, TrainingFolder
+    from ablations.store.folders import RunFolder, Trained, TrainingFolder
 
 Config = dict[str, Any]
 """Dotted keys with values that JSON can hold."""
@@ -79,6 +79,15 @@ class Fault:
     stage: Literal["training", "scoring"]
     says: str
     touches: Callable[[Setup], bool]
+    shows_in: Callable[[Setup, "RunFolder"], bool] = lambda *_: True
+    """Where a run's own files can clear it."""
+
+
+@dataclass(frozen=True)
+class FinishedRow:
+    name: str
+    setup: Setup
+    runs: Sequence["RunFolder"]
 
 
 class Model(Protocol):
@@ -101,10 +110,16 @@ class Task(ABC):
     file_keys: Sequence[str] = ()
     """The keys of a study file that are its own. All but `metrics` become settings."""
     spreads_over_devices = False
+    examples = "examples"
+    """What its splits are made of, and its verdicts resample."""
+    resumes = False
+    """Whether a run that is stopped goes on from where it was."""
     opens = False
     """Whether it has `open`."""
     usage: Sequence[str] = ()
     """Commands that use a finished run, with `{run}` for its id."""
+    knows_its_splits = True
+    """Before training. If not, a table shows the test split only when it is asked for."""
 
     def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
         self.name, self.goals = name, dict(goals)
@@ -135,6 +150,14 @@ class Task(ABC):
         """Itself; or, if planning runs the user's code, a stand-in that plans rows without runs."""
         return self
 
+    def implied(self, study_file: Path) -> Config:
+        """Settings that follow from where the study is."""
+        return {}
+
+    def hindsight(self, rows: Sequence[FinishedRow], split: str) -> list[str]:
+        """Warnings that only the finished runs can give. The first row is the base."""
+        return []
+
     def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
         """What is allowed but probably not meant. `chosen` are the keys that the user set."""
         return []
@@ -148,8 +171,12 @@ class Task(ABC):
         return []
 
     def describe(self, setup: Setup) -> str:
-        """The model and its training, in a phrase."""
+        """The model, its data and its training, in a phrase for the methods paragraph."""
         return ""
+
+    def cost(self, setup: Setup) -> float:
+        """A run's time in any unit, from its settings alone. Only the ratios of rows matter."""
+        return 1.0
 
     def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
         return None

@@ -10,15 +10,18 @@ from ablations.records.plan import Plan
 from ablations.report.sheets import Sheet, panel_of
 from ablations.store.store import Store
 from ablations.study.loading import Study
-from ablations.study.rows import Row, expand_rows
+from ablations.study.rows import Row, base_of, expand_rows
 from ablations.tasks.contract import DIFFERS, Finding
 from lightning_modules.errors import InputError
 
 
-def check_rows(study: Study, base: Row, rows: Sequence[Row]) -> Iterator[tuple[Row, list[Finding]]]:
+def check_rows(
+    study: Study, rows: Sequence[Row], checked: Sequence[Row]
+) -> Iterator[tuple[Row, list[Finding]]]:
     worker = None
     with ExitStack() as stack:
-        for row in rows:
+        for row in checked:
+            base = base_of(rows, row)
             if worker is None or not worker.is_alive:
                 worker = stack.enter_context(closing(WorkerProcess(threads=1)))
             against = None if row is base else base.config
@@ -45,7 +48,7 @@ def require_sound_plugins(
         if planned.setup.plugins
         and not (planned.runs and all(store.folder(run).record() for run in planned.runs))
     ]
-    for row, findings in list(check_rows(study, rows[0], unfinished)):
+    for row, findings in list(check_rows(study, rows, unfinished)):
         for finding in findings:
             message = f"the row '{row.name}' fails the check '{finding.check}': {finding.problem}."
             if finding.problem and finding.fatal:
@@ -53,13 +56,13 @@ def require_sound_plugins(
             if finding.problem:
                 say(f"Warning: {message}")
             if finding.problem and finding.check == DIFFERS:
-                setups = (plan.rows[rows.index(row)].setup, plan.rows[0].setup)
-                store.answer(sameness(*setups), lambda: True)
+                planned = plan.rows[rows.index(row)]
+                store.answer(sameness(planned.setup, plan.base_of(planned).setup), lambda: True)
 
 
 def check_study(study: Study) -> Sheet:
     rows = expand_rows(study)
-    found = {row.name: findings for row, findings in check_rows(study, rows[0], rows)}
+    found = {row.name: findings for row, findings in check_rows(study, rows, rows)}
     records = [{"row": name, **vars(x)} for name, findings in found.items() for x in findings]
     lines = [
         {"row": name}

@@ -14,7 +14,7 @@ def require_testable(study: Study, plan: Plan) -> None:
         if claim.study is not None:
             require_known(study, "included study", claim.study, plan.included, "claims", n, "study")
         subject = plan if claim.study is None else plan.included[claim.study]
-        rows, metrics = [row.name for row in subject.rows], [x.name for x in subject.metrics]
+        rows, metrics = [row.own_name for row in subject.rows], [x.name for x in subject.metrics]
         for m, test in enumerate(claim.tests):
             address = ("claims", n, "tests", m)
             require_known(study, "row", test.row, rows, *address, "row")

@@ -1,6 +1,7 @@
 """`plan`: what a study holds, and what is left of it in time, memory and disk."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +11,12 @@ import psutil
 
 from ablations.analysis.table import build_table
 from ablations.execution.engines import Resources
-from ablations.execution.progress import duration
-from ablations.planning.reading import read_results
+from ablations.planning.matching import matched_rows
+from ablations.planning.reading import combined, read_results
 from ablations.planning.runs import cautions, lacks_data, prepare_data
 from ablations.records.plan import Plan
 from ablations.records.results import RowResult, RunResult, StudyResults
-from ablations.report.numbers import abbreviated, scientific
+from ablations.report.numbers import abbreviated, duration, scientific
 from ablations.report.records import to_dict
 from ablations.report.sheets import Sheet, panel_of
 from ablations.store.store import Store
@@ -23,7 +24,14 @@ from ablations.study.changes import blaming
 from ablations.study.loading import Study
 from ablations.study.rows import Row, expand_rows
 from ablations.workflows.finding import fresh_plan
-from ablations.workflows.probing import Measured, Work, missing_work, needs_of, probe_rows
+from ablations.workflows.probing import (
+    Measured,
+    Work,
+    missing_work,
+    needs_of,
+    possible_work,
+    probe_rows,
+)
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
 
@@ -52,22 +60,24 @@ def _plan_if_data(
 def _results(
     study: Study, rows: Sequence[Row], plan: Plan | None, store: Store, cache: Path
 ) -> StudyResults:
-    unnamed = [RunResult("", seed, "pending") for seed in study.seeds]
+    unnamed = [RunResult("", seed, "pending") for seed in study.first_seeds]
     if plan is None:
-        bare = [RowResult(row.name, unnamed, row.changes) for row in rows]
-        results = StudyResults(
-            study.name, study.file.split or "valid", [], bare, f"{study.name} ({study.scale})"
-        )
-        results = replace(results, warnings=cautions(study, rows))
+        split, title = study.file.split or "valid", f"{study.name} ({study.scale})"
+        results = StudyResults(study.name, split, [], [], title, warnings=cautions(study, rows))
+        bare = [
+            RowResult(x.own_name, [], x.changes, against=x.against, parts=x.parts) for x in rows
+        ]
     else:
         results = read_results(store, plan)
-    sized = []
-    for n, (row, result) in enumerate(zip(rows, results.rows, strict=False)):
+        parts = results.settings.values() or [results]
+        bare = [row for part in parts for row in part.rows if row.group != "quoted" or row.runs]
+    sized: dict[str | None, list[RowResult]] = defaultdict(list)
+    for n, (row, result) in enumerate(zip(rows, bare, strict=True)):
         setup = plan.rows[n].setup if plan else None
         with blaming(row.settings, study.document.name, row.name):
             size = study.task.size(setup.config if setup else row.config, setup, cache)
-        sized.append(replace(result, runs=result.runs or unnamed, **vars(size)))
-    return replace(results, rows=sized)
+        sized[row.setting].append(replace(result, runs=result.runs or unnamed, **vars(size)))
+    return combined({name: replace(results, rows=x, settings={}) for name, x in sized.items()})
 
 
 def _bytes(count: float) -> str:
@@ -85,12 +95,14 @@ def estimate(
     """Without `resources`, or without the data, the counts alone."""
     rows = expand_rows(study)
     plan = _plan_if_data(study, store, cache, resources is not None, say)
+    rows = matched_rows(study, rows, store, cache if plan else None)
     for note in prepare_data(study, rows, plan, cache) if plan else ():
         say(note)
     results = _results(study, rows, plan, store, cache)
-    work = missing_work(store, plan, len(study.seeds), seen) if plan else []
+    work = missing_work(store, plan, seen) if plan else []
+    possible = possible_work(store, plan, seen) if plan else []
     needs: dict[str, Any] = dict.fromkeys(
-        ("workers", "seconds", "memory_bytes", "gpu_memory_bytes", "disk_bytes")
+        ("workers", "seconds", "seconds_at_most", "memory_bytes", "gpu_memory_bytes", "disk_bytes")
     )
     probes: dict[str, Measured] = {}
     notes = ["FLOPs count the matrix products of one run's training."]
@@ -99,17 +111,18 @@ def estimate(
             "Without the data: a full vocabulary, and sentences of 30 pieces, are assumed."
         )
     elif not work:
-        needs |= {"seconds": 0.0, "memory_bytes": 0, "disk_bytes": 0}
+        needs |= {"seconds": 0.0, "seconds_at_most": 0.0, "memory_bytes": 0, "disk_bytes": 0}
         notes.insert(0, "Nothing is left to train.")
     elif resources is not None:
         say("Timing a few steps of each row...")
-        wanted = {piece.row for piece in work}
+        wanted = {piece.row for piece in (*work, *possible)}
         probes, slots, start_up = probe_rows(
             [x for x in plan.rows if x.name in wanted], store, cache, resources
         )
         if probes:
-            needs = needs_of(work, probes, slots)
-            needs["seconds"] += start_up + _REPORT_SECONDS
+            needs = needs_of([*work, *possible], probes, slots)
+            needs["seconds_at_most"] = needs["seconds"] + start_up + _REPORT_SECONDS
+            needs["seconds"] = needs_of(work, probes, slots)["seconds"] + start_up + _REPORT_SECONDS
             notes[:0] = _outlook(needs, store, bool(plan.tune))
 
     data = to_dict(build_table(results))
@@ -126,24 +139,37 @@ def estimate(
         }
         for row in results.rows
     ]
-    for nested, record in zip(data["rows"], records, strict=True):
+    listed = [row for x in data.get("settings", [data]) for row in x["rows"]]
+    for nested, record in zip(listed, records, strict=True):
         nested |= {key: record[key] for key in ("trained", "seconds_per_run")}
     tune = study.file.tune
-    trials = sum(tune.trials for row in rows if tune.covers(row.name)) if tune else 0
-    left = len(work) if plan else len(rows) * len(study.seeds) + trials
-    head = {key: data[key] for key in ("study", "title", "split", "rows")}
-    size = f"{counted(len(rows), 'row')}, {counted(len(study.seeds), 'seed')}"
-    scope = f"{size}, {counted(left, 'run')} to do"
+    trials = sum(tune.trials for row in rows if tune.covers(row.own_name)) if tune else 0
+    least, most = (len(rows) * len(x) + trials for x in (study.first_seeds, study.seeds))
+    if plan:
+        least, most = len(work), len(work) + len(possible)
+    head: dict[str, Any] = {
+        key: data[key] for key in ("study", "title", "split", "rows", "settings") if key in data
+    }
+    seeds = _span(len(study.first_seeds), len(study.seeds), "seed")
+    scope = f"{counted(len(rows), 'row')}, {seeds}, {_span(least, most, 'run')} to do"
     panel = panel_of("", [_line(record) for record in records])
     return Sheet(
         results.title,
         scope,
         [panel],
         notes,
-        {**head, "runs_to_do": left, **needs},
+        {**head, "runs_to_do": least, "runs_at_most": most, **needs},
         records,
         results.warnings,
     )
+
+
+def _span(least: int, most: int, what: str) -> str:
+    return f"{least:,} to " * (least < most) + counted(most, what)
+
+
+def _time(needs: dict[str, Any]) -> str:
+    return " to ".join(dict.fromkeys(duration(needs[x]) for x in ("seconds", "seconds_at_most")))
 
 
 def _line(record: dict[str, Any]) -> dict[str, str]:
@@ -164,7 +190,7 @@ def _outlook(needs: dict[str, Any], store: Store, is_tuned: bool) -> list[str]:
         else ""
     )
     notes = [
-        f"Still needed: about {duration(needs['seconds'])} with {needs['workers']} at a time, "
+        f"Still needed: about {_time(needs)} with {needs['workers']} at a time, "
         f"{_bytes(needs['memory_bytes'])} of memory{gpu}, "
         f"and {_bytes(needs['disk_bytes'])} of disk."
     ]
@@ -185,7 +211,9 @@ def combine(own: Sheet, included: Sequence[Sheet]) -> Sheet:
     parts, data = [*included, own], dict(own.data)
     for key, total in (
         ("runs_to_do", sum),
+        ("runs_at_most", sum),
         ("seconds", sum),
+        ("seconds_at_most", sum),
         ("disk_bytes", sum),
         ("memory_bytes", max),
     ):
@@ -197,8 +225,9 @@ def combine(own: Sheet, included: Sequence[Sheet]) -> Sheet:
     if data["seconds"]:
         notes.insert(
             0,
-            f"Still needed: about {duration(data['seconds'])}, {_bytes(data['memory_bytes'])} of "
+            f"Still needed: about {_time(data)}, {_bytes(data['memory_bytes'])} of "
             f"memory and {_bytes(data['disk_bytes'])} of disk.",
         )
-    scope = f"{len(included)} studies included, {data['runs_to_do']} runs to do"
+    runs = _span(data["runs_to_do"], data["runs_at_most"], "run")
+    scope = f"{len(included)} studies included, {runs} to do"
     return replace(own, scope=scope, panels=panels, notes=notes, data=data)

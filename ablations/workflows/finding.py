@@ -29,7 +29,11 @@ def stored_plans(study: str | Path, store: Store, surely: bool = False) -> list[
 
 def fresh_plan(study: Study, store: Store, cache: Path, outline: bool = False) -> Plan:
     plan = Planner(study, store, cache, outline).plan()
-    same = (x for x in store.plans() if x.rows[0] == plan.rows[0] and x.claims == plan.claims)
+    same = (
+        x
+        for x in store.plans()
+        if x.rows[0].runs[:1] == plan.rows[0].runs[:1] and x.claims == plan.claims
+    )
     return plan.model_copy(update={"computed": next(same, plan).computed})
 
 

@@ -1,6 +1,5 @@
 """The work that a plan has left, and what a short probe says that it will take."""
 
-import heapq
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,9 +9,10 @@ from typing import Any
 
 from ablations.execution.engines import Resources
 from ablations.execution.engines.local import LocalEngine
+from ablations.execution.forecast import makespan
 from ablations.execution.jobs import Job
 from ablations.planning.ids import identify
-from ablations.records.plan import Plan, PlannedRow
+from ablations.records.plan import Plan, PlannedRow, Run
 from ablations.store.store import Store
 from lightning_modules.errors import InputError
 
@@ -37,14 +37,35 @@ class Work:
         )
 
 
-def missing_work(store: Store, plan: Plan, seeds: int, seen: set[str]) -> list[Work]:
+def missing_work(store: Store, plan: Plan, seen: set[str]) -> list[Work]:
     """In the order of running. `seen` gathers ids, so that a shared run counts once."""
     work = []
     for row in plan.rows:
         if plan.tune and not row.runs:
             ended = sum(not x.run or bool(store.folder(x.run).record()) for x in row.trials)
+            seeds = plan.looks[0] if plan.looks else len(plan.seeds)
             work += [Work(row.name, True)] * (plan.tune["trials"] - ended + seeds)
-    for row, run in plan.table_runs():
+    return work + _missing(store, plan.table_runs(), seen)
+
+
+def possible_work(store: Store, plan: Plan, seen: set[str]) -> list[Work]:
+    """What later rounds add if no row settles."""
+    if not plan.looks:
+        return []
+    going = {name for name, _ in plan.ahead}
+    later = [
+        (row, identify(row.setup, seed))
+        for row in plan.rows
+        if row.name in going
+        for seed in plan.seeds[len(row.runs) :]
+    ]
+    untuned = [Work(row.name, True) for row in plan.rows if plan.tune and not row.runs]
+    return untuned * (plan.looks[-1] - plan.looks[0]) + _missing(store, later, set(seen))
+
+
+def _missing(store: Store, runs: Sequence[tuple[PlannedRow, Run]], seen: set[str]) -> list[Work]:
+    work = []
+    for row, run in runs:
         folder = store.folder(run)
         if run.id not in seen and folder.record() is None:
             trains = run.training_id not in seen and folder.training.trained() is None
@@ -91,16 +112,15 @@ def probe_rows(
 
 
 def needs_of(work: Sequence[Work], probes: dict[str, Measured], slots: int) -> dict[str, float]:
-    workers = [0.0] * min(slots, len(work))
-    for piece in work:
-        heapq.heapreplace(workers, workers[0] + piece.seconds(probes[piece.row]))
+    workers = min(slots, len(work))
+    seconds = sorted((piece.seconds(probes[piece.row]) for piece in work), reverse=True)
     weights = [4 * probes[piece.row]["parameters"] * piece.trains for piece in work]
     # While a run trains, it has two checkpoints, each with Adam's two moments.
-    disk = sum(weights) + 6 * max(weights) * len(workers) + _OUTPUT_BYTES * len(work)
+    disk = sum(weights) + 6 * max(weights) * workers + _OUTPUT_BYTES * len(work)
     return {
-        "workers": len(workers),
-        "seconds": max(workers),
-        "memory_bytes": len(workers) * max(x["memory"] for x in probes.values()),
+        "workers": workers,
+        "seconds": makespan(seconds, workers),
+        "memory_bytes": workers * max(x["memory"] for x in probes.values()),
         "gpu_memory_bytes": max(x["gpu_memory"] for x in probes.values()),
         "disk_bytes": disk,
     }

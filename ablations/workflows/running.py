@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ablations.analysis.flags import some_names
 from ablations.analysis.table import Table
+from ablations.execution.budget import Budget
 from ablations.execution.coordinator import Coordinator
 from ablations.execution.engines import Resources
 from ablations.execution.progress import Progress
 from ablations.planning.entries import entries
+from ablations.planning.ids import identify
 from ablations.planning.planner import Planner
 from ablations.planning.repairs import discard_defects
-from ablations.planning.runs import prepare_data
+from ablations.planning.runs import prepare_data, require_metric
 from ablations.planning.staleness import with_staleness
 from ablations.records.plan import Plan
 from ablations.report.sheets import Sheet, sheet_of
@@ -54,8 +58,14 @@ def run_study(
     servers: Servers,
     retrain: bool,
     retrain_shared: bool = False,
+    *,
+    budget: str | None = None,
+    metrics: Sequence[str] = (),
+    require_claims: bool = False,
 ) -> Finished:
-    study = load_study(name, overrides)
+    clock, study = Budget(budget), load_study(name, overrides)
+    if require_claims and not study.file.claims:
+        raise InputError(f"--require-claims: {study.document.name} has no 'claims:' to require.")
     if sheet := compute_sheet(study, store):
         return Finished(sheet)
     if resources.devices > 1 and not study.task.spreads_over_devices:
@@ -65,19 +75,27 @@ def run_study(
     with Progress() as progress:
         own = Planner(study, store, store.cache)
         planners = [*own.included.values(), own]
+        for metric in metrics:
+            require_metric("--metric", metric, own.first.metrics)
         for planner in planners:
             require_ready(planner, store, progress.say_once)
         trackers = Trackers(store, servers, lambda text: progress.say(f"Warning: {text}"))
-        with closing(Coordinator(store, resources, progress)) as coordinator:
+        with closing(Coordinator(store, resources, progress, clock)) as coordinator:
             if retrain or retrain_shared:
                 coordinator.start()  # an engine that cannot start must not cost the old results
                 _discard(store, [x.plan() for x in planners], retrain_shared, progress.say)
             tables = [_run(x, store, coordinator, trackers, progress) for x in planners]
-    return Finished(sheet_of(tables[-1]), bool(coordinator.failures))
+        if coordinator.stopped:
+            without = " without --retrain" * (retrain or retrain_shared)
+            progress.say(f"The budget of {budget} is used up. The same command{without} goes on.")
+    return Finished(sheet_of(replace(tables[-1], picked=metrics)), bool(coordinator.failures))
 
 
 def _discard(store: Store, plans: Sequence[Plan], shared: bool, say: Callable[[str], None]) -> None:
     runs = {run.training_id: run for plan in plans for run in plan.all_runs()}
+    # Fresh rounds may reach any of the seeds.
+    later = (identify(row.setup, n) for x in plans if x.looks for row in x.rows for n in x.seeds)
+    runs |= {run.training_id: run for run in later}
     for other in () if shared else other_plans(store, plans):
         if kept := sum(bool(runs.pop(run.training_id, None)) for run in other.all_runs()):
             say(
@@ -90,22 +108,32 @@ def _discard(store: Store, plans: Sequence[Plan], shared: bool, say: Callable[[s
 def _run(
     planner: Planner, store: Store, coordinator: Coordinator, trackers: Trackers, progress: Progress
 ) -> Table:
-    plan = store.remember(planner.plan(may_ask=True))
-    for repair in discard_defects(store, plan):
-        progress.say(f"Warning: {repair}")
-    missing = coordinator.missing(plan)
-    _announce(plan, len(missing), progress)
+    plan = planner.first
+
+    def replan() -> Plan:
+        nonlocal plan
+        before, plan = plan, store.remember(planner.plan(may_ask=True))
+        keep_sources(store, [entry.setup for entry in entries(plan)])
+        _announce_round(before, plan, progress)
+        trackers.plan = plan
+        return plan
+
+    # Every round that is replayed reads runs, so each is mended before the next is believed.
+    while True:
+        planner.rounds.forget()
+        plan = store.remember(planner.plan(may_ask=True))
+        repairs = list(discard_defects(store, plan))
+        for repair in repairs:
+            progress.say(f"Warning: {repair}")
+        if not (repairs and plan.looks):
+            break
+    keep_sources(store, [entry.setup for entry in entries(plan)])
+    _announce(plan, len(coordinator.missing(plan)), progress)
     table = None
     with ExitStack() as ending:
         try:
             with trackers.live(plan):
-                while True:
-                    keep_sources(store, [entry.setup for entry in entries(plan)])
-                    if not missing:
-                        break
-                    coordinator.train(missing)
-                    trackers.plan = plan = store.remember(planner.plan(may_ask=True))
-                    missing = coordinator.missing(plan)
+                coordinator.complete(plan, replan)
                 ending.enter_context(progress.waiting(trackers.state))
             if computed := compute_claims(store, plan):
                 plan = store.remember(plan.model_copy(update={"computed": computed}))
@@ -118,8 +146,16 @@ def _run(
 def _announce(plan: Plan, missing: int, progress: Progress) -> None:
     runs = {entry.run.id for entry in entries(plan)}
     what = "all are trained" if not missing else f"{missing} to train"
-    so_far = " so far" if not all(row.runs for row in plan.rows) else ""
+    so_far = " so far" if plan.ahead or not all(row.runs for row in plan.rows) else ""
     size = f"{counted(len(plan.rows), 'row')}, {counted(len(runs), 'run')}"
     progress.say(f"{plan.title}: {size}{so_far}, {what}.")
     for warning in plan.warnings if missing else ():
         progress.say(f"Warning: {warning}")
+
+
+def _announce_round(before: Plan, plan: Plan, progress: Progress) -> None:
+    pairs = zip(before.rows, plan.rows, strict=True)
+    grown = [row for earlier, row in pairs if 0 < len(earlier.runs) < len(row.runs)]
+    if grown:
+        names = some_names([row.name for row in grown])
+        progress.say(f"Next round: {max(len(row.runs) for row in grown)} seeds for {names}.")

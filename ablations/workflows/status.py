@@ -1,19 +1,20 @@
 """`status`: how far a study has come."""
 
 import textwrap
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 
-from ablations.execution.progress import Underway, duration, seconds_left
+from ablations.execution.forecast import Forecast, Underway
 from ablations.planning.entries import entries
 from ablations.planning.repairs import defect_warnings
 from ablations.records.plan import Plan
+from ablations.report.numbers import duration
 from ablations.report.printable import printable
 from ablations.store.store import Store
 
 
 def study_status(store: Store, plan: Plan) -> dict[str, Any]:
-    runs, took, unfinished = [], defaultdict(list), []
+    runs, forecast, unfinished = [], Forecast(), []
     for entry in entries(plan):
         folder = store.folder(entry.run)
         record = folder.record()
@@ -21,8 +22,9 @@ def study_status(store: Store, plan: Plan) -> dict[str, Any]:
         last = {} if record else next(reversed(folder.training.history()), {})
         done = 1.0 if record else last.get("done", 0.0)
         if record and status == "finished":
-            took[entry.row.name].append(record.seconds)
+            forecast.recall(entry, record.seconds)
         if not record:
+            forecast.cost(entry)
             unfinished.append(Underway(entry.name, entry.row.name, done, last.get("elapsed", 0.0)))
         cause = record.cause if record else folder.failure()
         runs.append(
@@ -33,7 +35,7 @@ def study_status(store: Store, plan: Plan) -> dict[str, Any]:
         "study": plan.name,
         "title": plan.title,
         "counts": dict(counts),
-        "seconds_left": seconds_left(unfinished, took, counts["running"])
+        "seconds_left": forecast.seconds_left(unfinished, counts["running"])
         if counts["running"]
         else None,
         "command": plan.command,

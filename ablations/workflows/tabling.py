@@ -1,12 +1,13 @@
 """A plan's table, with its claims' scorecard."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ablations.analysis.claims import judge_claims
 from ablations.analysis.table import Table, build_table
 from ablations.planning.reading import read_results
+from ablations.planning.runs import require_metric
 from ablations.records.plan import Plan
 from ablations.records.results import StudyResults
 from ablations.report.sheets import Sheet, sheet_of
@@ -30,7 +31,16 @@ def tabulate(
     return build_table(results)
 
 
-def find_sheet(study: str | Path, overrides: Overrides, store: Store, split: str | None) -> Sheet:
-    return stored_sheet(study, overrides, store) or sheet_of(
-        tabulate(store, find_plan(study, overrides, store), split)
-    )
+def find_sheet(
+    study: str | Path,
+    overrides: Overrides,
+    store: Store,
+    split: str | None,
+    metrics: Sequence[str] = (),
+) -> Sheet:
+    if sheet := stored_sheet(study, overrides, store):
+        return sheet
+    plan = find_plan(study, overrides, store)
+    for metric in metrics:
+        require_metric("--metric", metric, plan.metrics)
+    return sheet_of(replace(tabulate(store, plan, split), picked=metrics))

@@ -140,8 +140,8 @@ class TranslationTask(LightningTask):
             _has_unsuited_bleu,
         ),
     )
-    presets = "."
-    spreads_over_devices = opens = True
+    presets, examples = ".", "sentences"
+    spreads_over_devices = resumes = opens = True
     usage = (
         "ablate translate {run} < sentences.txt",
         "ablate attention {run} 'A sentence.' -o attention.html",
@@ -208,6 +208,7 @@ class TranslationTask(LightningTask):
             corpus=corpus.folder.name,
             plugins=plugins,
             splits=list(evaluated),
+            sizes=dict(corpus.sizes),
             notes=list(corpus.notes),
         )
 
@@ -252,15 +253,29 @@ class TranslationTask(LightningTask):
 
     def describe(self, setup: Setup) -> str:
         config = nested(setup.config)
-        model, train = config.model, config.train
+        model, train, data = config.model, config.train, setup.data_label
+        if pairs := setup.sizes.get("train"):
+            moved = config.data.hold_out
+            held = f"; {moved:,} more were moved to the validation split" * bool(moved)
+            data += f" ({pairs:,} training pairs{held})"
         return (
             f"a {model.architecture} of {counted(model.layers, 'layer')} of width {model.d_model} "
             f"(feed-forward {model.d_ff}, {counted(model.heads, 'head')}, norm {model.norm}, "
-            f"dropout {model.dropout:g}) on {setup.data_label} with at most "
+            f"dropout {model.dropout:g}) on {data} with at most "
             f"{config.tokenizer.vocab_size:,} BPE pieces, trained for {train.steps:,} updates of "
             f"{train.batch_tokens:,} tokens (Adam, a peak rate of {train.lr:.2g} after "
             f"{train.warmup:,} updates, {train.schedule} schedule)"
         )
+
+    def cost(self, setup: Setup) -> float:
+        """In multiply-adds. What the rest of a layer costs was fitted to 57 rows on a CPU."""
+        config = nested(setup.config)
+        model, heads = config.model, config.model.heads
+        attention = 6 * heads * (model.key_width + model.value_width)
+        additive = 550 * heads * model.key_width * (model.attention == "additive")
+        layer = model.d_model * (attention + 4 * model.d_ff) + 2300 * heads + additive + 90_000
+        per_token = model.layers * layer + model.d_model * config.tokenizer.vocab_size
+        return float(per_token * config.train.steps * config.train.batch_tokens)
 
     def from_counts(self, metric: str) -> Callable[[Counts], Counts] | None:
         return FROM_COUNTS.get(metric)

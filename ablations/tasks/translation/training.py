@@ -82,6 +82,11 @@ def check_config(config: Config, base: Config | None) -> list[Finding]:
     return findings
 
 
+def _curve_stride(config: TranslatorConfig) -> int:
+    """Held-out pairs are there for the verdict. A curve does with a sample of them."""
+    return 1 + config.data.hold_out // 1000
+
+
 def probe_setup(setup: Setup, cache: Path) -> Estimate:
     """Large updates and large evaluation splits are timed in part, and scaled up."""
     train, device = nested(setup.config).train, best_device()
@@ -90,7 +95,7 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
     training = TranslationTraining(smaller, 0, cache)
     per_step = time_steps(training)[0] * train.batch_tokens / tokens
     validating, searching = training.time_evaluation(device)
-    validations = max(8, train.steps // 1000)
+    validations = max(8, train.steps // 1000) / _curve_stride(nested(setup.config))
     sizes = corpus_of(setup, cache).sizes
     return Estimate(
         train.steps * per_step + validations * sizes["valid"] * validating,
@@ -125,7 +130,8 @@ class TranslationTraining:
     def _measure(self) -> dict[str, float]:
         model, valid = self._translator.model, self._data.split("valid")
         gradients = [x.grad for x in model.parameters() if x.grad is not None]
-        loss, tokens = likelihood_counts(model, valid).sum(0)
+        sample = replace(valid, batches=valid.batches[:: _curve_stride(self._config)])
+        loss, tokens = likelihood_counts(model, sample).sum(0)
         return {
             "valid_loss": float(loss / tokens),
             "lr": self._config.train.rate_at(self._translator.global_step),

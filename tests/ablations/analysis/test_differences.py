@@ -54,7 +54,7 @@ def test_the_table_follows_the_documented_procedure(seeds):
 def test_rows_that_keep_their_own_variance_get_welchs_standard_error():
     base, other = np.array([1.0, 4, 9]), np.array([3.0, 12, 20, 7])
     calm = [Sample(np.array([0, 0.01, 0.02]))] * 5
-    difference = differences(Sample(base), [Sample(other), *calm])[0]
+    difference = differences(dict(enumerate([Sample(base), Sample(other), *calm])), [(1, 0)])[0]
     welch = stats.ttest_ind(other, base, equal_var=False)
     assert difference.estimate / difference.standard_error == pytest.approx(welch.statistic)
 

@@ -1,0 +1,16 @@
+"""Whether a row's finding is the same in every setting."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ablations.analysis.verdicts import Score
+
+Across = Literal["holds", "flips", "open"]
+
+
+def across(scores: Sequence[Score | None]) -> Across:
+    """None stands for a setting that lacks the row."""
+    verdicts = {score and score.verdict for score in scores}
+    if {"better", "worse"} <= verdicts:
+        return "flips"
+    return "holds" if verdicts in ({"better"}, {"worse"}, {"equivalent"}) else "open"

@@ -1,0 +1,56 @@
+"""A study whose seeds or margins were changed after its results were seen must say so."""
+
+from collections.abc import Iterator
+
+from ablations.records.digest import digest
+from ablations.records.plan import Plan, PlannedRow, Rule
+from ablations.store.store import Store
+
+
+def with_amendments(store: Store, plan: Plan) -> Plan:
+    earlier = next((x for x in store.plans() if x.title == plan.title), None)
+    if earlier is None or not _has_shown_results(store, earlier, plan):
+        return plan
+    declared = earlier.declared or earlier.rule
+    warnings = list(plan.warnings)
+    if changes := list(_changes(declared, plan.rule)):
+        warnings.append(
+            f"Changed after results were seen, so the 5% may not hold: {'; '.join(changes)}."
+        )
+    return plan.model_copy(update={"declared": declared, "warnings": warnings})
+
+
+def _has_shown_results(store: Store, earlier: Plan, plan: Plan) -> bool:
+    """Of two rows that are still there, whatever their seeds."""
+
+    def identity(row: PlannedRow) -> str:
+        untuned = [row.name, row.changes, row.setup.data_label]
+        hashed = [row.setup.training_identity, row.setup.evaluation_identity]
+        return digest(untuned if plan.tune else hashed)
+
+    present = set(map(identity, plan.rows))
+    seen = [
+        row
+        for row in earlier.rows
+        if identity(row) in present
+        and (earlier.declared or any(store.folder(run).record() for run in row.runs))
+    ]
+    return len(seen) >= 2
+
+
+def _seeds(rule: Rule) -> str:
+    if rule.looks:
+        return f"{rule.looks[0]}..{rule.looks[-1]}"
+    count = len(rule.seeds)
+    return str(count if rule.seeds == list(range(1, count + 1)) else rule.seeds)
+
+
+def _changes(before: Rule, now: Rule) -> Iterator[str]:
+    if _seeds(before) != _seeds(now):
+        yield f"seeds from {_seeds(before)} to {_seeds(now)}"
+    for metric in dict.fromkeys([*before.margins, *now.margins]):
+        old, new = (
+            f"{x.margins[metric]:g}" if metric in x.margins else "none" for x in (before, now)
+        )
+        if old != new:
+            yield f"the margin of {metric} from {old} to {new}"

@@ -1,0 +1,122 @@
+"""`match`: solves a key of each row so that the row has its base's parameters or compute."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from ablations.planning.runs import require_known, set_up
+from ablations.store.store import Store
+from ablations.study.changes import Setting, blaming, layered
+from ablations.study.loading import Study
+from ablations.study.rows import Row, base_of
+from lightning_modules.errors import InputError
+
+CLOSE_ENOUGH = 0.005
+"""A row this near to the base's size is left as it is."""
+TOO_FAR = 0.1
+_MOST_TRIES = 12
+_WIDEST_GAP = 256
+"""Between the values that a key accepts, as a width must be a multiple of the heads."""
+
+
+def matched_rows(study: Study, rows: Sequence[Row], store: Store, folder: Path | None) -> list[Row]:
+    """`folder` caches the data. Without one, sizes are counted without the data."""
+    wanted = study.file.match.model_dump(exclude_none=True) if study.file.match else {}
+    for quantity, key in wanted.items():
+        _require_solvable(study, rows, quantity, key)
+        matcher = _Matcher(study, quantity, key, store, folder)
+        rows = [matcher.match(row, base_of(rows, row)) for row in rows]
+    return list(rows)
+
+
+def _require_solvable(study: Study, rows: Sequence[Row], quantity: str, key: str) -> None:
+    place = study.document.place("match", quantity)
+    require_known(study, "key", key, rows[0].config, "match", quantity)
+    if study.file.tune and key in study.file.tune.space:
+        raise InputError(f"{place}: {key} is tuned, so it cannot be matched too.")
+    for row in rows:
+        if type(row.config.get(key)) is not int:
+            raise InputError(f"{place}: {key} must be a whole number, in the base and every row.")
+        if key in row.changes:
+            raise InputError(f"{place}: {key} is matched, so the row '{row.name}' cannot set it.")
+
+
+class _Matcher:
+    def __init__(
+        self, study: Study, quantity: str, key: str, store: Store, folder: Path | None
+    ) -> None:
+        self._study, self._quantity, self._key = study, quantity, key
+        self._store, self._folder = store, folder
+        self._place = study.document.place("match", quantity)
+
+    def match(self, row: Row, base: Row) -> Row:
+        if row is base:
+            return row
+        find = partial(self._solve, row, base)
+        if self._folder is None:
+            value = find()
+        else:
+            # Kept, because a count that changes with torch would change the row's ids.
+            setups = [set_up(self._study, x.settings, x.name, self._folder) for x in (row, base)]
+            question = ["match", self._quantity, self._key, *(x.training_identity for x in setups)]
+            may_write = self._folder == self._store.cache
+            value = self._store.answer(question, find if may_write else None)
+            value = find() if value is None else value
+        return row if value == row.config[self._key] else self._with(row, value)
+
+    def _with(self, row: Row, value: int) -> Row:
+        settings = layered(row.settings, {self._key: Setting(value, self._place)})
+        config = self._study.resolve(settings, row.name)
+        return replace(
+            row, settings=settings, config=config, changes=row.changes | {self._key: value}
+        )
+
+    def _size(self, row: Row) -> float:
+        study, folder = self._study, self._folder
+        setup = set_up(study, row.settings, row.name, folder) if folder else None
+        with blaming(row.settings, study.document.name, row.name):
+            size = study.task.size(setup.config if setup else row.config, setup, folder or Path())
+        if not (found := getattr(size, self._quantity)):
+            raise InputError(f"{self._place}: {self._quantity} cannot be counted for this task.")
+        return float(found)
+
+    def _accepted_near(self, row: Row, wanted: int) -> int | None:
+        for value in sorted(
+            range(wanted - _WIDEST_GAP, wanted + _WIDEST_GAP), key=lambda x: abs(x - wanted)
+        ):
+            try:
+                return int(self._with(row, max(1, value)).config[self._key])
+            except InputError:
+                continue
+        return None
+
+    def _solve(self, row: Row, base: Row) -> int:
+        target = self._size(base)
+        miss = cache(lambda value: self._size(self._with(row, value)) / target - 1)
+        best = closest_to_zero(miss, row.config[self._key], partial(self._accepted_near, row))
+        if abs(miss(best)) > TOO_FAR:
+            raise InputError(
+                f"{self._place}: no {self._key} gives the row '{row.name}' the base's "
+                f"{self._quantity}; the nearest, {best}, gives {1 + miss(best):.2f} times as many."
+            )
+        return best
+
+
+def closest_to_zero(
+    miss: Callable[[int], float], start: int, accepted_near: Callable[[int], int | None]
+) -> int:
+    """By secants, since each try builds a model. `miss` is the size's share above the target."""
+    tried = [start]
+    if abs(miss(start)) <= CLOSE_ENOUGH:
+        return start
+    guess = start * (0.5 if miss(start) > 0 else 2)
+    while len(tried) < _MOST_TRIES:
+        value = accepted_near(max(1, round(min(guess, 64 * tried[-1]))))
+        if value is None or value in tried:
+            break
+        if (rise := miss(value) - miss(tried[-1])) == 0:
+            break
+        guess = value - miss(value) * (value - tried[-1]) / rise
+        tried.append(value)
+    return min(tried, key=lambda value: abs(miss(value)))
