@@ -119,21 +119,50 @@ def fingerprint(reference: str) -> str:
     return f"{reference.rpartition(':')[2]}@{digest.hexdigest()[:16]}"
 
 
+@contextlib.contextmanager
+def as_if_started_alone(reference: str) -> Iterator[None]:
+    """The user's code sees none of our arguments, and cannot print into a table or end us."""
+    place, before = reference.rpartition(":")[0], sys.argv
+    sys.argv = [place]
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except SystemExit as error:
+        if type(error) is not SystemExit:  # an interruption
+            raise
+        raise InputError(
+            f"{place} exits ({error.code}) when it is loaded. If it parses arguments, do that "
+            "under `if __name__ == '__main__':`"
+        ) from None
+    finally:
+        sys.argv = before
+
+
+_read_from: dict[str, tuple[Path, bytes]] = {}
+"""Of each local module. Two classes of one file must come from one import of it."""
+
+
 def _import_afresh(reference: str) -> None:
     name, folders = _locate(reference)
-    for module, path in sources(reference).items():
+    files = {module: (path, path.read_bytes()) for module, path in sources(reference).items()}
+    if any(_read_from.get(module, now) != now for module, now in files.items()):
+        while _read_from:  # any of them may hold on to the one that has changed
+            sys.modules.pop(_read_from.popitem()[0], None)
+    for module, (path, _) in files.items():
         loaded = getattr(sys.modules.get(module), "__file__", None) or ""
-        if "site-packages" in path.parts:
+        if "site-packages" in path.parts or module in _read_from:
             continue
         if module in sys.stdlib_module_names or "site-packages" in Path(loaded).parts:
             raise InputError(f"{path} has the name of another module, '{module}'. Rename it.")
         sys.modules.pop(module, None)
+        _read_from[module] = files[module]
         # Python trusts bytecode whose source has the same size and mtime.
         with contextlib.suppress(OSError):
             Path(importlib.util.cache_from_source(str(path))).unlink()
     # Left in place for imports that the plug-in makes later.
     sys.path[:] = [folders[0], *(folder for folder in sys.path if folder != folders[0])]
-    importlib.import_module(name)
+    with as_if_started_alone(reference):
+        importlib.import_module(name)
 
 
 _classes: dict[str, Any] = {}
