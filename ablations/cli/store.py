@@ -18,29 +18,33 @@ def ui(
     ] = None,
     store: options.Store = options.DEFAULT_STORE,
     port: Annotated[int | None, Option(metavar="N", help="Default: 5000, if it is free.")] = None,
+    tracking_uri: Annotated[
+        str | None, Option(metavar="URL", help="Log to this MLflow server and link to it instead.")
+    ] = None,
 ) -> None:
     """Serve the MLflow UI on the store, to this machine only."""
     from ablations.store.store import Store
     from ablations.tracking.mlflow_client import sqlite_uri
-    from ablations.tracking.trackers import Servers, Trackers
-    from ablations.tracking.ui import HOST, experiment_link, free_port, serving
+    from ablations.tracking.trackers import Servers
+    from ablations.tracking.ui import HOST, free_port, serving
+    from ablations.workflows.browsing import page_address, prepare_links
     from ablations.workflows.finding import stored_plans
 
     opened = Store(store)
     plans = stored_plans(study, opened) if study else opened.plans()
     if not plans:
         raise InputError(f"{study or 'No study'} has {'not ' * bool(study)}been run in {store}.")
-    port = free_port(port)
     opened.create()
-    trackers = Trackers(opened, Servers(), lambda text: say(f"Warning: {text}"))
-    lines = []
-    for plan in plans:
-        trackers.sync(plan)
-        with trackers.exclusive():
-            experiment = trackers.mlflow().experiment(plan, plan.title).id
-        lines.append(printable(plan.title))
-        for label, kind in (("runs", "run"), ("summaries and report", "summary")):
-            lines.append(f"  {label}: {experiment_link(f'http://{HOST}:{port}', experiment, kind)}")
+
+    def links(address: str) -> list[str]:
+        servers = Servers(tracking_uri)
+        return prepare_links(opened, plans, servers, address, lambda text: say(f"Warning: {text}"))
+
+    if tracking_uri:
+        print(*links(page_address(tracking_uri)), sep="\n")
+        return
+    port = free_port(port)
+    lines = links(f"http://{HOST}:{port}")
     with serving(sqlite_uri(opened.root / "mlflow.db"), opened.root / "artifacts", port) as server:
         print(*lines, sep="\n", flush=True)
         say("Ctrl-C stops the server.")

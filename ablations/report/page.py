@@ -42,11 +42,11 @@ class SampleSentence:
     outputs: list[tuple[str, str]]
 
 
-def render_page(sheet: Sheet) -> str:
+def render_page(sheet: Sheet, with_figures: bool = True) -> str:
     if (table := sheet.table) is None:
         return render_template("sheet.html", sheet)
     figures = defaultdict(list)
-    for drawing in draw(table, "svg"):
+    for drawing in draw(table, "svg") if with_figures else ():
         figures[drawing.section].append(
             (drawing.description, base64.b64encode(drawing.content).decode())
         )

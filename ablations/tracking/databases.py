@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 STUDY_TAG = "ablate.study"
+_ARTIFACT_COLUMNS = {"runs": "artifact_uri", "logged_models": "artifact_location"}
 
 
 def _is_sound(path: Path, revision: str | None) -> bool:
@@ -58,6 +59,7 @@ def artifact_location(store: Store, title: str) -> str:
 def open_mlflow(store: Store, warn: Callable[[str], None]) -> "MlflowClient":
     import_quietly()
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
     def create(uri: str) -> None:
         # The default root would follow the working directory.
@@ -68,6 +70,8 @@ def open_mlflow(store: Store, warn: Callable[[str], None]) -> "MlflowClient":
     client = connect(uri)
     # MLflow keeps its connections for the process's life, even to a file that was deleted.
     client._tracking_client.store.engine.dispose()
+    # And where each run's artifacts were, by an id that a copy of the store shares.
+    _artifact_repos_cache.clear()
     return client
 
 
@@ -92,11 +96,12 @@ def _follow_move(store: Store) -> None:
         for experiment, old in database.execute(ours, [STUDY_TAG]).fetchall():
             new = f"{(store.root / 'artifacts').as_uri()}/{old.rpartition('/')[2]}"
             if old != new:
-                database.execute(
-                    "UPDATE runs SET artifact_uri = ? || substr(artifact_uri, ?) "
-                    "WHERE experiment_id = ? AND substr(artifact_uri, 1, ?) = ?",
-                    [new, len(old) + 1, experiment, len(old), old],
-                )
+                for table, column in _ARTIFACT_COLUMNS.items():
+                    database.execute(
+                        f"UPDATE {table} SET {column} = ? || substr({column}, ?) "
+                        f"WHERE experiment_id = ? AND substr({column}, 1, ?) = ?",
+                        [new, len(old) + 1, experiment, len(old), old],
+                    )
                 database.execute(
                     "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
                     [new, experiment],

@@ -1,22 +1,37 @@
 """Brings MLflow up to date with the run folders. Safe to repeat, and to kill at any point."""
 
+import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ablations.planning.entries import Entry, entries, tuning_title
 from ablations.planning.reading import curves, split_metrics
 from ablations.records.digest import digest
-from ablations.records.plan import Plan
+from ablations.records.plan import Plan, Setup
 from ablations.report.printable import settings
-from ablations.report.sheets import sheet_of
-from ablations.store.folders import RunRecord
+from ablations.store.folders import Point, RunFolder, RunRecord
 from ablations.store.store import Store
+from ablations.tasks import task_of
+from ablations.tracking.aliases import add_aliases, read_aliases
 from ablations.tracking.databases import artifact_location
-from ablations.tracking.mlflow_experiment import KIND_TAG, STATUS_TAG, Experiment
+from ablations.tracking.mlflow_experiment import (
+    CHANGES_TAG,
+    FILES_TAG,
+    ID_TAG,
+    KIND_TAG,
+    NOTE_TAG,
+    ROW_TAG,
+    STATUS_TAG,
+    Experiment,
+    Mirrored,
+)
+from ablations.tracking.mlflow_files import log_files
+from ablations.tracking.mlflow_model import log_model
+from ablations.tracking.mlflow_notes import run_note, views_note
+from ablations.tracking.mlflow_views import LABEL_TAG, row_label, study_views, tuning_views
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-
-    from ablations.analysis.table import Table
 
 _STATES = {
     "running": "RUNNING",
@@ -37,127 +52,141 @@ def _final_scores(record: RunRecord) -> dict[str, float]:
     }
 
 
+def _points(folder: RunFolder, record: RunRecord | None) -> list[Point]:
+    points = curves(folder.training)
+    if record is None or record.status != "finished":
+        return points
+    scores = _final_scores(record)
+    # A user's module logs its metric as a curve too; the final score is the last word.
+    earlier = (
+        {key: x for key, x in point.items() if key not in scores or point["step"] < record.steps}
+        for point in points
+    )
+    return [*earlier, {**scores, "step": record.steps}]
+
+
+def _log_dataset(setup: Setup, experiment: Experiment, run: Mirrored) -> None:
+    from mlflow.entities import Dataset, DatasetInput
+
+    if setup.data_label and not run.has_dataset:
+        parts = (setup.training_identity, setup.evaluation_identity)
+        identity = [part.get(key) for part in parts for key in ("data", "data.version")]
+        source = {key: x for key, x in setup.config.items() if key.startswith("data.") and x}
+        dataset = Dataset(setup.data_label[:500], digest(identity), "ablate", json.dumps(source))
+        experiment.client.log_inputs(run.id, [DatasetInput(dataset)])
+        run.has_dataset = True
+
+
 class MlflowMirror:
     def __init__(self, store: Store, client: "MlflowClient", is_local: bool) -> None:
         self._store, self._client, self._is_local = store, client, is_local
         self._experiments: dict[str, Experiment] = {}
-        self._settled: set[str] = set()
+        self._aliases = read_aliases(store)
+        self._texts: dict[str, Sequence[tuple[str, str]]] = {}
+        self.logged = 0
+        """How many runs have ended and are whole in MLflow."""
         self.failed_upload: Exception | None = None
         """It holds up no other run, and its own stays open for the next try."""
-
-    @property
-    def logged(self) -> int:
-        return len(self._settled)
 
     def experiment(self, plan: Plan, title: str) -> Experiment:
         if title not in self._experiments:
             location = artifact_location(self._store, title) if self._is_local else None
             self._experiments[title] = Experiment(self._client, title, plan.name, location)
+            self._remember_ids(*self._experiments[title].runs.values())
         return self._experiments[title]
 
-    def sync(self, plan: Plan) -> None:
+    def sync(self, plan: Plan) -> tuple[str | None, ...]:
+        """Returns how each run stands, which changes whenever the table may."""
         wanted = list(entries(plan))
         keys = {entry.key for entry in wanted}
-        self.experiment(plan, plan.title).leave_behind("run", keys)
+        (study := self.experiment(plan, plan.title)).leave_behind("run", keys)
         if plan.tune:
-            self.experiment(plan, tuning_title(plan)).leave_behind("trial", keys)
+            (search := self.experiment(plan, tuning_title(plan))).leave_behind("trial", keys)
+            search.annotate({**tuning_views(plan), NOTE_TAG: views_note(search, "trials")})
         begun = {path.name for path in self._store.root.glob("runs/*")}
+        standing = []
         for entry in wanted:
-            if entry.key not in self._settled and entry.run.training_id in begun:
-                self._sync_entry(self.experiment(plan, entry.experiment), entry)
+            experiment = self.experiment(plan, entry.experiment)
+            run = experiment.runs.get(entry.key)
+            if not (run and run.settled) and entry.run.training_id in begun:
+                run = self._sync_entry(plan, experiment, entry)
+            standing.append(run.state if run and run.state != "RUNNING" else None)
+        note = views_note(study, "rows", "runs", "curves")
+        study.annotate({**study_views(plan, study), NOTE_TAG: note})
+        return tuple(standing)
 
-    def _sync_entry(self, experiment: Experiment, entry: Entry) -> None:
+    def _sync_entry(self, plan: Plan, experiment: Experiment, entry: Entry) -> Mirrored | None:
         folder = self._store.folder(entry.run)
         # In this order, so that a run that ends just now is never taken for a stopped one.
         status: str = folder.unfinished_status()
         if record := folder.record():
             status = record.status
+        if status == "pending" and entry.key not in experiment.runs:
+            return None
         tags = {
-            "ablate.id": entry.run.id,
+            ID_TAG: entry.run.id,
             "ablate.training_id": entry.run.training_id,
-            "ablate.row": entry.row.name,
-            "ablate.changes": settings(entry.row.changes)[:5000],
+            ROW_TAG: entry.row.name,
+            LABEL_TAG: row_label(entry.row),
+            CHANGES_TAG: settings(entry.row.changes),
             KIND_TAG: "run" if entry.trial_params is None else "trial",
+            "mlflow.source.name": plan.source,
+            "mlflow.source.type": "LOCAL",
         }
         version = folder.training.attempt() or ""
-        if status == "pending" and entry.key not in experiment.runs:
-            return
         run = experiment.open(entry.key, version, entry.name, tags, record.seconds if record else 0)
+        self._remember_ids(run)
         if record is None or run.tags.get(STATUS_TAG) != status:
             params = {key: x for key, x in entry.setup.config.items() if x is not None}
-            points = curves(folder.training)
-            if record and status == "finished":
-                scores = _final_scores(record)
-                # A user's module logs its metric as a curve too; the final score is the last word.
-                points = [
-                    {
-                        k: x
-                        for k, x in point.items()
-                        if k not in scores or point["step"] < record.steps
-                    }
-                    for point in points
-                ]
-                points.append({**scores, "step": record.steps})
-            experiment.log(run, {**params, "seed": entry.run.seed, "row": entry.row.name}, points)
-            try:
-                for split in record.splits if record else ():
-                    if folder.outputs_file(split).exists():
-                        self._client.log_artifact(run.id, str(folder.outputs_file(split)))
-            except Exception as error:
-                self.failed_upload = error
-                experiment.end(run, _STATES[status])
-                return
-            cause = record.cause if record else folder.failure()
-            if cause or "ablate.cause" in run.tags:
-                experiment.tag(run, "ablate.cause", cause or "")
-            experiment.tag(run, STATUS_TAG, status)
+            params |= {"seed": entry.run.seed, "row": entry.row.name}
+            experiment.log(run, params, _points(folder, record))
+        _log_dataset(entry.setup, experiment, run)
+        has_weights = status == "finished" and folder.training.weights.exists()
+        has_model = has_weights and task_of(entry.setup).opens
+        # A model names the store, so a move calls for new files.
+        files = digest([bool(record), has_model and str(self._store.root)])
+        try:
+            if run.tags.get(FILES_TAG) != files or (has_model and run.id not in experiment.models):
+                log_files(entry, folder, self._split_texts, experiment, run)
+                if record and has_model:
+                    log_model(self._store, entry, experiment, run, record.steps)
+        except Exception as error:
+            self.failed_upload = error
+        else:
+            model_id = experiment.models[run.id].model_id if has_model else None
+            ending = {
+                NOTE_TAG: run_note(self._store, entry, experiment, model_id),
+                "ablate.cause": (record.cause if record else folder.failure()) or "",
+                FILES_TAG: files,
+                STATUS_TAG: status,
+            }
+            experiment.tag(run, ending)
+            run.settled = bool(record)
+            self.logged += run.settled
         experiment.end(run, _STATES[status])
-        if record:
-            self._settled.add(entry.key)
+        return run
+
+    def _split_texts(self, setup: Setup, split: str) -> Sequence[tuple[str, str]]:
+        if (key := digest([setup.corpus, setup.evaluation_identity, split])) not in self._texts:
+            self._texts[key] = task_of(setup).texts(setup, self._store.cache, split)
+        return self._texts[key]
+
+    def _remember_ids(self, *runs: Mirrored) -> None:
+        ours = (run for run in runs if ID_TAG in run.tags and run.id not in self._aliases)
+        add_aliases(self._store, news := {run.id: run.tags[ID_TAG] for run in ours})
+        self._aliases |= news
 
     def remove(self, plan: Plan, title: str) -> list[str]:
-        """Deletes our runs, and the experiment unless it holds others. Returns the runs' ids."""
+        """Deletes our runs, and the experiment unless it holds others. Returns their folders."""
         found = self._client.get_experiment_by_name(title)
         if found is None:
             return []
         experiment = self.experiment(plan, title)
-        ids = [run.id for run in experiment.runs.values()]
+        folders = [run.id for run in experiment.runs.values()]
+        folders += [f"models/{model.model_id}" for model in experiment.models.values()]
         for key in list(experiment.runs):
             experiment.discard(key)
         if not self._client.search_runs([experiment.id], max_results=1):
             self._client.delete_experiment(experiment.id)
         del self._experiments[title]
-        return ids
-
-    def publish(self, plan: Plan, table: "Table") -> None:
-        """The UI cannot draw intervals, so each row's are a run, and the report is an artifact."""
-        from ablations.report.formats import render
-        from ablations.report.page import render_page
-
-        experiment = self.experiment(plan, plan.title)
-        keys = ["report"]
-        for row in table.rows:
-            scores = {
-                f"{name}_{part}": value
-                for name, score in row.scores.items()
-                for part in ("mean", "sd", "n", "delta", "low", "high", "p")
-                if score.n and (value := getattr(score, part)) is not None
-            }
-            if not scores:
-                continue
-            verdicts = {f"{name}_verdict": x.verdict for name, x in row.scores.items() if x.verdict}
-            params = {"row": row.name, "split": plan.split, **verdicts}
-            keys.append(f"summary {row.name}")
-            name, version = f"{row.name} / summary", digest([scores, params])
-            run = experiment.open(keys[-1], version, name, {KIND_TAG: "summary"})
-            experiment.log(run, params, [{**scores, "step": 0}])
-            experiment.end(run, "FINISHED")
-        markdown = render(sheet := sheet_of(table), "markdown")
-        run = experiment.open("report", digest(markdown), "report", {KIND_TAG: "summary"})
-        if run.state != "FINISHED":
-            self._client.log_text(run.id, render_page(sheet), "report.html")
-            self._client.log_text(run.id, markdown, "table.md")
-            experiment.end(run, "FINISHED")
-        for key, stale in list(experiment.runs.items()):
-            if stale.tags.get(KIND_TAG) == "summary" and key not in keys:
-                experiment.discard(key)
+        return folders

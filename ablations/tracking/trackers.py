@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -16,12 +16,17 @@ from ablations.store.store import Store
 from ablations.tracking.databases import open_mlflow, optuna_database
 from ablations.tracking.mlflow_client import connect, redact
 from ablations.tracking.mlflow_mirror import MlflowMirror
+from ablations.tracking.mlflow_summaries import publish_report, publish_rows
+from ablations.tracking.throttle import Throttle
 
 if TYPE_CHECKING:
     from ablations.analysis.table import Table
     from ablations.tracking.optuna_mirror import OptunaMirror
 
 _SECONDS_BETWEEN_SYNCS = 3
+_TABLE_SHARE, _FIGURES_SHARE = 0.05, 0.02
+"""Of a core, at most, while a study runs."""
+_SECONDS_BEFORE_FIGURES = 120
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,19 @@ class Servers:
 
 
 class Trackers:
-    def __init__(self, store: Store, servers: Servers, warn: Callable[[str], None]) -> None:
-        self._store, self._servers, self._warn = store, servers, warn
+    def __init__(
+        self,
+        store: Store,
+        servers: Servers,
+        warn: Callable[[str], None],
+        tabulate: Callable[[Store, Plan], "Table"] | None = None,
+    ) -> None:
+        """With `tabulate`, MLflow also gets the table so far."""
+        self._store, self._servers, self._warn, self._tabulate = store, servers, warn, tabulate
+        self._tables = Throttle(_TABLE_SHARE)
+        self._figures = Throttle(_FIGURES_SHARE, _SECONDS_BEFORE_FIGURES)
+        self._tabulated: object = None
+        self._drawn: object = None
         self._mlflow: MlflowMirror | None = None
         self._optuna: OptunaMirror | None = None
         self._token = uuid.uuid4().hex
@@ -72,16 +88,40 @@ class Trackers:
                 last_writer.write_text(self._token)
             yield
 
-    def sync(self, plan: Plan, table: "Table | None" = None) -> None:
+    def sync(self, plan: Plan, table: "Table | None" = None, is_live: bool = False) -> None:
+        """Given no table, as after an interrupt, it publishes the one so far and draws nothing."""
         with self._tolerating("the store"), self.exclusive():
             with self._tolerating("MLflow"):
-                self.mlflow().sync(plan)
+                standing = self.mlflow().sync(plan)
                 if table is not None:
-                    self.mlflow().publish(plan, table)
+                    self._publish(plan, table, figures=True)
+                elif self._tabulate and is_live:
+                    self._publish_if_due(plan, self._tabulate, standing)
+                elif self._tabulate:
+                    self._publish(plan, self._tabulate(self._store, plan), figures=False)
                 if error := self.mlflow().failed_upload:
                     raise error
             with self._tolerating("Optuna"):
                 self.optuna().sync(plan)
+
+    def _publish(self, plan: Plan, table: "Table", figures: bool) -> None:
+        experiment = self.mlflow().experiment(plan, plan.title)
+        publish_rows(experiment, table)
+        publish_report(experiment, table, figures)
+
+    def _publish_if_due(
+        self, plan: Plan, tabulate: Callable[[Store, Plan], "Table"], standing: Sequence[str | None]
+    ) -> None:
+        if all(state == "FINISHED" for state in standing):
+            return  # more runs are about to be planned, or the final table is about to come
+        if self._figures.is_due and self._drawn != standing:
+            with self._figures.timing():
+                self._publish(plan, tabulate(self._store, plan), figures=True)
+            self._tabulated = self._drawn = standing
+        elif self._tables.is_due and self._tabulated != standing:
+            with self._tables.timing():
+                self._publish(plan, tabulate(self._store, plan), figures=False)
+            self._tabulated = standing
 
     def state(self) -> str:
         done = self._mlflow.logged if self._mlflow else 0
@@ -92,18 +132,19 @@ class Trackers:
         with self.exclusive():
             for title in (plan.title, tuning_title(plan)):
                 artifacts = self._store.root / "artifacts" / file_name(title)
-                for run_id in self.mlflow().remove(plan, title):
-                    shutil.rmtree(artifacts / run_id, ignore_errors=True)
+                for folder in self.mlflow().remove(plan, title):
+                    shutil.rmtree(artifacts / folder, ignore_errors=True)
             self.optuna().remove(plan)
 
     @contextmanager
     def live(self, plan: Plan) -> Iterator[None]:
         """Syncs in a thread, so that a slow server holds up no worker."""
         self.plan, stop = plan, threading.Event()
+        self._tables, self._tabulated, self._drawn = Throttle(_TABLE_SHARE), None, None
 
         def keep_up() -> None:
             while self.plan is not None and not stop.is_set():
-                self.sync(self.plan)
+                self.sync(self.plan, None, True)
                 stop.wait(_SECONDS_BETWEEN_SYNCS)
 
         thread = threading.Thread(target=keep_up, daemon=True)

@@ -10,10 +10,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import quote
 
 from ablations.tracking.mlflow_client import QUIET_ENVIRONMENT
-from ablations.tracking.mlflow_experiment import CURRENT_TAG, KIND_TAG
 from lightning_modules.errors import InputError
 
 HOST = "127.0.0.1"
@@ -30,13 +28,6 @@ threading.Thread(target=watch, daemon=True).start()
 from mlflow.cli import cli
 cli(sys.argv[1:])
 """
-
-
-def experiment_link(address: str, experiment_id: str, kind: str = "run") -> str:
-    """Without `workflowType`, an experiment opens in the GenAI view, which shows no runs."""
-    wanted = quote(f"tags.`{CURRENT_TAG}`='true' and tags.`{KIND_TAG}`='{kind}'")
-    runs = f"{address}/#/experiments/{experiment_id}/runs"
-    return f"{runs}?workflowType=machine_learning&searchFilter={wanted}"
 
 
 def free_port(wanted: int | None) -> int:

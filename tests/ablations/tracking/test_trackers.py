@@ -46,15 +46,9 @@ def assert_whole(client, plan):
     runs = logged_runs(client, plan.title)
     assert sorted(run.info.run_name for run in runs) == ["base / seed 1", "base / seed 2"]
     for run in runs:
-        assert run.info.status == "FINISHED" and len(client.list_artifacts(run.info.run_id)) == 2
-        assert [x.step for x in client.get_metric_history(run.info.run_id, "train_loss")] == [
-            1,
-            2,
-            3,
-            4,
-            5,
-            6,
-        ]
+        assert run.info.status == "FINISHED" and len(client.list_artifacts(run.info.run_id)) == 5
+        history = client.get_metric_history(run.info.run_id, "train_loss")
+        assert [x.step for x in history] == list(range(1, 7))
     return runs
 
 

@@ -1,0 +1,162 @@
+"""Prepared views of an experiment, and the links that open them.
+
+Left alone, MLflow lists runs by name, date and duration. A view is an experiment's tag that holds
+the state of the page, as its own Share button saves it.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ablations.records.plan import Plan, PlannedMetric, PlannedRow
+from ablations.report.printable import settings
+from ablations.tracking.mlflow_experiment import (
+    CHANGES_TAG,
+    CURRENT_TAG,
+    ID_TAG,
+    KIND_TAG,
+    Experiment,
+    legal_name,
+)
+
+SEEDS_TAG, LABEL_TAG = "seeds", "row"
+"""Short, because a view shows them."""
+_MOST_METRICS, _MOST_KEYS, _MOST_CURVES, _MOST_FOLDED = 8, 20, 6, 40
+"""They keep a view within the length of a tag."""
+_PIXELS_PER_LETTER, _WIDEST = 6.8, 260
+
+View = dict[str, Any]
+
+
+def verdict_tag(metric: str) -> str:
+    return legal_name(f"{metric} verdict")
+
+
+def view_path(experiment: Experiment, view: str) -> str:
+    """Without `workflowType`, an experiment opens in the GenAI view, which hides the runs."""
+    charts = "&compareRunsMode=CHART" * (view == "curves")
+    query = f"workflowType=machine_learning&viewStateShareKey={view}{charts}"
+    return f"#/experiments/{experiment.id}/runs?{query}"
+
+
+def report_path(experiment: Experiment, run_id: str) -> str:
+    run = f"#/experiments/{experiment.id}/runs/{run_id}"
+    return f"{run}/artifacts/report.html?workflowType=machine_learning"
+
+
+def row_label(row: PlannedRow) -> str:
+    """Names the row's line in a chart."""
+    changes = settings(row.changes)
+    return f"{row.name} ({changes})" if changes not in ("", row.name) else row.name
+
+
+def study_views(plan: Plan, experiment: Experiment) -> dict[str, str]:
+    metrics = [x for x in plan.metrics if not x.extra and (not x.cost or x.name in plan.margins)]
+    metrics = (metrics or plan.metrics)[:_MOST_METRICS]
+    scores = [("test_" * (plan.split == "test" and not x.cost)) + x.name for x in metrics]
+    keys = [key for row in plan.rows for key in (*row.changes, *row.tuned)]
+    runs = _runs(plan, "run", metrics[0], scores, keys)
+    trained = (run for run in experiment.runs.values() if ID_TAG in run.tags)
+    curves = (key for run in trained for key in run.latest if not key.startswith("test_"))
+    return _tags(rows=_rows(plan, metrics), runs=runs, curves=runs | _charts(plan, curves, scores))
+
+
+def tuning_views(plan: Plan) -> dict[str, str]:
+    keys = [key for row in plan.rows for trial in row.trials for key in trial.params]
+    return _tags(trials=_runs(plan, "trial", plan.objective, [plan.objective.name], keys))
+
+
+def _tags(**views: View) -> dict[str, str]:
+    """With a name and a time, a view is also in the page's menu of views."""
+    # Of any other kind, the way back from a run may lead to GenAI evaluations.
+    tags = {"mlflow.experimentKind": "custom_model_development"}
+    for name, view in views.items():
+        state = "deflate;" + base64.b64encode(zlib.compress(json.dumps(view).encode())).decode()
+        saved = {"name": name, "createdAt": 0, "state": state}
+        tags[f"mlflow.sharedViewState.{name}"] = json.dumps(saved)
+    return tags
+
+
+def _column(kind: str, name: str) -> str:
+    return f"{kind}.`{legal_name(name)}`"
+
+
+def _width(*texts: str, margin: int = 25) -> int:
+    return min(_WIDEST, margin + round(_PIXELS_PER_LETTER * max(map(len, texts))))
+
+
+def _rows(plan: Plan, metrics: Sequence[PlannedMetric]) -> View:
+    columns = {}
+    for metric in metrics:
+        mean = f"{metric.name}_mean"
+        columns[_column("metrics", mean)] = _width(mean, margin=50)
+        columns[_column("tags", verdict_tag(metric.name))] = 235
+    return _table(plan, "summary", metrics[0], columns | {_column("tags", SEEDS_TAG): 150})
+
+
+def _runs(
+    plan: Plan, kind: str, first: PlannedMetric, scores: Sequence[str], keys: Sequence[str]
+) -> View:
+    columns = {_column("metrics", name): _width(name, "123.45", margin=50) for name in scores}
+    for key in list(dict.fromkeys(keys))[:_MOST_KEYS]:
+        columns[_column("params", key)] = _width(key, margin=40)
+    columns |= {f"attributes.`{name}`": 220 for name in ("Models", "Dataset", "Source")}
+    return _table(plan, kind, first, columns)
+
+
+def _table(plan: Plan, kind: str, first: PlannedMetric, columns: Mapping[str, int]) -> View:
+    """Each line's name and changes, then `columns`. It is sorted by the first, the best on top."""
+    changes = _width(CHANGES_TAG, *(settings(row.changes) for row in plan.rows))
+    chosen = {_column("tags", CHANGES_TAG): changes, **columns}
+    # MLflow always shows the date and the duration. At this width the date is its status icon.
+    widths = {
+        "runDateAndNestInfo": 42,
+        "attributes.`Run Name`": _width(*(f"{row.name} / summary" for row in plan.rows), margin=40),
+        **chosen,
+        "duration": 90,
+    }
+    return {
+        "searchFilter": f"tags.`{CURRENT_TAG}` = 'true' and tags.`{KIND_TAG}` = '{kind}'",
+        "orderByKey": next(iter(columns)),
+        "orderByAsc": first.goal == "min",
+        "selectedColumns": list(chosen),
+        "columnOrder": list(widths),
+        "columnWidths": widths,
+    }
+
+
+def _charts(plan: Plan, curves: Iterable[str], scores: Sequence[str]) -> View:
+    """A line per row, the mean of its seeds. MLflow adds the other metrics' charts below."""
+    # Backwards, so that validation comes before training.
+    losses = sorted({key for key in curves if "loss" in key.lower()}, reverse=True)[:_MOST_CURVES]
+    lines = [("LINE", key) for key in losses]
+    bars = [("BAR", key) for key in map(legal_name, scores) if key not in losses]
+    charts = [*lines[:1], *bars[:1], *lines[1:], *bars[1:]]
+    groups = (f"tag.{LABEL_TAG}.{row_label(row)}" for row in plan.rows[:_MOST_FOLDED])
+    return {
+        "groupBy": {
+            "aggregateFunction": "average",
+            "groupByKeys": [{"mode": "tag", "groupByData": LABEL_TAG}],
+        },
+        "groupsExpanded": dict.fromkeys(groups, False),
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunSections": [
+            {"uuid": "first", "name": "Losses and scores", "display": True, "columns": 2}
+        ],
+        "compareRunCharts": [
+            {
+                "uuid": f"chart-{n}",
+                "type": kind,
+                "metricKey": key,
+                "metricSectionId": "first",
+                "scaleType": "linear",
+                "xAxisKey": "step",
+                "displayPoints": False,
+                "useGlobalXaxisKey": True,
+                "useGlobalLineSmoothing": True,
+            }
+            for n, (kind, key) in enumerate(charts)
+        ],
+    }
