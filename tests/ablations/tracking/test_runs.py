@@ -96,7 +96,7 @@ def test_an_edited_description_is_kept_and_ours_follow_the_store(finished, proje
 def test_two_studies_that_share_their_runs_both_show_them(project):
     twin = Store(project / "mlruns").plans()[0].model_copy(update={"title": "twin"})
     shutil.rmtree(project / "mlruns" / "cache")  # so there are no references to show
-    client = synced(project, twin)
-    assert len(runs := by_name(client, "twin")) == 4
+    runs = by_name(client := synced(project, twin), "twin")
+    assert len(runs) == 4
     files = {x.path for x in client.list_artifacts(runs[NAME].info.run_id)}
     assert files == {"config.json", "valid.txt", "test.txt"}

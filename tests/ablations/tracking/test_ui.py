@@ -9,7 +9,14 @@ from playwright.sync_api import expect
 from ablations import InputError
 from ablations.tracking.mlflow_client import connect, sqlite_uri
 from ablations.tracking.ui import free_port, server_environment, serving
-from tests.ablations.tracking.seen import artifact, assert_each_link_shows_the_answer, by_name, load_model, mlflow_page, printed_links
+from tests.ablations.tracking.seen import (
+    artifact,
+    assert_each_link_shows_the_answer,
+    by_name,
+    load_model,
+    mlflow_page,
+    printed_links,
+)
 from tests.in_process import call
 from tests.support import ABLATE, ROOT, runs_of, table_json, wait_for, write_study
 
