@@ -1,10 +1,7 @@
 """A run's artifacts: its config, and its outputs alone and beside what they should be."""
 
 import json
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from ablations.planning.entries import Entry
 from ablations.records.plan import Setup
