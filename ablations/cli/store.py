@@ -37,6 +37,7 @@ def ui(
     opened.create()
 
     def links(address: str) -> list[str]:
+        say("Bringing MLflow up to date with the store.")
         servers = Servers(tracking_uri)
         return prepare_links(opened, plans, servers, address, lambda text: say(f"Warning: {text}"))
 

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -13,10 +12,12 @@ import matplotlib.style
 from matplotlib.font_manager import fontManager
 
 from ablations.analysis.table import Table
-from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Section
+from ablations.report.panels import settings_of
+from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Plot, Section
 from ablations.report.plots.cost import cost_plots
 from ablations.report.plots.curves import curve_plots
 from ablations.report.plots.forest import forest_plots
+from ablations.report.plots.labels import labels
 from ablations.report.plots.lengths import length_plots
 
 FigureFormat = Literal["pdf", "svg", "png"]
@@ -30,6 +31,8 @@ class Drawing:
     section: Section
     description: str
     content: bytes
+    setting: str
+    """Empty for a figure of the whole study."""
 
 
 def save_figures(table: Table, folder: Path, format: FigureFormat = "pdf") -> list[Path]:
@@ -50,15 +53,24 @@ def draw(table: Table, format: FigureFormat) -> list[Drawing]:
         return list(_drawings(table, format))
 
 
+def _plots(table: Table) -> Iterator[tuple[str, Plot]]:
+    """Settings differ in scale, and may in data, so each has figures of its own."""
+    for setting, own in (settings_of(table) or {"": table}).items():
+        for kind in (forest_plots, curve_plots, cost_plots, length_plots):
+            for plot in kind(own):
+                if setting:
+                    plot.figure.suptitle(labels(table.settings, 60)[setting], fontweight="bold")
+                yield setting, plot
+
+
 def _drawings(table: Table, format: FigureFormat) -> Iterator[Drawing]:
     taken: set[str] = set()
-    kinds = (forest_plots, curve_plots, cost_plots, length_plots)
-    for plot in chain.from_iterable(kind(table) for kind in kinds):
+    for setting, plot in _plots(table):
         content = io.BytesIO()
         plot.figure.savefig(content, format=format, metadata=METADATA.get(format))
-        name = _file_name(f"{plot.section}-{plot.name}", taken)
+        name = _file_name(f"{plot.section}-{plot.name}-{setting}", taken)
         taken.add(name)
-        yield Drawing(name, plot.section, plot.description, content.getvalue())
+        yield Drawing(name, plot.section, plot.description, content.getvalue(), setting)
 
 
 def _file_name(wanted: str, taken: set[str]) -> str:

@@ -139,6 +139,8 @@ class MlflowMirror:
         if record is None or run.tags.get(STATUS_TAG) != status:
             params = {key: x for key, x in entry.setup.config.items() if x is not None}
             params |= {"seed": entry.run.seed, "row": entry.row.name}
+            if entry.row.setting is not None:
+                params["setting"] = entry.row.setting
             experiment.log(run, params, _points(folder, record))
         _log_dataset(entry.setup, experiment, run)
         has_weights = status == "finished" and folder.training.weights.exists()

@@ -30,7 +30,7 @@ class TextModel:
         self._model = model
 
     def predict(self, texts: Any) -> list[str]:
-        """One text, a list of them, or a column of a DataFrame, as `mlflow models serve` sends."""
+        """One text, a list of them, or one column of a DataFrame."""
         import numpy as np
 
         array = np.atleast_1d(np.array(texts, dtype=object))

@@ -3,6 +3,7 @@
 from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Row, Table
 from ablations.records.digest import digest
+from ablations.records.plan import own_name
 from ablations.report.formats import render
 from ablations.report.panels import judged_columns, seed_count, verdict
 from ablations.report.printable import printable, settings
@@ -44,6 +45,10 @@ def publish_rows(experiment: Experiment, table: Table) -> None:
         for name, rounding in roundings.items():
             score = row.scores[name]
             words = f"{verdict(score)} {rounding.difference(score)}".strip()
+            if score.delta is not None and row.result.against:
+                words += f" against '{row.result.against}'"
+            if across := table.across.get(own_name(row.name, row.result.setting), {}).get(name):
+                words += f"; {across} across settings"
             tags[verdict_tag(name)] = f"so far: {words}" if words and provisional else words
         scores = {
             f"{name}_{part}": value
@@ -52,6 +57,8 @@ def publish_rows(experiment: Experiment, table: Table) -> None:
             if score.n and (value := getattr(score, field)) is not None
         }
         params = {"row": row.name, "split": table.results.split}
+        if row.result.setting is not None:
+            params["setting"] = row.result.setting
         # A param cannot change, so these wait until the verdicts are final.
         if not provisional:
             params |= {f"{name}_verdict": x.verdict for name, x in row.scores.items() if x.verdict}

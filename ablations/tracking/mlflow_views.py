@@ -53,10 +53,13 @@ def row_label(row: PlannedRow) -> str:
 
 
 def study_views(plan: Plan, experiment: Experiment) -> dict[str, str]:
-    metrics = [x for x in plan.metrics if not x.extra and (not x.cost or x.name in plan.margins)]
+    judged = {*plan.margins, *plan.settle}
+    metrics = [x for x in plan.metrics if not x.extra and (not x.cost or x.name in judged)]
     metrics = (metrics or plan.metrics)[:_MOST_METRICS]
     scores = [("test_" * (plan.split == "test" and not x.cost)) + x.name for x in metrics]
     keys = [key for row in plan.rows for key in (*row.changes, *row.tuned)]
+    bases = [own.rows[0].setup.config for own in plan.by_setting().values()]
+    keys += [key for base in bases for key, value in base.items() if bases[0].get(key) != value]
     runs = _runs(plan, "run", metrics[0], scores, keys)
     trained = (run for run in experiment.runs.values() if ID_TAG in run.tags)
     curves = (key for run in trained for key in run.latest if not key.startswith("test_"))
@@ -88,11 +91,15 @@ def _width(*texts: str, margin: int = 25) -> int:
 
 
 def _rows(plan: Plan, metrics: Sequence[PlannedMetric]) -> View:
+    others = max(len(row.against or "") for row in plan.rows)
+    letters = 32 + (others + 10) * bool(others) + 23 * (plan.rows[0].setting is not None)
     columns = {}
     for metric in metrics:
         mean = f"{metric.name}_mean"
         columns[_column("metrics", mean)] = _width(mean, margin=50)
-        columns[_column("tags", verdict_tag(metric.name))] = 235
+        columns[_column("tags", verdict_tag(metric.name))] = round(
+            20 + _PIXELS_PER_LETTER * letters
+        )
     return _table(plan, "summary", metrics[0], columns | {_column("tags", SEEDS_TAG): 150})
 
 

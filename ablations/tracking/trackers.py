@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_SYNCS = 3
 _TABLE_SHARE, _FIGURES_SHARE = 0.05, 0.02
-"""Of a core, at most, while a study runs."""
+"""Of a core, while a study runs."""
 _SECONDS_BEFORE_FIGURES = 120
 
 
@@ -88,8 +88,10 @@ class Trackers:
                 last_writer.write_text(self._token)
             yield
 
-    def sync(self, plan: Plan, table: "Table | None" = None, is_live: bool = False) -> None:
-        """Given no table, as after an interrupt, it publishes the one so far and draws nothing."""
+    def sync(
+        self, plan: Plan, table: "Table | None" = None, is_live: bool = False, draw: bool = False
+    ) -> None:
+        """Given no table, as after an interrupt, it makes the one so far; figures if `draw`."""
         with self._tolerating("the store"), self.exclusive():
             with self._tolerating("MLflow"):
                 standing = self.mlflow().sync(plan)
@@ -98,7 +100,7 @@ class Trackers:
                 elif self._tabulate and is_live:
                     self._publish_if_due(plan, self._tabulate, standing)
                 elif self._tabulate:
-                    self._publish(plan, self._tabulate(self._store, plan), figures=False)
+                    self._publish(plan, self._tabulate(self._store, plan), draw)
                 if error := self.mlflow().failed_upload:
                     raise error
             with self._tolerating("Optuna"):

@@ -1,5 +1,6 @@
 """`ui`: bring MLflow up to date with the store, and say where to look."""
 
+from ablations.analysis.table import Table
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import urlsplit
 
@@ -29,9 +30,9 @@ def prepare_links(
     store: Store, plans: Sequence[Plan], servers: Servers, address: str, warn: Callable[[str], None]
 ) -> list[str]:
     """The lines to print. The last study to be run comes last, where a terminal still shows it."""
-    trackers, lines = Trackers(store, servers, warn), []
+    trackers, lines = Trackers(store, servers, warn, _present_table), []
     for plan in reversed(plans):
-        trackers.sync(plan, tabulate(store, with_staleness(store, plan)))
+        trackers.sync(plan, draw=True)
         try:
             with trackers.exclusive():
                 links = dict(_links(store, plan, trackers, address, not servers.tracking_uri))
@@ -39,6 +40,10 @@ def prepare_links(
             raise InputError(f"Cannot open MLflow: {redact(describe_exception(error))}") from None
         lines += [plan.title, *(f"  {label + ':':<8}{link}" for label, link in links.items())]
     return list(map(printable, lines))
+
+
+def _present_table(store: Store, plan: Plan) -> Table:
+    return tabulate(store, with_staleness(store, plan))
 
 
 def _links(

@@ -18,11 +18,11 @@ WIDTH = 4.6
 """Inches: a paper's text width, and still legible on a phone."""
 LEGEND_LINE = 0.17
 LONGEST_LABEL = 30
-# Okabe and Ito's palette for colour-blind readers.
-BLACK, BLUE, VERMILION, GREEN, ORANGE, PURPLE = (
-    "#000000", "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7",
-)  # fmt: skip
-GREY = "#666666"
+BLACK, GREY = "#000000", "#666666"
+# From Okabe and Ito's palette for colour-blind readers. These two always mean better and worse.
+BLUE, VERMILION = "#0072b2", "#d55e00"
+PURPLE, GREEN, OCHRE, SILVER, BROWN = "#aa4499", "#117733", "#9a8700", "#8c8c8c", "#6b4a2b"
+"""For rows, so none is near those two."""
 WIDE_CHARACTER_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "IPAGothic")
 STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a name with two dollar signs stays a name
@@ -36,6 +36,13 @@ STYLE: dict[str, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "ablate",
+}
+VERDICT_MARKS: dict[str, dict[str, Any]] = {
+    "better": {"marker": "^", "color": BLUE},
+    "worse": {"marker": "v", "color": VERMILION},
+    "equivalent": {"marker": "s", "color": GREY},
+    "inconclusive": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
+    "no verdict": {"marker": "x", "color": BLACK},
 }
 
 

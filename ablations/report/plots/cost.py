@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,15 +13,18 @@ from ablations.analysis.table import Column, Table
 from ablations.report.panels import judged_columns
 from ablations.report.plots.canvas import (
     BLACK,
-    BLUE,
     LEGEND_LINE,
+    VERDICT_MARKS,
     Plot,
     canvas,
     label,
     legend_below,
     plain_log_ticks,
 )
+from ablations.report.plots.labels import row_labels
 
+BASE_MARK: dict[str, Any] = {"marker": "D", "color": BLACK}
+PLAIN_MARK = VERDICT_MARKS["inconclusive"]
 LOG_AXIS_RATIO = 10
 AXES_POINTS = (290, 160)
 """About the size of the axes, to keep the numbers from covering each other."""
@@ -61,8 +65,10 @@ def _scatter(
         return
     figure, axes = canvas(2.9 + LEGEND_LINE * math.ceil(len(points) / 2))
     for row, cost, mean, sd in points:
-        marker, colour = ("s", BLACK) if row is table.rows[0] else ("o", BLUE)
-        axes.errorbar(cost, mean, sd, marker=marker, color=colour, markersize=4, linewidth=0.8)
+        # A verdict against another row than the base would mislead beside the base's point.
+        verdict = None if row.result.against else row.scores[column.name].verdict
+        mark = BASE_MARK if row is table.rows[0] else VERDICT_MARKS.get(verdict or "", PLAIN_MARK)
+        axes.errorbar(cost, mean, sd, markersize=4, linewidth=0.8, **mark)
     low, high = axes.dataLim.intervalx
     if low > 0 and high > LOG_AXIS_RATIO * low:
         axes.set_xscale("log")
@@ -72,7 +78,8 @@ def _scatter(
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.4g}".replace("e+", "e")))
     axes.margins(0.08)
     _number(axes, [(cost, mean) for _, cost, mean, _ in points])
-    names = [f"{i}  {label(row.name)}" for i, (row, *_) in enumerate(points, 1)]
+    short = row_labels(table)
+    names = [f"{i}: {short[row.name]}" for i, (row, *_) in enumerate(points, 1)]
     blanks = [Line2D([], [], linestyle="none") for _ in names]
     legend_below(figure, blanks, names, handlelength=0, handletextpad=0)
     name = label(column.metric.label)

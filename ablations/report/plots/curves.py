@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from ablations.analysis.table import Row, Table
 from ablations.report.grid import Grid, grid_of
 from ablations.report.plots.canvas import Plot, label, plain_log_ticks
-from ablations.report.plots.lines import LINES, THIN, groups, line_canvas
+from ablations.report.plots.labels import labels, row_labels
+from ablations.report.plots.lines import LEGEND_LABEL, LINES, THIN, groups, line_canvas
 
 KNOWN_CURVES = {
     "valid_loss": "validation loss",
@@ -59,23 +60,26 @@ def _figures(table: Table, curves: Mapping[str, Histories], title: str) -> Itera
         rows = [row for row in rows if row is base or row.result.cell is None]
         if all(row is base for row in rows):
             return
+    short = row_labels(table, LEGEND_LABEL)
     for group in groups(range(len(rows))):
         names = [rows[i].name for i in group]
-        figure, [axes] = line_canvas(names)
+        figure, [axes] = line_canvas([short[name] for name in names])
         _draw([axes], [[curves[name] for name in names]])
         axes.set(title=title, xlabel="step")
         yield figure
 
 
 def _grid_figure(grid: Grid, curves: Mapping[str, Histories], title: str) -> Figure:
-    figure, panels = line_canvas(grid.line_names(), len(grid.across))
+    short = labels(grid.line_names(), LEGEND_LABEL)
+    figure, panels = line_canvas([short[name] for name in grid.line_names()], len(grid.across))
     columns = [
         [curves.get(row.name, Histories()) if row else Histories() for row in grid.column(value)]
         for value in grid.across
     ]
     _draw(panels, columns)
+    titles = labels(grid.column_names(), 64 // len(panels))
     for axes, name in zip(panels, grid.column_names(), strict=True):
-        axes.set(title=label(name, 64 // len(panels)), xlabel="step")
+        axes.set(title=titles[name], xlabel="step")
     panels[0].set_ylabel(title)
     return figure
 

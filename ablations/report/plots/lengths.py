@@ -7,13 +7,15 @@ import numpy as np
 from ablations.analysis.table import Table
 from ablations.report.panels import judged_columns
 from ablations.report.plots.canvas import Plot, label
-from ablations.report.plots.lines import LINES, THIN, groups, line_canvas
+from ablations.report.plots.labels import row_labels
+from ablations.report.plots.lines import LEGEND_LABEL, LINES, THIN, groups, line_canvas
 
 
 def length_plots(table: Table) -> Iterator[Plot]:
     bins = table.length_bins
     if len(bins) < 2:
         return
+    short = row_labels(table, LEGEND_LABEL)
     for column in judged_columns(table):
         name = label(column.metric.label)
         rows = [
@@ -24,7 +26,9 @@ def length_plots(table: Table) -> Iterator[Plot]:
             and row.scores[column.name].comparable
         ]
         for group in groups(range(len(rows))):
-            names = [rows[i].name + " †" * rows[i].scores[column.name].survivors for i in group]
+            names = [
+                short[rows[i].name] + " †" * rows[i].scores[column.name].survivors for i in group
+            ]
             figure, [axes] = line_canvas(names)
             for i, line in zip(group, LINES, strict=False):
                 axes.plot(np.array(rows[i].by_length[column.name], dtype=float), **line, **THIN)

@@ -10,16 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ablations.report.plots import canvas as style
-from ablations.report.plots.canvas import label, legend_below
+from ablations.report.plots.canvas import legend_below
 
 LINES: tuple[dict[str, Any], ...] = (
     {"color": style.BLACK, "marker": "o", "linestyle": "-"},
-    {"color": style.BLUE, "marker": "s", "linestyle": "--"},
-    {"color": style.VERMILION, "marker": "^", "linestyle": "-."},
-    {"color": style.GREEN, "marker": "D", "linestyle": ":"},
-    {"color": style.ORANGE, "marker": "v", "linestyle": (0, (6, 2))},
-    {"color": style.PURPLE, "marker": "X", "linestyle": (0, (3, 1, 1, 1, 1, 1))},
+    {"color": style.PURPLE, "marker": "s", "linestyle": "--"},
+    {"color": style.GREEN, "marker": "^", "linestyle": "-."},
+    {"color": style.OCHRE, "marker": "D", "linestyle": ":"},
+    {"color": style.SILVER, "marker": "v", "linestyle": (0, (6, 2))},
+    {"color": style.BROWN, "marker": "X", "linestyle": (0, (3, 1, 1, 1, 1, 1))},
 )
+LEGEND_LABEL = 26
 THIN: dict[str, Any] = {"linewidth": 1.2, "markersize": 3.5}
 
 
@@ -32,10 +33,10 @@ def groups(rows: Sequence[int]) -> Iterator[list[int]]:
 
 
 def line_canvas(names: Sequence[str], panels: int = 1) -> tuple[Figure, list[Axes]]:
-    """Panels side by side, on the same scales, over a legend of the lines' names."""
+    """Panels side by side, on the same scales, over a legend of the lines' labels."""
     height = 2.6 + style.LEGEND_LINE * math.ceil(len(names) / 2)
     figure = Figure(figsize=(style.WIDTH, height), layout="constrained")
     axes = figure.subplots(1, panels, sharex=True, sharey=True, squeeze=False)
     handles = [Line2D([], [], **line, **THIN) for line in LINES[: len(names)]]
-    legend_below(figure, handles, [label(name, 26) for name in names], handlelength=3.2)
+    legend_below(figure, handles, names, handlelength=3.2)
     return figure, list(axes[0])

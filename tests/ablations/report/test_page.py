@@ -1,3 +1,17 @@
+import io
+import numpy as np
+from PIL import Image
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+from tests.browsers import LAPTOP, PHONE, offline_page
+from ablations.report.findings import findings
+from ablations.report.figures import draw
+from ablations.report.plots.labels import labels
+from ablations.report.plots.canvas import BLUE, VERMILION
+from ablations.analysis.table import build_table
+from ablations.planning.reading import combined
+from ablations.records.results import StudyResults
 import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -10,37 +24,31 @@ from ablations.report.printable import printable
 from ablations.report.sheets import sheet_of
 from tests.ablations.analysis.made_up import SCORE, row, table
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
 def render_page(result):
     return pages.render_page(sheet_of(result))
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 def test_the_page_reads_offline_on_a_laptop_and_a_phone(awkward_table, awkward_names, tmp_path):
-    from playwright.sync_api import sync_playwright
+    def hints():
+        sizes = """boxes => boxes.map(x =>
+            [x.scrollWidth > x.clientWidth, getComputedStyle(x, '::before').fontSize != '0px'])"""
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        return {tuple(pair) for pair in page.locator(".scroll").evaluate_all(sizes)}
+
+    def brightness():
+        return np.asarray(Image.open(io.BytesIO(page.locator("img").first.screenshot()))).mean()
 
     path = tmp_path / "report.html"
     path.write_text(render_page(awkward_table), encoding="utf-8")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-        page = browser.new_context(offline=True).new_page()
-        requests, complaints = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto(path.as_uri())
-        for width in (1280, 375):
+    with offline_page(path) as page:
+        for width in (LAPTOP, PHONE):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+            line = page.locator("tr", has_text=f"key={awkward_names[0]}")
+            expect(line.get_by_text("better")).to_be_in_viewport(ratio=1)
+            assert hints() <= {(True, True), (False, False)}
+        page.set_viewport_size({"width": 240, "height": 800})
+        assert (True, True) in hints()
         assert set(map(printable, awkward_names)) <= set(page.locator("th").all_text_contents())
         assert page.title() == awkward_names[1]
         assert page.locator("script, b, i").count() == 0
@@ -56,9 +64,69 @@ def test_the_page_reads_offline_on_a_laptop_and_a_phone(awkward_table, awkward_n
             "To run it again",
         ]
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        browser.close()
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert not complaints
+        assert brightness() > 200
+        page.emulate_media(color_scheme="dark")
+        assert brightness() < 50
+        expect(page.locator("body")).to_have_css("background-color", "rgb(20, 20, 20)")
+
+
+def test_the_findings_say_what_a_row_changes_and_what_it_is_tested_against():
+    def setting(shift):
+        rows = [
+            row("base", [1.0, 1.1, 1.2]),
+            row("all", [5.0, 5.1, 5.2], changes={"a": 1, "b": 2}),
+            row("without a", [x + shift for x in (5.0, 5.1, 5.2, 5.1)], against="all"),
+        ]
+        return StudyResults("study", "valid", [SCORE], rows)
+
+    result = build_table(combined({"small": setting(-2), "large": setting(3)}))
+    [found] = findings(result)
+    assert [heading for heading, _ in found.headings] == ["small", "large", "across settings"]
+    _, everything, without = found.lines
+    assert (everything.changes, without.remarks) == ("a=1, b=2", ["against 'all'"])
+    assert [(x.difference[:4], x.verdict, x.seeds) for x in without.cells] == [
+        ("-2.0", "worse", "seeds: 4"),
+        ("+3.0", "better", "seeds: 4"),
+        ("", "flips", ""),
+    ]
+    drawn = {x.name: "|".join(ElementTree.XML(x.content).itertext()) for x in draw(result, "svg")}
+    assert "against all" in drawn["differences-score-large"]
+    assert "from the base" not in drawn["differences-score-large"]
+
+
+@pytest.mark.parametrize(
+    ("names", "told_by"),
+    [
+        ("a long name for a model with {} positions and a long ending", ["rotary", "learned"]),
+        ("model.d_model=128, model.heads={}, model.positions=learned", ["4", "16"]),
+        ("とても長い名前のモデルで位置は{}でありさらに長い終わりが続く", ["回転", "学習"]),
+        ("x" * 40 + "{}" + "x" * 40, ["a", "b"]),
+    ],
+)
+def test_long_names_that_differ_in_the_middle_get_labels_that_say_how(names, told_by):
+    short = labels(map(names.format, told_by))
+    assert all(part in short[names.format(part)] for part in told_by)
+
+
+@given(st.lists(st.text("ab ,", max_size=12).map(lambda x: f"{'a' * 20}{x}{'b ' * 9}"), unique=True))
+@settings(derandomize=True, max_examples=50, deadline=None)
+def test_different_names_never_share_a_label(names):
+    short = labels(names, 24)
+    assert len(set(short.values())) == len(names) and all(len(x) <= 24 for x in short.values())
+
+
+def test_every_figure_tells_long_names_apart_and_no_line_has_a_verdicts_colour():
+    history = [{"step": step, "train_loss": 1.0} for step in (1, 2)]
+    kinds = ["rotary", "alibi", "learned", "no", "fixed", "relative"]
+    rows = [
+        row(f"a long name for a model with {kind} positions and a long ending", [n, n + 0.1], each={"history": lambda: history}, parameters=n)
+        for n, kind in enumerate(kinds, 1)
+    ]
+    drawn = {x.section: x.content.decode() for x in draw(table(*rows), "svg")}
+    assert set(drawn) == {"differences", "curves", "cost"}
+    assert all(kind in figure for figure in drawn.values() for kind in kinds[1:])
+    assert BLUE in drawn["differences"] and BLUE not in drawn["curves"]
+    assert VERMILION not in drawn["curves"]
 
 
 def test_a_page_needs_nothing_but_scores():
