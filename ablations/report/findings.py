@@ -7,7 +7,6 @@ from ablations.analysis.rounding import Rounding
 from ablations.analysis.table import Column, Row, Table
 from ablations.report.numbers import as_published
 from ablations.report.panels import (
-    MARKS,
     group_starts,
     judged_columns,
     own_names,

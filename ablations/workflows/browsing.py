@@ -1,9 +1,9 @@
 """`ui`: bring MLflow up to date with the store, and say where to look."""
 
-from ablations.analysis.table import Table
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import urlsplit
 
+from ablations.analysis.table import Table
 from ablations.planning.entries import tuning_title
 from ablations.planning.staleness import with_staleness
 from ablations.records.plan import Plan

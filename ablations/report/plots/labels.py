@@ -1,10 +1,9 @@
 """Names that are short enough for a figure, and still differ."""
 
-from itertools import takewhile
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from ablations.analysis.table import Table
 from ablations.report.plots.canvas import LONGEST_LABEL, label

@@ -1,28 +1,27 @@
 import io
-import numpy as np
-from PIL import Image
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from playwright.sync_api import expect
-from tests.browsers import LAPTOP, PHONE, offline_page
-from ablations.report.findings import findings
-from ablations.report.figures import draw
-from ablations.report.plots.labels import labels
-from ablations.report.plots.canvas import BLUE, VERMILION
-from ablations.analysis.table import build_table
-from ablations.planning.reading import combined
-from ablations.records.results import StudyResults
-import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from playwright.sync_api import expect
 
+from ablations.analysis.table import build_table
+from ablations.planning.reading import combined
+from ablations.records.results import StudyResults
 from ablations.report import page as pages
-from ablations.report.figures import save_figures
+from ablations.report.figures import draw, save_figures
+from ablations.report.findings import findings
+from ablations.report.plots.canvas import BLUE, VERMILION
+from ablations.report.plots.labels import labels
 from ablations.report.printable import printable
 from ablations.report.sheets import sheet_of
 from tests.ablations.analysis.made_up import SCORE, row, table
+from tests.browsers import LAPTOP, PHONE, offline_page
+
 
 def render_page(result):
     return pages.render_page(sheet_of(result))
@@ -108,7 +107,9 @@ def test_long_names_that_differ_in_the_middle_get_labels_that_say_how(names, tol
     assert all(part in short[names.format(part)] for part in told_by)
 
 
-@given(st.lists(st.text("ab ,", max_size=12).map(lambda x: f"{'a' * 20}{x}{'b ' * 9}"), unique=True))
+@given(
+    st.lists(st.text("ab ,", max_size=12).map(lambda x: f"{'a' * 20}{x}{'b ' * 9}"), unique=True)
+)
 @settings(derandomize=True, max_examples=50, deadline=None)
 def test_different_names_never_share_a_label(names):
     short = labels(names, 24)
@@ -119,7 +120,12 @@ def test_every_figure_tells_long_names_apart_and_no_line_has_a_verdicts_colour()
     history = [{"step": step, "train_loss": 1.0} for step in (1, 2)]
     kinds = ["rotary", "alibi", "learned", "no", "fixed", "relative"]
     rows = [
-        row(f"a long name for a model with {kind} positions and a long ending", [n, n + 0.1], each={"history": lambda: history}, parameters=n)
+        row(
+            f"a long name for a model with {kind} positions and a long ending",
+            [n, n + 0.1],
+            each={"history": lambda: history},
+            parameters=n,
+        )
         for n, kind in enumerate(kinds, 1)
     ]
     drawn = {x.section: x.content.decode() for x in draw(table(*rows), "svg")}
