@@ -33,6 +33,13 @@ def legal_name(name: str) -> str:
     return name if legal == name else f"{legal}_{digest(name)[:4]}"
 
 
+def experiment_name(client: "MlflowClient", title: str) -> str:
+    """Databricks takes only a path in a workspace folder that exists."""
+    if client.tracking_uri.partition(":")[0] != "databricks":
+        return title
+    return f"/Shared/ablate {title.replace('/', '-')}"
+
+
 @dataclass
 class Mirrored:
     """What MLflow holds of a run."""
@@ -79,9 +86,9 @@ class Experiment:
         from mlflow.entities import ViewType
 
         self.client = client
-        found = client.get_experiment_by_name(title)
+        found = client.get_experiment_by_name(name := experiment_name(client, title))
         if found is None:
-            self.id: str = client.create_experiment(title, location, {STUDY_TAG: study})
+            self.id: str = client.create_experiment(name, location, {STUDY_TAG: study})
         else:
             self.id = found.experiment_id
             if found.lifecycle_stage == "deleted":  # it would block its name

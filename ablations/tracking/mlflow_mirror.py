@@ -24,6 +24,7 @@ from ablations.tracking.mlflow_experiment import (
     STATUS_TAG,
     Experiment,
     Mirrored,
+    experiment_name,
 )
 from ablations.tracking.mlflow_files import log_files
 from ablations.tracking.mlflow_model import log_model
@@ -180,7 +181,7 @@ class MlflowMirror:
 
     def remove(self, plan: Plan, title: str) -> list[str]:
         """Deletes our runs, and the experiment unless it holds others. Returns their folders."""
-        found = self._client.get_experiment_by_name(title)
+        found = self._client.get_experiment_by_name(experiment_name(self._client, title))
         if found is None:
             return []
         experiment = self.experiment(plan, title)

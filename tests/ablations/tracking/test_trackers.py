@@ -1,13 +1,14 @@
 import shutil
 import socket
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote, urlparse
 
 import pytest
 
 from ablations.store.store import Store
 from ablations.tracking.mlflow_client import connect, redact, sqlite_uri
-from ablations.tracking.mlflow_experiment import legal_name
+from ablations.tracking.mlflow_experiment import experiment_name, legal_name
 from ablations.tracking.trackers import Servers, Trackers
 from ablations.tracking.ui import free_port, serving
 from tests.support import (
@@ -125,3 +126,11 @@ def test_names_and_uris_are_made_safe():
         redact("at postgresql://me:p@ss/w@host/db?password=x&a=1")
         == "at postgresql://me:***@host/db?password=***&a=1"
     )
+
+
+def test_databricks_gets_a_workspace_path():
+    clients = [
+        SimpleNamespace(tracking_uri=x) for x in ("databricks", "databricks://a", "http://x")
+    ]
+    names = [experiment_name(client, "a/b (demo)") for client in clients]
+    assert names == ["/Shared/ablate a-b (demo)"] * 2 + ["a/b (demo)"]
