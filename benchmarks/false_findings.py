@@ -1,11 +1,11 @@
 """How often a 16-row table finds a difference that is not there, and one that is.
 
-    python benchmarks/false_findings.py [--tables 1000] [--limits]
+    python benchmarks/false_findings.py [--tables N] [--only fixed|rounds] [--limits]
 
 A run's score on a sentence is a sum of independent effects: of the seed, of the row on that
 sentence, and of the seed on that sentence. Every table gets new seeds and new sentences, and goes
-through the product's own resampling and verdicts. The corpus score is the mean over sentences, and
-the sizes below are standard deviations of that mean, in BLEU points.
+through the product's own resampling, verdicts and rounds. The corpus score is the mean over
+sentences, and the sizes below are standard deviations of that mean, in BLEU points.
 """
 
 import argparse
@@ -15,14 +15,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ablations.analysis.resampling import resampled_scores
+from ablations.analysis.rounds import looks_between, play
 from ablations.analysis.verdicts import Score, Seeds, judge
 from ablations.records.results import Counts, Metric
+from ablations.study.loading import read_study
 
 ROWS = 16
 SENTENCES = 1000
 METRIC = Metric("score", "score", "max")
 EFFECTS = (1.0, 2.0)
 STOCK = 1024
+LOOKS = looks_between(3, 20)
+MARGIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -86,11 +90,13 @@ class SentenceEffects:
         return self.stock[chosen] + self.generator.normal(size=(count, 1))
 
 
-def simulate_rows(noise: Noise, seeds: int, effects: SentenceEffects) -> list[Seeds]:
+def simulate_rows(
+    noise: Noise, seeds: int, effects: SentenceEffects, rows: int = ROWS
+) -> list[Seeds]:
     generator = effects.generator
-    counts = generator.integers(seeds - 1, seeds + 3, ROWS) if noise.unequal else [seeds] * ROWS
+    counts = generator.integers(seeds - 1, seeds + 3, rows) if noise.unequal else [seeds] * rows
     # One more row holds what the rows share, and one more seed the row's own sentence effect.
-    shape = (ROWS + 1, max(counts))
+    shape = (rows + 1, max(counts))
     by_sentence = effects.draw(shape[0] * (shape[1] + 1)).reshape(shape[0], shape[1] + 1, -1)
     by_seed = (
         1 - generator.exponential(size=shape) if noise.skewed else generator.normal(size=shape)
@@ -98,18 +104,20 @@ def simulate_rows(noise: Noise, seeds: int, effects: SentenceEffects) -> list[Se
     loud_row, factor = noise.loud
     by_seed[loud_row] *= np.sqrt(factor)
     own = noise.seed * by_seed[..., None] + noise.seed_by_sentence * by_sentence[:, 1:]
-    runs = np.sqrt(1 - noise.shared) * own[:ROWS] + np.sqrt(noise.shared) * own[ROWS]
-    runs += 25 + noise.row_by_sentence * by_sentence[:ROWS, :1]
+    runs = np.sqrt(1 - noise.shared) * own[:rows] + np.sqrt(noise.shared) * own[rows]
+    runs += 25 + noise.row_by_sentence * by_sentence[:rows, :1]
     return [
         Seeds(row[:n, 0], row[:n, 1:] if noise.resampled else None)
         for row, n in zip(runs, counts, strict=True)
     ]
 
 
+def moved(row: Seeds, effect: float) -> Seeds:
+    return Seeds(row.scores + effect, None if row.resampled is None else row.resampled + effect)
+
+
 def last_row_moved(rows: list[Seeds], effect: float) -> Score:
-    last = rows[-1]
-    moved = Seeds(last.scores + effect, None if last.resampled is None else last.resampled + effect)
-    return judge(METRIC, [*rows[:-1], moved], sentences=SENTENCES)[-1]
+    return judge(METRIC, [*rows[:-1], moved(rows[-1], effect)], sentences=SENTENCES)[-1]
 
 
 def measure(noise: Noise, seeds: int, tables: int, effects: SentenceEffects) -> dict[str, float]:
@@ -132,19 +140,98 @@ def measure(noise: Noise, seeds: int, tables: int, effects: SentenceEffects) -> 
     return {name: hits[name] / trials[name] for name in trials}
 
 
+def in_rounds(rows: list[Seeds], margin: float | None, sentences: int = SENTENCES) -> list[Score]:
+    """Each row holds all the seeds that it could get."""
+    judged = {}
+
+    def verdicts(counts: dict[int, int]) -> list[Score]:
+        if (key := tuple(counts.values())) not in judged:
+            seen = [Seeds(x.scores[:n], x.resampled[:n]) for x, n in zip(rows, key, strict=True)]
+            judged[key] = judge(METRIC, seen, margin, sentences, LOOKS)
+        return judged[key]
+
+    def open_pairs(counts: dict[int, int]) -> list[tuple[int, int]]:
+        return [(i, 0) for i, score in enumerate(verdicts(counts)) if score.open]
+
+    return verdicts(play(LOOKS, range(len(rows)), open_pairs))
+
+
+def measure_rounds(noise: Noise, tables: int, effects: SentenceEffects) -> dict[str, float]:
+    """The worst case of each error: no row differs and none can stop; all are at the margin."""
+    found, equivalent, covered = [], [], []
+    for _ in range(tables):
+        base, *rows = simulate_rows(noise, LOOKS[-1], effects)
+        null = in_rounds([base, *rows], None)[1:]
+        truths = [MARGIN * (-1) ** n for n in range(len(rows))]
+        edge = in_rounds([base, *map(moved, rows, truths)], MARGIN)[1:]
+        found.append(any(score.verdict in ("better", "worse") for score in null))
+        equivalent.append(any(score.verdict == "equivalent" for score in edge))
+        covered += [score.low <= 0 <= score.high for score in null]
+        covered += [x.low <= truth <= x.high for x, truth in zip(edge, truths, strict=True)]
+    shares = {"false findings": found, "false equivalent": equivalent, "coverage": covered}
+    return {name: float(np.mean(outcomes)) for name, outcomes in shares.items()}
+
+
+def measure_table3(sentences: int, tables: int, effects: SentenceEffects) -> tuple[float, float]:
+    """Rows settled and runs used, with the paper's differences in BLEU and mild noise."""
+    bleu = [figures["bleu"] for figures in read_study("table3")[2].paper.values()]
+    calmer = np.sqrt(SENTENCES / sentences)
+    noise = replace(
+        MILD,
+        seed_by_sentence=MILD.seed_by_sentence * calmer,
+        row_by_sentence=MILD.row_by_sentence * calmer,
+    )
+    settled, runs = 0, 0
+    for _ in range(tables):
+        rows = simulate_rows(noise, LOOKS[-1], effects, len(bleu))
+        scores = in_rounds(list(map(moved, rows, np.array(bleu) - bleu[0])), MARGIN, sentences)
+        settled += sum(score.verdict != "inconclusive" for score in scores[1:])
+        runs += sum(score.n for score in scores)
+    return settled / tables, runs / tables
+
+
+def print_line(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_head(*headings: str) -> None:
+    print()
+    print_line(*headings)
+    print(f"|:--|{'--:|' * (len(headings) - 1)}")
+
+
+def print_fixed(noises: tuple[Noise, ...], tables: int, effects: SentenceEffects) -> None:
+    print_head("noise", "seeds", "false findings", "coverage", *(f"finds {e:g}" for e in EFFECTS))
+    for noise in noises:
+        for seeds in (3, 5):
+            false, coverage, *powers = measure(noise, seeds, tables, effects).values()
+            cells = [f"{false:.1%}", f"{coverage:.1%}", *(f"{power:.0%}" for power in powers)]
+            print_line(noise.name, seeds, *cells)
+
+
+def print_rounds(tables: int, effects: SentenceEffects) -> None:
+    print_head("test sentences", "settled of 19", "runs", "of 20 fixed seeds")
+    for sentences in (1000, 3000):
+        settled, runs = measure_table3(sentences, tables // 2, effects)
+        print_line(f"{sentences:,}", f"{settled:.1f}", f"{runs:.0f}", f"{runs / 400:.0%}")
+    print_head("noise, 3 to 20 seeds", "false findings", 'false "equivalent"', "coverage")
+    for noise in (noise for noise in NOISES if not noise.unequal):  # rounds make their own counts
+        print_line(
+            noise.name, *(f"{x:.1%}" for x in measure_rounds(noise, tables, effects).values())
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tables", type=int, default=1000, help="per line of the output")
+    parser.add_argument("--tables", type=int, help="per line; default: 1,000, or 400 in rounds")
+    parser.add_argument("--only", choices=["fixed", "rounds"])
     parser.add_argument("--limits", action="store_true", help="noise that the method handles badly")
     arguments = parser.parse_args()
-    effects = SentenceEffects(np.random.default_rng(1))
-    headings = ["noise", "seeds", "false findings", "coverage", *(f"finds {e:g}" for e in EFFECTS)]
-    print(f"| {' | '.join(headings)} |\n|:--|{'--:|' * (len(headings) - 1)}")
-    for noise in LIMITS if arguments.limits else NOISES:
-        for seeds in (3, 5):
-            false, coverage, *powers = measure(noise, seeds, arguments.tables, effects).values()
-            cells = [f"{false:.1%}", f"{coverage:.1%}", *(f"{power:.0%}" for power in powers)]
-            print(f"| {noise.name} | {seeds} | {' | '.join(cells)} |", flush=True)
+    if arguments.only != "rounds":
+        effects = SentenceEffects(np.random.default_rng(1))
+        print_fixed(LIMITS if arguments.limits else NOISES, arguments.tables or 1000, effects)
+    if arguments.only != "fixed" and not arguments.limits:
+        print_rounds(arguments.tables or 400, SentenceEffects(np.random.default_rng(2)))
 
 
 if __name__ == "__main__":

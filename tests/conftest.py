@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 
@@ -14,3 +15,21 @@ def subnormal_floats():
     """A test that runs a worker's job here turns them off, and Hypothesis needs them."""
     if torch := sys.modules.get("torch"):
         torch.set_flush_denormal(False)
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """Writes a study of a task that takes no time, in a working directory with no trackers."""
+    from ablations.tasks import TASKS
+    from ablations.tracking.trackers import Trackers
+    from tests import toy_task
+
+    monkeypatch.setitem(TASKS, toy_task.NAME, toy_task.REFERENCE)
+    monkeypatch.setattr(Trackers, "sync", lambda *_, **__: None)
+    monkeypatch.chdir(tmp_path)
+
+    def write(**keys):
+        (tmp_path / "toy.yaml").write_text(json.dumps({"task": toy_task.NAME, **keys}))
+        return tmp_path / "toy.yaml"
+
+    return write

@@ -57,11 +57,11 @@ def _copied_database(path, create, *others):
     return _database(path, copy, *others)
 
 
-def call(*arguments, code=0, cwd=".", input=None, env={}, figures=False):  # noqa: B006
+def call(*arguments, code=0, cwd=".", input=None, env={}, figures=False, engine=Worker):  # noqa: B006
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.chdir(cwd))
         for name, stand_in in {
-            "ablations.execution.coordinator.start_engine": Worker,
+            "ablations.execution.coordinator.start_engine": engine,
             "ablations.workflows.checking.WorkerProcess": Worker,
             "ablations.workflows.probing.LocalEngine": Worker,
             "ablations.tracking.databases._database": _copied_database,

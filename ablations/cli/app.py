@@ -7,6 +7,7 @@ import typer
 from ablations.cli.compare import compare
 from ablations.cli.data import data
 from ablations.cli.dry_runs import check, plan
+from ablations.cli.handing_over import export, import_study, methods
 from ablations.cli.inspect import attention, translate
 from ablations.cli.run import run
 from ablations.cli.store import rm, ui
@@ -48,14 +49,17 @@ for command in (
     check,
     table,
     report,
+    methods,
     status,
     ui,
     translate,
     attention,
     compare,
     data,
+    export,
     rm,
     new,
 ):
     app.command()(command)
 app.command("list")(list_studies)
+app.command("import")(import_study)

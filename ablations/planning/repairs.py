@@ -14,6 +14,7 @@ class Defect(NamedTuple):
     entry: Entry
     says: str
     retrains: bool
+    is_damage: bool = False
 
 
 def defects(store: Store, plan: Plan, read_weights: bool = False) -> Iterator[Defect]:
@@ -25,7 +26,7 @@ def defects(store: Store, plan: Plan, read_weights: bool = False) -> Iterator[De
         lost = folder.training.damaged(read_weights)
         for path in (*lost, *folder.damaged(record)):
             state = "damaged" if path.exists() else "missing"
-            yield Defect(entry, f"{path.relative_to(store.root)} is {state}", path in lost)
+            yield Defect(entry, f"{path.relative_to(store.root)} is {state}", path in lost, True)
         for fault in faults:
             retrains = fault.stage == "training"
             made = (retrains and folder.training.trained()) or record
@@ -42,7 +43,7 @@ def defect_warnings(store: Store, plan: Plan) -> list[str]:
 
 def discard_defects(store: Store, plan: Plan) -> Iterator[str]:
     """So that just those runs count as missing. Yields what was wrong with each."""
-    for entry, says, retrains in list(defects(store, plan, read_weights=True)):
+    for entry, says, retrains, _ in list(defects(store, plan, read_weights=True)):
         folder = store.folder(entry.run)
         with claiming([folder.training]):
             folder.forget()

@@ -141,6 +141,7 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
         seeds=list(study.seeds),
         looks=looks_between(study.rounds.min, study.rounds.max) if study.rounds else [],
         settle=_settled_metrics(study, metrics),
+        match=file.match.model_dump(exclude_none=True) if file.match else {},
         margins=file.margin,
         grid=grid_axes(study, list(rows)),
         tune=file.tune.model_dump() if file.tune else None,

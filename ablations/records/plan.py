@@ -140,6 +140,8 @@ class Plan(Record):
     """In rounds, all that a row may get."""
     looks: list[int] = []
     settle: list[str] = []
+    match: dict[str, str] = {}
+    """For `parameters` or `flops`, the key that was solved for."""
     declared: Rule | None = None
     """The rule under which the first results were seen."""
     ahead: list[tuple[str, Run]] = []

@@ -38,7 +38,7 @@ def method(table: Table) -> str:
     noise = "seeds (moderated t)"
     if len(seeds_only) < len(tested):
         noise += f" and test {table.results.examples} (paired bootstrap)"
-        noise += f"; for {_listed(seeds_only)}, of seeds alone" if seeds_only else ""
+        noise += f"; for {listed(seeds_only)}, of seeds alone" if seeds_only else ""
     logs = [column.metric.label for column in tested if column.metric.log]
     rounds = ""
     if looks := table.results.looks:
@@ -50,7 +50,7 @@ def method(table: Table) -> str:
         f"Mean ± standard deviation over seeds. Δ is the difference from {references(table)}; its "
         f"95% interval covers the noise of {noise}. Verdicts use p < 0.05, Holm-corrected over the "
         f"rows of each metric{' and setting' * bool(table.settings)}.{rounds}"
-        + (f" Tested as a logarithm: {_listed(logs)}." if logs else "")
+        + (f" Tested as a logarithm: {listed(logs)}." if logs else "")
     )
 
 
@@ -154,7 +154,7 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
         yield f"Unstable, because a seed diverged: {_names(rows)}."
     if rows := by_verdict[None]:
         reasons = [f"'{row.name}' ({row.scores[column.name].reason})" for row in rows]
-        yield f"No verdict: {_listed(reasons)}."
+        yield f"No verdict: {listed(reasons)}."
 
 
 def _findings_across(table: Table, column: Column) -> Iterator[str]:
@@ -163,7 +163,7 @@ def _findings_across(table: Table, column: Column) -> Iterator[str]:
         for setting, own in table.settings.items():
             if row := own.row(name):
                 where[row.scores[column.name].verdict or "without a verdict"].append(setting)
-        said = "; ".join(f"{verdict} in {_listed(names)}" for verdict, names in where.items())
+        said = "; ".join(f"{verdict} in {listed(names)}" for verdict, names in where.items())
         if found[column.name] == "holds":
             said = f"{next(iter(where))} in every setting"
         yield f"'{name}' {'flips: it ' * (found[column.name] == 'flips')}is {said}."
@@ -177,7 +177,7 @@ def _sensitivity(table: Table) -> Iterator[str]:
         if column.detectable is not None
     ]
     if sizes:
-        yield f"This table would find, {POWER:.0%} of the time, a difference of {_listed(sizes)}."
+        yield f"This table would find, {POWER:.0%} of the time, a difference of {listed(sizes)}."
     scores = [score for column in columns for score in _scores(table, column)]
     if any(score.verdict == "inconclusive" for score in scores):
         yield "Inconclusive means that these runs cannot tell, not that the row equals the base."
@@ -218,7 +218,7 @@ def failures(table: Table) -> Iterator[str]:
                 cause = " ".join((run.error or "").split())
                 causes[run.status, cause].append(run.id if run.seed is None else str(run.seed))
         for (status, cause), seeds in causes.items():
-            which = f"seed{'s' * (len(seeds) > 1)} {_listed(seeds)}"
+            which = f"seed{'s' * (len(seeds) > 1)} {listed(seeds)}"
             yield f"'{row.name}', {which}, {status}" + (f": {cause}" if cause else ".")
 
 
@@ -233,8 +233,8 @@ def _scores(table: Table, column: Column) -> list[Score]:
 
 
 def _names(rows: Sequence[Row]) -> str:
-    return _listed([f"'{row.name}'" for row in rows])
+    return listed([f"'{row.name}'" for row in rows])
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -25,12 +25,12 @@ def claiming(folders: Iterable[TrainingFolder]) -> Iterator[None]:
 
 
 def discard_trainings(store: Store, runs: Iterable[Run]) -> None:
-    for folder in _unclaimed({store.folder(run).training for run in runs}):
+    for folder in require_unclaimed({store.folder(run).training for run in runs}):
         with claiming([folder]):
             remove_folder(folder.path)
 
 
-def _unclaimed(folders: Iterable[TrainingFolder]) -> list[TrainingFolder]:
+def require_unclaimed(folders: Iterable[TrainingFolder]) -> list[TrainingFolder]:
     """Refuses before anything is removed."""
     present = [folder for folder in folders if folder.path.exists()]
     for folder in present:
@@ -73,7 +73,7 @@ def remove(store: Store, paths: Sequence[Path]) -> None:
         inside = path.is_relative_to(runs)
         return [TrainingFolder(runs / path.relative_to(runs).parts[0])] if inside else []
 
-    _unclaimed({folder for path in paths for folder in trainings(path)})
+    require_unclaimed({folder for path in paths for folder in trainings(path)})
     for path in paths:
         with claiming(trainings(path)):
             if path.name == "weights.pt":

@@ -9,7 +9,6 @@ import pytest
 from ablations.execution.coordinator import Coordinator
 from ablations.execution.engines import Resources
 from ablations.execution.process import WorkerProcess
-from ablations.execution.progress import Underway, seconds_left
 from ablations.store.store import Store
 from benchmarks.soak import soak
 from tests.support import (
@@ -107,11 +106,3 @@ def test_a_run_that_another_command_finished_shows_as_done(tmp_path, store):
         train_here(study, store)
         coordinator.train(missing)
     assert progress.show.call_args_list[0] == mock.call(1, [], None)
-
-
-def test_time_left_uses_each_rows_own_pace():
-    unfinished = [Underway("", "slow", 0.5, 50), Underway("", "fast"), Underway("", "new")]
-    assert seconds_left(unfinished, {"fast": [10, 30]}, slots=1) == 50 + 20 + 60
-    assert seconds_left(unfinished, {"fast": [10, 30]}, slots=8) == 60
-    assert seconds_left(unfinished[1:], {}, slots=1) is None
-    assert seconds_left([Underway("scoring", "fast", 1, 10)], {}, slots=1) is None

@@ -1,0 +1,84 @@
+"""`ablate methods`, `export` and `import`: a study on its way to a paper or to a co-author."""
+
+import shlex
+import textwrap
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from ablations.cli import options
+from ablations.cli.output import say, width
+from ablations.study.overrides import Overrides
+from lightning_modules.errors import InputError
+
+
+@options.with_overrides
+def methods(
+    overrides: Overrides,
+    study: options.Study,
+    store: options.Store = options.DEFAULT_STORE,
+    format: Annotated[
+        Literal["text", "latex"], Option("--format", case_sensitive=False, help="How to print it.")
+    ] = "text",
+) -> None:
+    """Write the methods paragraph from what was really run."""
+    from ablations.report.tex_escape import escape
+    from ablations.store.store import Store
+    from ablations.workflows.finding import find_plan
+    from ablations.workflows.methods import methods
+
+    opened = Store(store)
+    text, warnings = methods(opened, find_plan(study, overrides, opened))
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    text = escape(text) if format == "latex" else text
+    print(textwrap.fill(text, width(), break_long_words=False, break_on_hyphens=False))
+
+
+@options.with_overrides
+def export(
+    overrides: Overrides,
+    study: options.Study,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
+    store: options.Store = options.DEFAULT_STORE,
+    weights: Annotated[
+        bool, Option("--weights", help="Also the weights, and unfinished runs' checkpoints.")
+    ] = False,
+) -> None:
+    """Pack a study, its code and its runs into one file, for `ablate import`."""
+    from ablations.planning.repairs import defects
+    from ablations.store.archive.packing import pack
+    from ablations.store.store import Store
+    from ablations.workflows.finding import find_plan, stored_plans
+    from lightning_modules.data.readers.records import counted
+
+    opened = Store(store)
+    if not (plans := stored_plans(study, opened)):
+        raise InputError(f"{study} has no runs in {store} to export.")
+    plan = find_plan(study, overrides, opened) if overrides else plans[0]
+    for defect in defects(opened, plan, weights):
+        if defect.is_damage:
+            raise InputError(f"{defect.says}. `ablate run` makes it again; export after that.")
+    runs = counted(pack(opened, plan, output, weights), "finished run")
+    say(f"Wrote {output}: {plan.title}, {runs}, {output.stat().st_size / 1e6:,.1f} MB.")
+
+
+def import_study(
+    file: Annotated[Path, Argument(metavar="FILE", help="What `ablate export` wrote.")],
+    store: options.Store = options.DEFAULT_STORE,
+) -> None:
+    """Merge an export into the store. None of its code is run."""
+    from ablations.store.archive.unpacking import unpack
+    from ablations.store.store import Store
+    from ablations.tasks import TASKS
+    from lightning_modules.data.readers.records import counted
+
+    found = unpack(Store(store), file, TASKS)
+    known = f", and {found.known:,} that the store had already" * bool(found.known)
+    say(f"Imported {found.plan.title}: {counted(found.added, 'new run')}{known}.")
+    flag = options.store_flag(store)
+    say(f"To read it: ablate table {shlex.quote(found.plan.title)}{flag}")
+    if found.project:
+        say(f"Its study file and code are in {found.project}. Read them before you run them.")
+    say(f"To go on: {found.plan.command}{flag}")

@@ -1,0 +1,149 @@
+"""`methods`: the paragraph for a paper, from what was really run."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ablations.analysis.table import Table
+from ablations.records.plan import Plan, PlannedRow
+from ablations.report import wording
+from ablations.report.numbers import abbreviated, duration
+from ablations.report.panels import judged_columns
+from ablations.report.printable import printable, settings
+from ablations.report.wording import listed
+from ablations.store.folders import RunRecord
+from ablations.store.store import Store
+from ablations.tasks import task_of
+from ablations.workflows.tabling import tabulate
+from lightning_modules.data.readers.records import counted
+from lightning_modules.errors import InputError
+
+_MOST_ROWS_NAMED = 10
+_PRECISIONS = {"32-true": "float32", "bf16-mixed": "mixed bfloat16", "16-mixed": "mixed float16"}
+
+
+def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
+    """The paragraph, and the table's warnings."""
+    runs = {run.id: run for run in plan.model_copy(update={"ahead": []}).all_runs()}
+    records = [(run.training_id, x) for run in runs.values() if (x := store.folder(run).record())]
+    if not records:
+        raise InputError(f"{plan.title} has no finished run to describe: {plan.command}")
+    table = tabulate(store, plan)
+    sentences = [
+        *_model(plan, table),
+        *_rows(plan),
+        *_tuning(plan),
+        *_seeds(plan, table),
+        *_test(table),
+        _cost(records),
+    ]
+    return printable(" ".join(sentences)), table.warnings
+
+
+def _shown(row: PlannedRow, values: Mapping[str, Any]) -> str:
+    """A file goes by its name, not by where it was."""
+    paths = [*row.setup.plugins, row.setup.config.get("data.path")]
+    return settings({key: Path(x).name if x and x in paths else x for key, x in values.items()})
+
+
+def _model(plan: Plan, table: Table) -> Iterator[str]:
+    bases = [row for row in plan.rows if row.own_name == "base"]
+    first = bases[0].setup
+    size = table.rows[0].result.parameters
+    where = f"In the setting '{bases[0].setting}', the" if bases[0].setting else "The"
+    yield f"{where} base is {task_of(first).describe(first) or first.data_label}."
+    if size:
+        yield f"It has {abbreviated(size)} parameters."
+    others = []
+    for row in bases[1:]:
+        own = {key: x for key, x in row.setup.config.items() if first.config.get(key) != x}
+        others.append(f"'{row.setting}' ({_shown(row, own)})")
+    if others:
+        yield f"The study was repeated in {listed(others)}."
+
+
+def _rows(plan: Plan) -> Iterator[str]:
+    rows = [row for row in plan.rows[1:] if row.setting == plan.rows[0].setting]
+    named = [f"{row.own_name} ({_shown(row, row.changes)})" for row in rows]
+    if rows:
+        which = f": {listed(named)}" * (len(rows) <= _MOST_ROWS_NAMED)
+        yield f"We compare it with {counted(len(rows), 'variant')}{which}."
+    for quantity, key in plan.match.items():
+        what = quantity.replace("flops", "training FLOPs")
+        yield f"In each variant, {key} was set to match the base's {what}."
+
+
+def _tuning(plan: Plan) -> Iterator[str]:
+    if plan.tune:
+        ranges = [
+            f"{key} ({x['choices'] or '{low:g} to {high:g}'.format(**x)})"
+            for key, x in plan.tune["space"].items()
+        ]
+        rows = (
+            listed([f"'{name}'" for name in plan.tune["rows"]])
+            if plan.tune["rows"]
+            else "every row"
+        )
+        trials = counted(plan.tune["trials"], "trial")
+        yield (
+            f"For {rows}, we tuned {listed(ranges)} with {trials} on validation "
+            f"{plan.objective.label}, using a seed that no reported run has."
+        )
+
+
+def _seeds(plan: Plan, table: Table) -> Iterator[str]:
+    yield f"Scores are means and standard deviations over seeds ({wording.scope(table)})."
+    if plan.looks:
+        labels = [metric.label for metric in plan.metrics if metric.name in plan.settle]
+        yield (
+            f"Seeds were added in rounds, to {listed([str(look) for look in plan.looks])}, while a "
+            f"row's verdict on {' or '.join(labels)} was open; each look had a share of the error "
+            "rate in proportion to its seeds."
+        )
+    statuses = Counter[str](
+        {run.id: run.status for row in table.rows for run in row.result.runs}.values()
+    )
+    statuses["unfinished"] = statuses["pending"] + statuses["running"]
+    if lost := [f"{statuses[x]} {x}" for x in ("diverged", "failed", "unfinished") if statuses[x]]:
+        yield f"The means leave out some runs: {listed(lost)}."
+    yield from (text for text in table.warnings if text.startswith("Changed after"))
+
+
+def _test(table: Table) -> Iterator[str]:
+    columns = judged_columns(table)
+    tested = [x for x in columns if any(row.scores[x.name].p is not None for row in table.rows)]
+    if tested:
+        resampled = [column.metric.label for column in tested if column.sentences]
+        which = f", for {listed(resampled)}," * (len(resampled) < len(tested))
+        bootstrap = f" and{which} the {table.results.examples} (paired bootstrap, 1,000 resamples)"
+        yield (
+            f"Differences from {wording.references(table)} were tested with a moderated t-test "
+            f"whose error covers the seeds{bootstrap * bool(resampled)}, at p < 0.05 with Holm's "
+            f"correction over the rows of each metric{' and setting' * bool(table.settings)}."
+        )
+    if logs := [column.metric.label for column in tested if column.metric.log]:
+        yield f"We tested the logarithm of {listed(logs)}."
+    if margins := [f"{x.margin:g} in {x.metric.label}" for x in tested if x.margin is not None]:
+        yield f"Equivalence was shown by two one-sided tests, with a margin of {listed(margins)}."
+    if signatures := wording.signatures(table):
+        yield f"The metrics' signatures are {'; '.join(signatures)}."
+
+
+def _cost(records: Sequence[tuple[str, RunRecord]]) -> str:
+    """A training that was scored in several ways counts once."""
+    longest = dict(sorted((training, record.seconds) for training, record in records))
+
+    def used(key: str) -> list[str]:
+        return sorted({x.environment[key] for _, x in records if key in x.environment})
+
+    precisions = sorted(
+        {_PRECISIONS.get(x.precision, x.precision) for _, x in records if x.precision}
+    )
+    on_cpu = any(record.device in ("cpu", None) for _, record in records)
+    threads = [f"{' or '.join(used('threads'))} thread{'s' * (used('threads') != ['1'])} a run"]
+    libraries = [f"PyTorch {version}" for version in used("torch")]
+    details = [*threads * (on_cpu and bool(used("threads"))), *precisions, *libraries]
+    text = f"The {counted(len(longest), 'training')} took {duration(sum(longest.values()))} in all"
+    text += f" on {listed(used('hardware'))}" if used("hardware") else ""
+    return text + f" ({', '.join(details)})" * bool(details) + "."
