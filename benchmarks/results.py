@@ -84,7 +84,7 @@ def write(title: str, store: Path) -> None:
         replace_runs(title, records)
         copy_figures(store, title)
         cost = f". It cost about {core_minutes(table):.0f} minutes of one core."
-    markdown = ablate("table", title, "--store", store, "--format", "markdown")[1]
+    markdown = ablate("table", title, "--store", store, "--format", "markdown", "--details")[1]
     page = "<!-- Written by `python -m benchmarks.results`. -->\n"
     page_of(title).write_text(page + markdown.replace("\n", f"{cost}\n", 1), encoding="utf-8")
     if scorecard := SCORECARD.search(markdown):

@@ -2,7 +2,7 @@
 
 import json
 
-from ablations.study.schema import Claim, Range, StudyFile, Test, Tune
+from ablations.study.schema import Claim, Match, Range, Rounds, StudyFile, Test, Tune
 from ablations.tasks.module.task import Budget
 from lightning_modules.translation.config import TranslatorConfig
 from tests.support import ROOT
@@ -32,6 +32,8 @@ def page():
     ]
     sections += [
         ("`train`, for your own module", "train.", Budget),
+        ("`seeds`, in rounds", "", Rounds),
+        ("`match`", "", Match),
         ("`tune`", "", Tune),
         ("A range in `tune.space`", "", Range),
         ("A claim", "", Claim),

@@ -90,7 +90,7 @@ def with_overrides(command: Callable[..., None]) -> Callable[..., None]:
     def parsed(**given: Any) -> None:
         command(_overrides(**{name: given.pop(name) for name in flags}), **given)
 
-    parameters = [study, *flags.values(), *own]
+    parameters = [x.replace(kind=x.KEYWORD_ONLY) for x in (study, *flags.values(), *own)]
     parsed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     parsed.__annotations__ = {x.name: x.annotation for x in parameters}
     return parsed

@@ -79,6 +79,8 @@ def run(
     print_sheet(finished.sheet, format, details)
     if finished.sheet.table and not servers.tracking_uri:
         say(f"To compare the runs in MLflow: ablate ui{options.store_flag(store)}")
+    elif finished.sheet.table and str(servers.tracking_uri).startswith("http"):
+        say(f"For links into MLflow: ablate ui{options.store_flag(store)} --tracking-uri URL")
     if require_claims and any(x["verdict"] != "supported" for x in finished.sheet.data["claims"]):
         raise Exit(3)
     raise Exit(int(finished.some_failed))

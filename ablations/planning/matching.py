@@ -81,10 +81,9 @@ class _Matcher:
             raise InputError(f"{self._place}: {self._quantity} cannot be counted for this task.")
         return float(found)
 
-    def _accepted_near(self, row: Row, wanted: int) -> int | None:
-        for value in sorted(
-            range(wanted - _WIDEST_GAP, wanted + _WIDEST_GAP), key=lambda x: abs(x - wanted)
-        ):
+    def _accepted_near(self, row: Row, wanted: float) -> int | None:
+        around = range(int(wanted) - _WIDEST_GAP, int(wanted) + _WIDEST_GAP)
+        for value in sorted(around, key=lambda x: abs(x - wanted)):
             try:
                 return int(self._with(row, max(1, value)).config[self._key])
             except InputError:
@@ -104,7 +103,7 @@ class _Matcher:
 
 
 def closest_to_zero(
-    miss: Callable[[int], float], start: int, accepted_near: Callable[[int], int | None]
+    miss: Callable[[int], float], start: int, accepted_near: Callable[[float], int | None]
 ) -> int:
     """By secants, since each try builds a model. `miss` is the size's share above the target."""
     tried = [start]
@@ -112,7 +111,7 @@ def closest_to_zero(
         return start
     guess = start * (0.5 if miss(start) > 0 else 2)
     while len(tried) < _MOST_TRIES:
-        value = accepted_near(max(1, round(min(guess, 64 * tried[-1]))))
+        value = accepted_near(max(1, min(guess, 64 * tried[-1])))
         if value is None or value in tried:
             break
         if (rise := miss(value) - miss(tried[-1])) == 0:

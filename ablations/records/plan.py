@@ -177,6 +177,9 @@ class Plan(Record):
         runs = [(n, row, run) for row in self.rows for n, run in enumerate(row.runs)]
         return [(row, run) for _, row, run in sorted(runs, key=lambda entry: entry[0])]
 
-    def all_runs(self) -> list[Run]:
+    def needed_runs(self) -> list[Run]:
         trials = [trial.run for row in self.rows for trial in row.trials if trial.run]
-        return [*trials, *(run for _, run in (*self.table_runs(), *self.ahead))]
+        return [*trials, *(run for _, run in self.table_runs())]
+
+    def all_runs(self) -> list[Run]:
+        return [*self.needed_runs(), *(run for _, run in self.ahead)]

@@ -25,7 +25,7 @@ _PRECISIONS = {"32-true": "float32", "bf16-mixed": "mixed bfloat16", "16-mixed":
 
 def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
     """The paragraph, and the table's warnings."""
-    runs = {run.id: run for run in plan.model_copy(update={"ahead": []}).all_runs()}
+    runs = {run.id: run for run in plan.needed_runs()}
     records = [(run.training_id, x) for run in runs.values() if (x := store.folder(run).record())]
     if not records:
         raise InputError(f"{plan.title} has no finished run to describe: {plan.command}")

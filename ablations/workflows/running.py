@@ -79,7 +79,7 @@ def run_study(
             require_metric("--metric", metric, own.first.metrics)
         for planner in planners:
             require_ready(planner, store, progress.say_once)
-        trackers = Trackers(store, servers, lambda text: progress.say(f"Warning: {text}"))
+        trackers = Trackers(store, servers, lambda text: progress.say(f"Warning: {text}"), tabulate)
         with closing(Coordinator(store, resources, progress, clock)) as coordinator:
             if retrain or retrain_shared:
                 coordinator.start()  # an engine that cannot start must not cost the old results

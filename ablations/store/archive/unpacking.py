@@ -123,7 +123,7 @@ class _Merge:
         store, stored = self._store, {x.title: x for x in self._store.plans()}
 
         def finished(own: Plan) -> int:
-            return sum(store.folder(run).record() is not None for run in own.all_runs())
+            return sum(store.folder(run).record() is not None for run in own.needed_runs())
 
         words = shlex.split(plan.command)
         if Path(plan.source).is_relative_to(self._project) and Path(plan.source).exists():

@@ -105,7 +105,7 @@ def test_mlflow_and_optuna_hold_each_row_and_seed(ran):
     assert [x.step for x in client.get_metric_history(run.info.run_id, "train_loss")] == list(
         range(1, 61)
     )
-    assert {x.path for x in client.list_artifacts(run.info.run_id)} == {"valid.txt", "test.txt"}
+    assert {x.path for x in client.list_artifacts(run.info.run_id)} > {"valid.txt", "test.txt"}
     summaries = {run.info.run_name: run for run in logged_runs(client, TITLE, "summary")}
     assert (
         summaries["base / summary"].data.metrics["bleu_mean"]

@@ -41,7 +41,7 @@ def test_every_format_has_the_same_numbers():
         assert "-3.10" in text
         assert f"{score['low']:+.2f}, {score['high']:+.2f}" in text
     assert Result(sheet_of(result)).to_dict() == json.loads(render(result, "json"))
-    assert str(Result(sheet_of(result))) + "\n" == render(result, "text")
+    assert str(Result(sheet_of(result))) + "\n" == render(result, "text", 80, False)
 
 
 def test_json_has_every_key_on_every_row(awkward_table, awkward_names):
@@ -142,10 +142,11 @@ def test_a_spreadsheet_runs_no_name(awkward_table):
     assert "'=1+1" in names
 
 
-def test_the_caption_states_split_seeds_signature_and_method(awkward_table):
+def test_the_caption_is_short_and_the_details_have_the_method(awkward_table):
     caption = re.search(r"\\caption.*", render(awkward_table, "latex"))[0]
-    for fact in ("validation split", "3 seeds", "tok:13a", "Holm", "bootstrap"):
-        assert fact in caption
+    assert all(fact in caption for fact in ("validation split", "3 seeds", "Holm"))
+    assert "bootstrap" not in render(awkward_table, "latex", 80, False)
+    assert all(fact in render(awkward_table, "latex") for fact in ("tok:13a", "bootstrap"))
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")

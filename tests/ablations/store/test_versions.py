@@ -34,5 +34,5 @@ def test_version_1_opens_and_its_run_ids_still_hold(old):
     assert "Resuming after step" in (stopped / "log.txt").read_text()
     client = local_client(folder / "mlruns")
     logged = logged_runs(client, expected["title"])
-    assert [len(client.list_artifacts(run.info.run_id)) for run in logged] == [2, 2]
+    assert [len(client.list_artifacts(run.info.run_id)) for run in logged] == [5, 5]
     assert len(trials(folder / "mlruns", expected["title"])) == 2

@@ -1,0 +1,84 @@
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ablations.analysis.table import build_table
+from ablations.records.results import Metric, RowResult, RunResult, StudyResults
+from ablations.report.advice import next_step
+from tests.ablations.analysis.made_up import COUNTED, render, row, table
+from tests.in_process import call
+
+METRICS = [
+    Metric(name, name, "max", from_counts=COUNTED.from_counts) for name in ("first", "second", "third")
+]
+
+
+def eight_rows(**more):
+    generator = np.random.default_rng(0)
+
+    def run(n, seed):
+        values = generator.normal(20 + n * 0.4, 9, 200)
+        counts = {x.name: np.column_stack([values, np.ones(200)]) for x in METRICS}
+        scores = dict.fromkeys(counts, values.mean()) | {"seconds": 80}
+        return RunResult(f"{n}{seed}", seed, "finished", metrics=scores, counts=lambda: counts)
+
+    names = ["base", *(f"a rather long name {n}" for n in range(7))]
+    rows = [
+        RowResult(name, [run(n, seed) for seed in (1, 2, 3)], parameters=100 + 50 * (n == 7))
+        for n, name in enumerate(names)
+    ]
+    margins = {"first": 1.0}
+    results = StudyResults("study", "valid", METRICS, rows, margins=margins, study_text="x", **more)
+    return build_table(results)
+
+
+def test_eight_rows_are_one_table_with_at_most_five_lines_under_it():
+    head, grid, under = render(eight_rows(), "text", 80, False).split("\n\n")
+    assert len(grid.splitlines()) == 2 + 8
+    assert len(under.splitlines()) <= 5
+    assert max(map(len, f"{head}\n{grid}\n{under}".splitlines())) <= 80
+    assert "inconclusive" in grid and "better" in grid
+    assert all(x in " ".join(under.split()) for x in ("1.50× the base's parameters", "--seeds 3..", "has third"))
+
+
+def test_a_wide_terminal_gets_intervals_and_a_narrow_one_keeps_what_was_asked():
+    assert render(eight_rows(), "text", 200, False).count("[") == 3 * 7
+    assert "third" in render(eight_rows(settle=["third"]), "text", 60, False).split("\n\n")[1]
+    picked = replace(eight_rows(), picked=["second"])
+    for format in ("text", "markdown", "latex"):
+        assert "first" not in render(picked, format, 80, False)
+    assert "first_mean" in render(picked, "csv", 80, False)
+
+
+def test_the_next_step_is_more_sentences_or_nothing_where_seeds_cannot_help():
+    generator = np.random.default_rng(0)
+    lean, quiet = generator.normal(0, 10, 100), generator.normal(0, 0.1, (2, 3, 100))
+    rows = row("base", quiet[0]), row("x", quiet[1] + lean - lean.mean() + 0.5)
+    advice = next_step(table(*rows, metric=COUNTED, base_config={"data.hold_out": 0}))
+    assert "--set data.hold_out=300 halves their noise, for 6 runs" in advice
+    equal = table(row("base", [1, 2, 3]), row("x", [2, 3, 1.001]))
+    assert next_step(equal).startswith("Nothing within reach settles 'x'")
+    assert next_step(table(row("base", [1, 2, 3]), row("x", [21, 22, 23]))) is None
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_a_design_across_settings_is_a_papers_table(toy, tmp_path):
+    parts = {"A & co": {"toy.a": 5}, "B_2": {"toy.b": -9}}
+    across = {"50% up": {"toy.width": 10}, "down": {"toy.sign": -1}}
+    study = toy(parts=parts, design="leave-one-out", across=across)
+    latex = call("run", study, "--format", "latex").stdout
+    [line] = [x for x in latex.splitlines() if x.startswith(r"without B\_2")]
+    _, has_a, has_b, up, down, finding = line.split(" & ")
+    assert ("checkmark" in has_a, has_b) == (True, "")
+    assert "textbf" in up and "^{*}" in up and "textbf" not in down and "holds" in finding
+    assert len(re.findall(r"\\cmidrule", latex)) == 2
+    assert r"\label{tab:toy-a-board}" in latex
+    for packages in ("booktabs", "booktabs,amssymb"):
+        body = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}{latex}\end{{document}}"
+        (tmp_path / "paper.tex").write_text(body)
+        done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, done.stdout
