@@ -24,9 +24,7 @@ def entries_of(study, scale):
     }
 
 
-@pytest.mark.parametrize(
-    "study, scale", [("table3", "quick"), ("attention", "quick")]
-)
+@pytest.mark.parametrize("study, scale", [("table3", "quick"), ("attention", "quick")])
 def test_time_left_is_within_half_again_of_recorded_runs_from_the_first_on(study, scale):
     entries, forecast = entries_of(study, scale), Forecast()
     with (ROOT / "docs/results/runs.csv").open(encoding="utf-8") as file:

@@ -13,7 +13,8 @@ from tests.ablations.analysis.made_up import COUNTED, render, row, table
 from tests.in_process import call
 
 METRICS = [
-    Metric(name, name, "max", from_counts=COUNTED.from_counts) for name in ("first", "second", "third")
+    Metric(name, name, "max", from_counts=COUNTED.from_counts)
+    for name in ("first", "second", "third")
 ]
 
 
@@ -42,7 +43,10 @@ def test_eight_rows_are_one_table_with_at_most_five_lines_under_it():
     assert len(under.splitlines()) <= 5
     assert max(map(len, f"{head}\n{grid}\n{under}".splitlines())) <= 80
     assert "inconclusive" in grid and "better" in grid
-    assert all(x in " ".join(under.split()) for x in ("1.50× the base's parameters", "--seeds 3..", "has third"))
+    assert all(
+        x in " ".join(under.split())
+        for x in ("1.50× the base's parameters", "--seeds 3..", "has third")
+    )
 
 
 def test_a_wide_terminal_gets_intervals_and_a_narrow_one_keeps_what_was_asked():
@@ -80,5 +84,10 @@ def test_a_design_across_settings_is_a_papers_table(toy, tmp_path):
     for packages in ("booktabs", "booktabs,amssymb"):
         body = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}{latex}\end{{document}}"
         (tmp_path / "paper.tex").write_text(body)
-        done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            ["pdflatex", "-halt-on-error", "paper.tex"],
+            capture_output=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+        )
         assert done.returncode == 0, done.stdout
