@@ -82,7 +82,8 @@ def test_a_design_across_settings_is_a_papers_table(toy, tmp_path):
     assert len(re.findall(r"\\cmidrule", latex)) == 2
     assert r"\label{tab:toy-a-board}" in latex
     for packages in ("booktabs", "booktabs,amssymb"):
-        body = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}{latex}\end{{document}}"
+        head = rf"\documentclass{{article}}\usepackage{{{packages}}}"
+        body = rf"{head}\begin{{document}}{latex}\end{{document}}"
         (tmp_path / "paper.tex").write_text(body)
         done = subprocess.run(
             ["pdflatex", "-halt-on-error", "paper.tex"],
