@@ -296,6 +296,7 @@ def _row_warnings(rows: Sequence[Row], metrics: Sequence[Metric]) -> Iterator[st
             row.name
             for row in rows
             if any(score.n == n and not score.survivors for score in row.scores.values())
+            and not (row.count("pending") or row.count("running"))
         ]
 
     if names := flagged("learned nothing"):

@@ -44,7 +44,8 @@ def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
 def _shown(row: PlannedRow, values: Mapping[str, Any]) -> str:
     """A file goes by its name, not by where it was."""
     paths = [*row.setup.plugins, row.setup.config.get("data.path")]
-    return settings({key: Path(x).name if x and x in paths else x for key, x in values.items()})
+    rounded = {key: float(f"{x:.3g}") if isinstance(x, float) else x for key, x in values.items()}
+    return settings({key: Path(x).name if x and x in paths else x for key, x in rounded.items()})
 
 
 def _model(plan: Plan, table: Table) -> Iterator[str]:
@@ -118,7 +119,7 @@ def _test(table: Table) -> Iterator[str]:
         which = f", for {listed(resampled)}," * (len(resampled) < len(tested))
         bootstrap = f" and{which} the {table.results.examples} (paired bootstrap, 1,000 resamples)"
         yield (
-            f"Differences from {wording.references(table)} were tested with a moderated t-test "
+            f"We tested each difference from {wording.references(table)}, with a moderated t-test "
             f"whose error covers the seeds{bootstrap * bool(resampled)}, at p < 0.05 with Holm's "
             f"correction over the rows of each metric{' and setting' * bool(table.settings)}."
         )
