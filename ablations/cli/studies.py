@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from ablations.cli import options
 from ablations.cli.output import say
@@ -34,9 +34,18 @@ def list_studies(format: options.PlainFormat = "text") -> None:
 
 def new(
     path: Annotated[Path | None, Argument(metavar="[FILE]", help="Default: print it.")] = None,
+    command: Annotated[
+        str | None, Option(metavar="LINE", help="For your own program, such as 'python train.py'.")
+    ] = None,
 ) -> None:
     """Write a commented study file to start from."""
-    text = TEMPLATE.read_text(encoding="utf-8")
+    if command is None:
+        text = TEMPLATE.read_text(encoding="utf-8")
+    else:
+        from ablations.tasks.command.starter import starter_study
+
+        template = TEMPLATE.with_name("command.yaml").read_text(encoding="utf-8")
+        text = starter_study(template, command, path.parent if path else Path())
     if path is None:
         print(text, end="")
         return

@@ -1,0 +1,279 @@
+"""Any program as a task. Rows change its arguments, or the commit that it runs in."""
+
+import json
+import math
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from ablations.records.plan import PlannedMetric, Setup
+from ablations.records.validation import suggestion
+from ablations.store.folders import Trained, TrainingFolder
+from ablations.tasks.command import revisions, sources
+from ablations.tasks.command.arguments import STYLES, mark, split_command, template
+from ablations.tasks.command.execution import (
+    METRICS,
+    OUTPUT,
+    execute,
+    failure,
+    search_path,
+    study_folder,
+)
+from ablations.tasks.command.imports import SCRIPTS
+from ablations.tasks.command.scores import checked_patterns, read_scores, readable
+from ablations.tasks.contract import Config, Evaluation, Finding, FinishedRow, Task, Work
+from ablations.tasks.reported import mean_of_counts, names_on_test, planned_metrics
+from lightning_modules.errors import InputError, SettingError
+from lightning_modules.plugins import is_reference
+
+if TYPE_CHECKING:
+    from ablations.records.results import Counts
+
+_DEFAULTS: Config = {
+    "command": None,
+    "arguments": "flags",
+    "patterns": {},
+    "sources": [],
+    "timeout": None,
+    "code.study": None,
+    "code.revision": None,
+    "data.version": None,
+}
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+
+
+def _seconds(timeout: Any) -> float:
+    found = re.fullmatch(r"([\d.]+(?:e[-+]?\d+)?) ?(|s|m|min|h|d)", str(timeout).strip().lower())
+    try:
+        seconds = float(found[1]) * _UNITS[found[2]] if found else 0
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds < math.inf:
+        cause = f"timeout is {timeout!r}, but it must be seconds, or a time such as 90m or 2h."
+        raise SettingError(cause, "timeout")
+    return seconds
+
+
+def _argument(key: str, value: Any, folder: Path) -> Any:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        raise SettingError(
+            f"{key} must be a finite number, text or a list. Quote it.", key
+        ) from None
+    # A study makes such a path absolute, which would tie a revision's row to the work tree.
+    if is_reference(value) and ".py:" in value and value.startswith("/"):
+        path = Path(value).resolve()
+        return f"./{path.relative_to(folder)}" if path.is_relative_to(folder) else value
+    return value
+
+
+def _holds_a_zero_byte(value: Any) -> bool:
+    inner = value if isinstance(value, list) else [value]
+    return any(isinstance(x, str) and "\0" in x for x in inner)
+
+
+class CommandTask(Task):
+    file_keys = ("command", "arguments", "patterns", "sources", "timeout", "metrics")
+    knows_its_splits = False
+
+    def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
+        super().__init__(name, goals)
+        # Looked at once, so that all rows and trials of a study mean the same code.
+        self._hash, self._commit = cache(sources.content_hash), cache(revisions.find_commit)
+        self._identities: dict[str, Config] = {}
+        self._executed: set[Path] = set()
+
+    def implied(self, study_file: Path) -> Config:
+        return {"code.study": str(study_file.parent.resolve() / study_file.name)}
+
+    def resolve(self, settings: Config) -> Config:
+        config = _DEFAULTS | {key: x for key, x in settings.items() if x is not None}
+        for key, value in settings.items():
+            if _holds_a_zero_byte(value) or "\0" in key:
+                raise SettingError(f"{key} holds a zero byte, which no argument can.", key)
+            if re.fullmatch(r"args\.[^\s=]+", key):
+                config[key] = _argument(key, value, Path(config["code.study"]).parent)
+            elif key.startswith("patterns."):
+                config["patterns"] = {**config["patterns"], key[9:]: config.pop(key, None)}
+            elif key not in _DEFAULTS:
+                hint = suggestion(key, _DEFAULTS) or " The program's arguments are args.NAME."
+                raise SettingError(f"unknown key '{key}'.{hint}", key)
+        if config["arguments"] not in STYLES:
+            raise SettingError(f"arguments must be one of {', '.join(STYLES)}.", "arguments")
+        if type(config[revisions.KEY]) not in (str, int, type(None)):
+            raise SettingError(f"{revisions.KEY} must be text. Quote it.", revisions.KEY)
+        if not isinstance(config["patterns"], dict):
+            raise SettingError("patterns must map a metric to its expression.", "patterns")
+        globs, timeout = config["sources"], config["timeout"]
+        config |= {
+            "command": split_command(config["command"]),
+            "patterns": checked_patterns(config["patterns"], self.goals),
+            "sources": list(map(str, globs if isinstance(globs, list) else [globs])),
+            "timeout": None if timeout is None else _seconds(timeout),
+            **{x: str(config[x]) for x in (revisions.KEY, "data.version") if config[x] is not None},
+        }
+        template(config)
+        return config
+
+    def set_up(self, config: Config, cache: Path) -> Setup:
+        if (question := json.dumps(config, sort_keys=True)) not in self._identities:
+            self._identities[question] = self._identity(config, cache)
+        identity, commit = self._identities[question], self._commit_of(config)
+        words = config["command"]
+        script = next((x for x in words if x.lower().endswith((".py", *SCRIPTS))), words[0])
+        script = words[words.index("-m") + 1] if "-m" in words[1:2] and words[2:] else script
+        return Setup(
+            task=self.name,
+            config=config | ({"code.commit": commit.name} if commit else {}),
+            training_identity=identity,
+            evaluation_identity={"metrics": sorted(self.goals), "patterns": config["patterns"]},
+            data_label=" ".join(filter(None, [Path(script).name[:60], config["data.version"]])),
+            goals=self.goals,
+            splits=["valid", "test"],
+        )
+
+    def _commit_of(self, config: Config) -> revisions.Commit | None:
+        revision, here = config[revisions.KEY], Path(config["code.study"]).parent
+        return None if revision is None else self._commit(here, revision)
+
+    def _identity(self, config: Config, cache: Path) -> Config:
+        study_file, words = Path(config["code.study"]), template(config)
+        identity = {"words": words, "data": config["data.version"]}
+        if commit := self._commit_of(config):
+            # Any of its files may be what the commit changes, so all of them count.
+            identity |= {"tree": commit.tree, "in": commit.subfolder}
+            files = self._beside_the_commit(config, revisions.export(commit, cache), commit)
+        else:
+            is_hydra = config["arguments"] == "hydra"
+            files = sources.source_files(words, config["sources"], study_file, is_hydra)
+
+        def name_of(path: Path) -> str:
+            """As the command has it, so that the project can move."""
+            is_absolute = any(str(path) in word for word in words)
+            return str(path) if is_absolute else os.path.relpath(path, study_file.parent)
+
+        hashes = {name_of(path): self._hash(path) for path in files}
+        return identity | {"files": {name: x for name, x in sorted(hashes.items()) if x}}
+
+    def _beside_the_commit(
+        self, config: Config, exported: Path, commit: revisions.Commit
+    ) -> set[Path]:
+        """The files outside the commit that its row reads."""
+        study_file, words = Path(config["code.study"]), template(config)
+        here, place = study_file.parent, exported / commit.subfolder
+        absent = f"is not in the revision '{config[revisions.KEY]}'"
+        if not place.is_dir():
+            raise SettingError(f"the study's folder, {commit.subfolder}, {absent}.", revisions.KEY)
+        for name in sources.names_in(words, here):
+            if os.path.isfile(here / name) and not os.path.exists(place / name):  # noqa: PTH110, PTH113
+                hint = f"Commit it, or name it as {{here}}/{name} in the command."
+                raise SettingError(f"{name} {absent}. {hint}", revisions.KEY)
+        named = (x for x in sources.named_files(words, place, here) if not x.is_relative_to(place))
+        globbed = sources.matching(config["sources"], here)
+        untracked = (x for x in globbed if not (place / os.path.relpath(x, here)).exists())
+        return {*named, *untracked} - {study_file}
+
+    def prepare(self, setup: Setup, cache: Path) -> list[str]:
+        identity, here = setup.training_identity, study_folder(setup)
+        place, words = here, [x.replace(mark("here"), str(here)) for x in identity["words"]]
+        if "tree" in identity:
+            place = revisions.export_folder(cache, identity["tree"]) / identity["in"]
+        program = str(place / words[0]) if "/" in words[0] else words[0]
+        if "\0" in program or not shutil.which(program, path=search_path()):
+            where = "an executable file" if "/" in words[0] else "on the PATH"
+            raise SettingError(f"the command's program, {words[0]}, is not {where}.", "command")
+        for script in words[1:2]:
+            is_script = re.fullmatch(r"[^\0\s]+", script) and script.endswith((".py", *SCRIPTS))
+            if is_script and not os.path.exists(place / script):  # noqa: PTH110
+                raise SettingError(f"there is no file {script} in {here}.", "command")
+        texts = (x.read_bytes() for x in map(here.joinpath, identity["files"]) if _is_small(x))
+        is_told = any(mark("seed") in word or "ABLATE_SEED" in word for word in words)
+        if is_told or "tree" in identity or any(b"ABLATE_SEED" in text for text in texts):
+            return []
+        return ["Warning: the command has no {seed}, and its files never read ABLATE_SEED."]
+
+    def check(self, config: Config, base: Config | None) -> list[Finding]:
+
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                notes = self.prepare(self.set_up(config, Path(scratch)), Path(scratch))
+            except InputError as error:
+                return [Finding("program", str(error).rstrip("."))]
+        unseeded = "the command is not given its seed" if notes else None
+        return [Finding("program"), Finding("seed", unseeded, fatal=False)]
+
+    def changed_data(self, setup: Setup, cache: Path) -> list[str]:
+        then, here = setup.training_identity, study_folder(setup)
+        changed = [x for x in sources.differing(then["files"], here) if (here / x).exists()]
+        try:
+            commit = self._commit_of(setup.config)
+            if commit and commit.tree != then["tree"]:
+                changed.append(f"the revision {setup.config[revisions.KEY]}")
+            elif not commit:
+                changed += sorted(
+                    self._identity(setup.config, cache)["files"].keys() - then["files"]
+                )
+        except InputError:  # a branch or a file that is gone changes no result
+            pass
+        return changed
+
+    def metrics(self, setup: Setup) -> list[PlannedMetric]:
+        return planned_metrics(self.goals)
+
+    def describe(self, setup: Setup) -> str:
+        commit = setup.config.get("code.commit")
+        return f"the model of {setup.data_label}" + (f" at commit {commit[:10]}" if commit else "")
+
+    def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
+        return mean_of_counts if metric in self.goals else None
+
+    def hindsight(self, rows: Sequence[FinishedRow], split: str) -> list[str]:
+        records = {row.name: [x for run in row.runs if (x := run.record())] for row in rows}
+        warnings, unmoved = [], []
+        for name, found in records.items():
+            scores = {json.dumps(record.splits["valid"].metrics) for record in found}
+            if len(found) > 1 and len(scores) == 1:
+                unmoved.append(f"'{name}'")
+        if unmoved:
+            some = ", ".join(unmoved[:3]) + f" and {len(unmoved) - 3} more" * (len(unmoved) > 3)
+            warnings.append(
+                f"Every seed gives the same scores in {some}: the program seems to ignore its "
+                "seed. Pass {seed} in the command, or read ABLATE_SEED."
+            )
+        if any(split not in record.splits for found in records.values() for record in found):
+            example = names_on_test(next(iter(self.goals)))[0]
+            warnings.append(f"Some runs reported nothing on the test split, such as {example}.")
+        return warnings
+
+    def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
+        self._executed.update(folder.path for folder in folders)
+        return [execute(run, folder) for run, folder in zip(runs, folders, strict=True)]
+
+    def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
+        """From what the program left, so that a mended pattern or metric costs no training."""
+        unscored = folder.path / run.run.id / "unscored"
+        if unscored.exists() and folder.path not in self._executed:  # reading it again is no use
+            folder.forget()
+            folder.finish(trained := self.train([run], [folder])[0])
+            if trained.status != "finished":
+                return {}
+        unscored.unlink(missing_ok=True)
+        output, patterns = (
+            readable((folder.path / OUTPUT).read_bytes()),
+            run.setup.config["patterns"],
+        )
+        try:
+            return read_scores(self.goals, patterns, folder.path / METRICS, output)
+        except InputError as error:
+            unscored.touch()
+            raise failure(f"the program gave no score: {error}", folder) from None
+
+
+def _is_small(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= sources.SMALL_FILE_BYTES
