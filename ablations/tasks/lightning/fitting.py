@@ -1,15 +1,19 @@
 """One training under Lightning's Trainer, from its last checkpoint to its weights."""
 
 import hashlib
+import time
+from collections.abc import Callable, Collection
 from importlib.metadata import version
 from typing import Any
 
 import torch
+from pytorch_lightning import Trainer
 
 from ablations.store.files import write_bytes
 from ablations.store.folders import Trained, TrainingFolder, checksums
 from ablations.tasks.contract import Work
 from ablations.tasks.environment import processor
+from ablations.tasks.lightning.packages import for_package, package_of
 from ablations.tasks.lightning.parallel import data_parallel
 from ablations.tasks.lightning.recorders import (
     Checkpoints,
@@ -18,24 +22,32 @@ from ablations.tasks.lightning.recorders import (
     Recorder,
     StepRecorder,
 )
-from ablations.tasks.lightning.trainers import Training, quiet_trainer
-from ablations.tasks.lightning.weights import Unreadable, load_tensors, save_tensors
+from ablations.tasks.lightning.trainers import Fitted, quiet_trainer
+from ablations.tasks.lightning.weights import Refused, Unreadable, load_tensors, save_tensors
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numba", "sentencepiece")
 
 
-def _last_checkpoint(folder: TrainingFolder, work: Work) -> dict[str, Any] | None:
+def _last_checkpoint(
+    folder: TrainingFolder, work: Work, trusted: Collection[str]
+) -> dict[str, Any] | None:
     for path in folder.checkpoints:
         if path.exists():
             try:
-                return load_tensors(path)
+                return load_tensors(path, trusted)
+            except Refused as error:
+                kept = path.replace(path.with_name(f"refused-{path.name}"))
+                work.warn(
+                    f"The checkpoint {error}, so its run cannot resume from it. "
+                    f"It is kept as {kept.name}."
+                )
             except Unreadable as error:
                 work.warn(f"The checkpoint {error}, so its run went back to an earlier point.")
                 path.unlink(missing_ok=True)
     return None
 
 
-def _recorder(work: Work, training: Training, folder: TrainingFolder) -> Recorder:
+def _recorder(work: Work, training: Fitted, folder: TrainingFolder) -> Recorder:
     hardware = processor() if training.device == "cpu" else torch.cuda.get_device_name()
     environment = {
         **{name: version(name) for name in _LIBRARIES},
@@ -43,35 +55,47 @@ def _recorder(work: Work, training: Training, folder: TrainingFolder) -> Recorde
         "hardware": hardware if work.devices == 1 else f"{work.devices} × {hardware}",
     }
     if training.measure is None:
-        return EpochRecorder(folder, environment, work.run.pruning)
+        kind = for_package(EpochRecorder, package_of(type(training.module)))
+        return kind(folder, environment, work.run.pruning)
     recorder = StepRecorder(folder, environment, work.run.pruning)
     recorder.measure = training.measure
     return recorder
 
 
-def train(work: Work, training: Training, folder: TrainingFolder) -> Trained:
-    recorder, checkpoint = _recorder(work, training, folder), _last_checkpoint(folder, work)
+def train(
+    work: Work,
+    training: Fitted,
+    folder: TrainingFolder,
+    conclude: Callable[[Trainer], None] = lambda _: None,
+    trusted: Collection[str] = (),
+) -> Trained:
+    """`conclude` gets the finished Trainer. A checkpoint may hold `trusted` modules' classes."""
+    recorder = _recorder(work, training, folder)
+    checkpoint = _last_checkpoint(folder, work, trusted)
+    package = package_of(type(training.module))
+    options = {"default_root_dir": folder.path, **training.trainer_options}
+    # First, so that a checkpoint at the start of an epoch precedes what the others do there.
+    options["callbacks"] = [recorder, *options.get("callbacks", ())]
+    saving = for_package(Checkpoints, package)(folder, checkpoint)
+    options["plugins"] = [saving, *options.get("plugins", ())]
     start = f"Resuming after step {checkpoint['global_step']}." if checkpoint else "Starting."
     print(start, flush=True)
     resume_from = next(path for path in folder.checkpoints if path.exists()) if checkpoint else None
     ending = None
     with data_parallel(work.devices, training.device) as parallel_options:
-        trainer = quiet_trainer(
-            training.device,
-            callbacks=[recorder],
-            plugins=[Checkpoints(folder, checkpoint)],
-            default_root_dir=folder.path,
-            **training.trainer_options,
-            **parallel_options,
-        )
+        trainer = quiet_trainer(training.device, package=package, **options, **parallel_options)
         del checkpoint
         try:
             trainer.fit(training.module, datamodule=training.datamodule, ckpt_path=resume_from)
         except EndedEarly as early:
             ending = early
+    steps = trainer.global_step
     if trainer.is_global_zero:
         folder.write_history(recorder.points, durable=True)
         if ending is None:
+            started = time.perf_counter()
+            conclude(trainer)
+            recorder.other_seconds += time.perf_counter() - started
             save_tensors(folder.weights, training.final_weights())
             for name, content in training.files.items():
                 write_bytes(folder.path / name, content)
@@ -79,13 +103,13 @@ def train(work: Work, training: Training, folder: TrainingFolder) -> Trained:
     return Trained(
         status=ending.status if ending else "finished",
         cause=str(ending) if ending else None,
-        steps=trainer.global_step,
+        steps=steps,
         seconds=recorder.training_seconds + recorder.other_seconds,
         costs={} if ending else training.costs(recorder.training_seconds),
         environment=recorder.environment,
         tokenizer=hashlib.sha256(tokenizer).hexdigest()[:12] if tokenizer else None,
         precision=trainer.precision,
-        device=training.device,
+        device=trainer.strategy.root_device.type,
         files=checksums([folder.weights, *(folder.path / name for name in training.files)]),
         **vars(training.size()),
     )

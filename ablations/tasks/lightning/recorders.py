@@ -15,11 +15,15 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 
 from ablations.store.folders import Ending, Point, TrainingFolder
 from ablations.tasks.environment import joined
+from ablations.tasks.lightning.state import plain_state, restore_plain_state
 from ablations.tasks.lightning.weights import save_tensors
+from ablations.tasks.pruning import lags
 
 _SECONDS_BETWEEN_CHECKPOINTS = 3
 _WORK_PER_CHECKPOINT = 100
 """Saving takes at most a hundredth of the time."""
+_OURS = "ablate's checkpoint"
+"""In place of a path. A module's own checkpoints go where it says."""
 
 
 class EndedEarly(Exception):
@@ -34,7 +38,10 @@ class Checkpoints(TorchCheckpointIO):
     def __init__(self, folder: TrainingFolder, loaded: dict[str, Any] | None) -> None:
         self._folder, self._loaded = folder, loaded
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], *_: Any, **__: Any) -> None:
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
+        if Path(path).name != _OURS:
+            super().save_checkpoint(checkpoint, path)
+            return
         # They may hold paths and other objects, which would not load weights-only.
         for key in ("hyper_parameters", "datamodule_hyper_parameters"):
             checkpoint.pop(key, None)
@@ -43,8 +50,9 @@ class Checkpoints(TorchCheckpointIO):
             newest.replace(previous)
         save_tensors(newest, checkpoint)
 
-    def load_checkpoint(self, *_: Any, **__: Any) -> dict[str, Any]:
-        assert self._loaded is not None
+    def load_checkpoint(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        if self._loaded is None:
+            return super().load_checkpoint(*arguments, **options)
         loaded, self._loaded = self._loaded, None
         return loaded
 
@@ -112,27 +120,17 @@ class Recorder(Callback):
             raise EndedEarly(
                 "diverged", f"the loss stopped being finite by step {trainer.global_step}"
             )
-        if done < 1 and self._lags(values):
+        if done < 1 and lags(self._pruning, self.points):
             raise EndedEarly(
                 "pruned", f"it lagged behind earlier trials at step {trainer.global_step}"
             )
-
-    def _lags(self, values: Point) -> bool:
-        if not self._pruning or (key := self._pruning["key"]) not in values:
-            return False
-        nth, bars = sum(key in point for point in self.points) - 1, self._pruning["bars"]
-        if nth >= len(bars) or bars[nth] is None:
-            return False
-        return bool(
-            values[key] > bars[nth] if self._pruning["goal"] == "min" else values[key] < bars[nth]
-        )
 
     def _save_if(self, trainer: Trainer, forced: bool) -> bool:
         started = time.perf_counter()
         due = bool(trainer.strategy.broadcast(forced or started > self._next_checkpoint))
         if due:
             self.training_seconds += self._lap()
-            trainer.save_checkpoint(Path("unused"), weights_only=False)
+            trainer.save_checkpoint(Path(_OURS), weights_only=False)
             cost = self._lap()
             self.other_seconds += cost
             pause = max(_SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_CHECKPOINT * cost)
@@ -175,6 +173,7 @@ class EpochRecorder(Recorder):
     """For a user's module: Lightning's own loop, resumed at the start of an epoch."""
 
     _random_state: dict[str, Any] | None = None
+    _plain_state: Mapping[str, Mapping[str, Any]] = {}
 
     def state_dict(self) -> dict[str, Any]:
         name, keys, *rest = np.random.get_state()  # noqa: NPY002
@@ -190,12 +189,23 @@ class EpochRecorder(Recorder):
         super().load_state_dict(state_dict)
         self._random_state = state_dict["random"]
 
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        checkpoint["plain_state"] = plain_state(pl_module)
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        self._plain_state = checkpoint.get("plain_state", {})
+
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Only here has the last epoch fully ended, with its plateau schedulers stepped.
         if (state := self._random_state) is None:
             self._save_if(trainer, forced=False)
             return
         self._random_state = None
+        restore_plain_state(pl_module, self._plain_state)
         random.setstate(state["python"])
         np.random.set_state(state["numpy"])  # noqa: NPY002
         torch.set_rng_state(state["torch"])
@@ -215,6 +225,5 @@ class EpochRecorder(Recorder):
         values = logged | self._mean_loss(trainer)
         self.training_seconds += self._lap()
         by_steps = trainer.global_step / trainer.max_steps
-        self._record(
-            trainer, max(by_steps, (trainer.current_epoch + 1) / (trainer.max_epochs or -1)), values
-        )
+        by_epochs = (trainer.current_epoch + 1) / (trainer.max_epochs or -1)
+        self._record(trainer, max(0, by_steps, by_epochs), values)

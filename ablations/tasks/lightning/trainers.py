@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import torch
-from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning import LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 
 from ablations.tasks.contract import Evaluation, Size
+from ablations.tasks.lightning.packages import OURS, lightning
 from lightning_modules.training.allocator import keep_freed_memory
 
 _PROBE_SECONDS = 2
 
 
-class Training(Protocol):
+class Fitted(Protocol):
     """One run inside a worker."""
 
     module: LightningModule
@@ -36,6 +36,10 @@ class Training(Protocol):
 
     def size(self) -> Size: ...
 
+
+class Training(Fitted, Protocol):
+    """One that can be scored from its weights alone."""
+
     def evaluate(self, weights: Mapping[str, torch.Tensor]) -> dict[str, Evaluation]: ...
 
 
@@ -53,20 +57,24 @@ def gpu_memory() -> int:
     return torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
 
 
-def quiet_trainer(device: str, plugins: Sequence[Any] = (), **options: Any) -> Trainer:
-    for name in ("pytorch_lightning", "lightning_fabric"):
+def quiet_trainer(
+    device: str, plugins: Sequence[Any] = (), package: str = OURS, **options: Any
+) -> Trainer:
+    # Inside a Slurm job Lightning would otherwise take over ranks, signals and requeueing.
+    plugins = [lightning(package, "plugins.environments").LightningEnvironment(), *plugins]
+    for name in ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    defaults: dict[str, Any] = {"devices": 1, "num_sanity_val_steps": 0}
-    return Trainer(
-        accelerator="cpu" if device == "cpu" else "cuda",
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        # Inside a Slurm job Lightning would otherwise take over ranks, signals and requeueing.
-        plugins=[LightningEnvironment(), *plugins],
-        **(defaults | options),
-    )
+    defaults = {
+        "accelerator": device,
+        "devices": 1,
+        "num_sanity_val_steps": 0,
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+    }
+    trainer: Trainer = lightning(package).Trainer(plugins=plugins, **(defaults | options))
+    return trainer
 
 
 def time_steps(training: Training, **options: Any) -> tuple[float, Trainer]:

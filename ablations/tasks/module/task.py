@@ -1,65 +1,58 @@
 """A user's own LightningModule as a task. Rows change its constructor's arguments."""
 
-import inspect
 import json
-from collections.abc import Mapping
+import re
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, ValidationError
-
 from ablations.records.plan import PlannedMetric, Setup
-from ablations.records.validation import describe_error, suggestion
-from ablations.tasks.contract import SECONDS, Config, Estimate, Finding, Size, Task, Work
-from ablations.tasks.lightning.task import LightningTask
-from lightning_modules.errors import InputError, SettingError, describe_exception
-from lightning_modules.plugins import fingerprint, is_reference, load_class
-from lightning_modules.settings import MOST_STEPS, Settings, Whole
+from ablations.records.validation import suggestion
+from ablations.store.folders import Trained, TrainingFolder
+from ablations.tasks.contract import (
+    Config,
+    Estimate,
+    Evaluation,
+    Finding,
+    FinishedRow,
+    Size,
+    Task,
+    Work,
+)
+from ablations.tasks.lightning.packages import derives_from, overrides, package_of
+from ablations.tasks.module.faults import FAULTS, departs_from_its_curve
+from ablations.tasks.module.hindsight import warnings_of
+from ablations.tasks.module.objects import files_in, with_files_as
+from ablations.tasks.module.scoring import SCORES, evaluations
+from ablations.tasks.module.signatures import (
+    EMPTY,
+    names_a_file,
+    nested,
+    require_plain,
+    signature_of,
+    spelled_once,
+)
+from ablations.tasks.module.trainer_settings import Budget, resolve_trainer
+from ablations.tasks.reported import mean_of_counts, planned_metrics
+from lightning_modules.errors import SettingError, describe_exception
+from lightning_modules.plugins import fingerprint, is_reference, load_class, sources
 
 if TYPE_CHECKING:
-    from ablations.tasks.lightning.trainers import Training
+    from ablations.records.results import Counts
 
-PARTS = ("module", "datamodule")
+__all__ = ["Budget", "ModuleTask"]
+
+PARTS = {"module": "LightningModule", "datamodule": "LightningDataModule"}
 LOOP_VERSION = 1
 """Part of every training id. Raise it when the same module would train to other results."""
 
 
-class Budget(Settings):
-    steps: Whole | None = Field(default=None, ge=1, le=MOST_STEPS)
-    """Optimizer updates. Set this or `epochs`; with both, the first to run out."""
-    epochs: Whole | None = Field(default=None, ge=1, le=MOST_STEPS)
-    """Passes over the training data."""
-    precision: Literal["float32", "bf16"] = "float32"
-    """`float32`, or `bf16` (mixed)."""
-
-
-def names_a_file(value: Any) -> bool:
-    """An argument such as `./blocks.py:Wide` is passed as that class."""
-    return is_reference(value) and value.rpartition(":")[0].endswith(".py")
-
-
-def _parameters(kind: type) -> tuple[dict[str, inspect.Parameter], bool]:
-    """The constructor's named arguments, and whether it takes any others."""
-    named = inspect.signature(kind).parameters
-    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    is_open = any(x.kind is inspect.Parameter.VAR_KEYWORD for x in named.values())
-    return {name: x for name, x in named.items() if x.kind not in variadic}, is_open
-
-
-def _typed(key: str, value: Any, parameter: inspect.Parameter | None) -> Any:
-    """So that 0 and 0.0 are one run, where the constructor means a float."""
-    try:
-        json.dumps(value, allow_nan=False)
-    except (TypeError, ValueError):
-        raise SettingError(f"{key} must be a number, text, a list or a mapping.", key) from None
-    wants_float = parameter and (
-        type(parameter.default) is float or parameter.annotation in (float, "float")
-    )
-    return float(value) if wants_float and type(value) is int else value
-
-
-class ModuleTask(LightningTask):
-    file_keys = (*PARTS, "metrics")
+class ModuleTask(Task):
+    revision = 2
+    resumes = True
+    faults = FAULTS
+    file_keys = (*PARTS, "callbacks", "metrics")
 
     def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
         super().__init__(name, goals)
@@ -79,79 +72,88 @@ class ModuleTask(LightningTask):
             raise SettingError(f"{key}: {describe_exception(error)}.", key) from None
 
     def _arguments(self, part: str, settings: Config) -> Config:
-        from pytorch_lightning import LightningDataModule, LightningModule
-
         kind = self._load(part, settings[part])
-        wanted = LightningModule if part == "module" else LightningDataModule
-        if not (isinstance(kind, type) and issubclass(kind, wanted)):
-            cause = f"{part} must be a subclass of pytorch_lightning.{wanted.__name__}."
-            raise SettingError(cause, part)
-        parameters, is_open = _parameters(kind)
+        if not derives_from(kind, PARTS[part]):
+            cause = f"{part} must be a subclass of pytorch_lightning.{PARTS[part]}"
+            raise SettingError(f"{cause} or lightning.{PARTS[part]}.", part)
+        if package_of(kind) != (package := package_of(self._load("module", settings["module"]))):
+            raise SettingError(f"{part} must come from {package}, like the module.", part)
+        signature = signature_of(kind)
         given = {key: x for key, x in settings.items() if key.startswith(f"{part}.")}
         config = {part: settings[part]}
-        for name, parameter in parameters.items():
-            key = f"{part}.{name}"
+        for name, argument in signature.own.items():
+            key, default = f"{part}.{name}", argument.default
             if any(other.startswith(f"{key}.") for other in given):
                 continue
-            if parameter.default is inspect.Parameter.empty and key not in given:
+            if default is EMPTY and key not in given:
                 raise SettingError(f"{kind.__name__} needs {key}; set it under 'base:'.", part)
             # Other defaults, such as a class, are covered by the hash of the source.
-            if (
-                parameter.default is None
-                or type(parameter.default) in (bool, int, str)
-                or (type(parameter.default) is float and abs(parameter.default) < float("inf"))
-            ):
-                config[key] = parameter.default
+            is_finite = type(default) is float and abs(default) < float("inf")
+            if default is None or type(default) in (bool, int, str) or is_finite:
+                config[key] = default
+        loaded = {}
         for key, value in given.items():
-            name = key.split(".")[1]
-            if name not in parameters and not is_open:
-                known = [f"{part}.{name}" for name in parameters]
-                hint = suggestion(key, known) or f" It takes: {', '.join(parameters) or 'none'}."
-                raise SettingError(f"{kind.__name__} takes no argument '{name}'.{hint}", key)
-            if (outer := key.rpartition(".")[0]) in given:
-                raise SettingError(f"{outer} is set both whole and by its key {key}.", key, outer)
-            if names_a_file(value):
-                self._load(key, value)
-            config[key] = _typed(key, value, parameters.get(key.partition(".")[2]))
+            signature.require(key.split(".")[1], key)
+            require_plain(key, value)
+            config[key] = spelled_once(key, value, signature)
+            loaded[key] = self._load(key, value) if names_a_file(value) else value
+        signature.fit(part, nested(loaded, part))
         return config
 
     def resolve(self, settings: Config) -> Config:
         parts = [part for part in PARTS if settings.get(part)]
         own = ["data.version", *(f"train.{name}" for name in Budget.model_fields)]
         for key in settings:
-            if key not in own and key.partition(".")[0] not in parts:
-                hint = suggestion(key, own) or " Arguments are module.NAME or datamodule.NAME."
-                raise SettingError(f"unknown key '{key}'.{hint}", key)
-        try:
-            budget = Budget(
-                **{key[6:]: x for key, x in settings.items() if key.startswith("train.")}
-            )
-        except ValidationError as errors:
-            key = f"train.{errors.errors()[0]['loc'][0]}"
-            raise SettingError(describe_error(key, errors.errors()[0]), key) from None
+            is_open = key.partition(".")[0] in (*parts, "callbacks") or key.startswith("trainer.")
+            if key not in own and not is_open:
+                hint = " Arguments are module.NAME, datamodule.NAME or trainer.NAME."
+                raise SettingError(f"unknown key '{key}'.{suggestion(key, own) or hint}", key)
         config = {key: x for part in parts for key, x in self._arguments(part, settings).items()}
-        if not (budget.steps or budget.epochs):
-            raise SettingError("set train.steps or train.epochs under 'base:'.", "module")
+        package = package_of(self._load("module", settings.get("module")))
         version = settings.get("data.version")
         return {
             **config,
-            **{f"train.{name}": value for name, value in budget.model_dump().items()},
+            **resolve_trainer(settings, package, self._load),
             "data.version": None if version is None else str(version),
         }
 
-    def set_up(self, config: Config, cache: Path) -> Setup:
-        from pytorch_lightning import LightningDataModule, LightningModule
+    def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
+        found = []
+        for key in chosen:
+            part, _, name = key.partition(".")
+            if part in PARTS and re.fullmatch(r"(?i)off|no|false", str(value := config.get(key))):
+                is_untyped = isinstance(value, str) and not self._is_typed(config[part], name)
+                if is_untyped:
+                    found.append(
+                        f"{key} is the text '{value}', which Python takes as true. If it is a "
+                        "switch, write false."
+                    )
+        return found
 
+    def _is_typed(self, reference: str, name: str) -> bool:
+        argument = signature_of(load_class(reference)).argument(name.partition(".")[0])
+        takes_anything = re.search(r"(?i)\b(dict|any)\b", str(argument.annotation))
+        is_annotated = argument.annotation is not EMPTY and not takes_anything
+        return is_annotated or isinstance(argument.default, str)
+
+    def set_up(self, config: Config, cache: Path) -> Setup:
         references = [x for key, x in config.items() if key in PARTS or names_a_file(x)]
+        objects = {x: y for x, y in config.items() if x.startswith(("callbacks", "trainer."))}
+        references += files_in(list(objects.values()))
         plugins = {reference: self._fingerprints[reference] for reference in references}
         module = load_class(config["module"])
         data = load_class(config["datamodule"]) if "datamodule" in config else module
-        unwritten = (LightningModule.test_dataloader, LightningDataModule.test_dataloader)
-        has_data = any(kind.test_dataloader not in unwritten for kind in (module, data))
-        is_tested = has_data and module.test_step is not LightningModule.test_step
+        has_data = any(overrides(kind, "test_dataloader") for kind in (module, data))
         identity = {
-            key: plugins.get(x, x) if isinstance(x, str) else x for key, x in config.items()
+            key: with_files_as(plugins, x) if isinstance(x, str) or key in objects else x
+            for key, x in config.items()
         }
+        notes = []
+        if identity.pop("train.keep") == "best":
+            identity["train.keep"] = ["best", *next(iter(self.goals.items()))]
+            notes.append(
+                "train.keep: best chooses by the validation split, which flatters its scores."
+            )
         return Setup(
             task="module",
             config=config,
@@ -160,19 +162,30 @@ class ModuleTask(LightningTask):
             data_label=" ".join(filter(None, [data.__name__, config["data.version"]])),
             plugins=plugins,
             goals=self.goals,
-            splits=["valid", "test"] if is_tested else ["valid"],
+            splits=["valid", "test"] if has_data and overrides(module, "test_step") else ["valid"],
+            notes=notes,
         )
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
-        own = [
-            PlannedMetric(name=name, label=name, goal=goal, curve=name)
-            for name, goal in self.goals.items()
+        return planned_metrics(self.goals)
+
+    def describe(self, setup: Setup) -> str:
+        config = setup.config
+        budget = [
+            f"{n:,} {unit}" for unit in ("epochs", "steps") if (n := config.get(f"train.{unit}"))
         ]
-        if SECONDS.name in self.goals:
-            raise InputError(
-                f"'{SECONDS.name}' is a metric of every run. Log yours by another name."
-            )
-        return [*own, SECONDS]
+        return (
+            f"the LightningModule {config['module'].rpartition(':')[2]}"
+            + f" on {setup.data_label}" * ("datamodule" in config)
+            + f" for at most {' or '.join(budget)}" * bool(budget)
+            + ", keeping the weights of the best validation" * (config.get("train.keep") == "best")
+        )
+
+    def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
+        return mean_of_counts if metric in self.goals else None
+
+    def hindsight(self, rows: Sequence[FinishedRow], split: str) -> list[str]:
+        return list(warnings_of(rows, split))
 
     def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
         from ablations.tasks.module.training import ModuleTraining
@@ -180,19 +193,71 @@ class ModuleTask(LightningTask):
         return ModuleTraining(setup or self.set_up(config, cache), 0, "cpu").size()
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
-        from ablations.tasks.module.training import check_setup
+        from ablations.tasks.module.probes import check_setup
 
         return check_setup(self.set_up(config, Path()))
 
+    def start_worker(self, threads: int) -> None:
+        from ablations.tasks.lightning.trainers import set_up_torch
+
+        set_up_torch(threads)
+
     def probe(self, run: Work) -> Estimate:
-        from ablations.tasks.module.training import probe_setup
+        from ablations.tasks.module.probes import probe_setup
 
         return probe_setup(run.setup)
 
-    def training(self, run: Work) -> "Training":
-        from ablations.tasks.module.training import ModuleTraining
+    def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
+        return [self._train(run, folder) for run, folder in zip(runs, folders, strict=True)]
 
-        return ModuleTraining(run.setup, run.run.seed)
+    def _train(self, run: Work, folder: TrainingFolder) -> Trained:
+        from ablations.tasks.lightning.fitting import train
+        from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
+
+        with torch_left_as_found(run.setup):
+            training = ModuleTraining(run.setup, run.run.seed)
+            return train(run, training, folder, training.conclude, _own_modules(run.setup))
+
+    def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
+        trained = folder.trained()
+        if trained is None or SCORES not in (trained.files or ()):
+            if trained and (found := _score_weights(run, folder, trained)):
+                return found
+            run.warn(f"{folder.path} cannot be scored from its weights, so it is trained again.")
+            folder.forget()
+            trained = self._train(run, folder)
+            folder.finish(trained.model_copy(update={"revision": self.revision}))
+            folder.drop_checkpoints()
+            if trained.status != "finished":
+                return {}
+        return evaluations(json.loads((folder.path / SCORES).read_bytes())["splits"], self.goals)
+
+
+def _own_modules(setup: Setup) -> set[str]:
+    return {name for reference in setup.plugins for name in sources(reference)}
+
+
+def _score_weights(
+    run: Work, folder: TrainingFolder, trained: Trained
+) -> dict[str, Evaluation] | None:
+    """The first release kept the weights alone. None if they are not all that the scores need."""
+    from ablations.tasks.lightning.weights import load_tensors
+    from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
+
+    setup = run.setup
+    kept: dict[str, Any] = {"plain": {}, "epoch": len(folder.history()) - 1, "step": trained.steps}
+    with torch_left_as_found(setup), tempfile.TemporaryDirectory() as scratch:
+        training = ModuleTraining(setup, run.run.seed)
+        try:
+            kept["weights"] = load_tensors(folder.weights, _own_modules(setup))
+            trainer = training.trainer(scratch)
+            found = evaluations(
+                {x: training.score(trainer, x, kept) for x in setup.splits}, setup.goals
+            )
+        except Exception as error:
+            print(f"Scoring the weights gave {describe_exception(error)}.")
+            return None
+    return None if departs_from_its_curve(setup, folder, found["valid"].metrics) else found
 
 
 class _Outline(ModuleTask):
@@ -200,6 +265,9 @@ class _Outline(ModuleTask):
 
     def resolve(self, settings: Config) -> Config:
         return dict(settings)
+
+    def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
+        return []
 
     def set_up(self, config: Config, cache: Path) -> Setup:
         label = str(config.get("datamodule", config.get("module"))).rpartition(":")[2]

@@ -1,74 +1,118 @@
-"""The side of a user's module that trains."""
+"""The side of a user's module that trains, and is scored by the Trainer that fitted it."""
 
 import contextlib
-import re
-import sys
-import tempfile
-import time
-import warnings
+import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import torch
 from pytorch_lightning import LightningDataModule, LightningModule, Trainer, seed_everything
-from pytorch_lightning.callbacks import LambdaCallback
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 
 from ablations.records.plan import Setup
-from ablations.tasks.contract import Estimate, Evaluation, Finding, Size
-from ablations.tasks.lightning.trainers import best_device, gpu_memory, quiet_trainer, time_steps
-from ablations.tasks.module.task import PARTS, names_a_file
-from lightning_modules.errors import InputError, describe_exception
-from lightning_modules.plugins import load_class, load_plugins
+from ablations.tasks.contract import Size
+from ablations.tasks.lightning.packages import (
+    derives_from,
+    for_package,
+    lightning,
+    overrides,
+    package_of,
+)
+from ablations.tasks.lightning.trainers import best_device, quiet_trainer
+from ablations.tasks.module.objects import built
+from ablations.tasks.module.scoring import SCORES, Logged, find, never_logged
+from ablations.tasks.module.signatures import names_a_file, nested, signature_of
+from ablations.tasks.module.source_text import source_text
+from ablations.tasks.module.watching import Snapshot, Watcher, snapshot
+from lightning_modules.plugins import as_if_started_alone, load_class, load_plugins
+
+_SWITCHED_ON_BY = {
+    "enable_checkpointing": ("Checkpoint", "checkpoint_callback"),
+    "enable_progress_bar": ("ProgressBar", "progress_bar_callback"),
+    "enable_model_summary": ("ModelSummary", None),
+}
+"""Off, unless there is a callback of that class or the module's source has that word."""
 
 
 def _construct(setup: Setup, part: str) -> Any:
-    arguments: dict[str, Any] = {}
-    for key, value in setup.config.items():
-        if key.startswith(f"{part}."):
-            *outer, name = key.split(".")[1:]
-            inner = arguments
-            for level in outer:
-                inner = inner.setdefault(level, {})
-            inner[name] = load_class(value) if names_a_file(value) else value
-    return load_class(setup.config[part])(**arguments) if part in setup.config else None
+    if part not in setup.config:
+        return None
+    kind = load_class(setup.config[part])
+    loaded = {key: load_class(x) if names_a_file(x) else x for key, x in setup.config.items()}
+    with as_if_started_alone(setup.config[part]):
+        return kind(**signature_of(kind).fit(part, nested(loaded, part)))
 
 
-def _pick(logged: Mapping[str, float], wanted: list[str], split: str) -> dict[str, float]:
-    """On the test split, `val_acc` may be logged as `test_acc`."""
-    picked = {}
-    for name in wanted:
-        as_test = re.sub(r"(?<![a-z])val(id(ation)?)?(?![a-z])", "test", name)
-        names = [name] if split == "valid" else [as_test, f"test_{name}", name]
-        if (found := next((x for x in names if x in logged), None)) is not None:
-            picked[name] = float(logged[found])
-        elif split == "valid":
-            there = f"it logs {', '.join(logged)}" if logged else "it logs nothing"
-            raise InputError(f"the module never logs '{name}' in validation; {there}")
-    return picked
+@contextlib.contextmanager
+def torch_left_as_found(setup: Setup) -> Iterator[None]:
+    """A worker goes on to other rows. What the module's file sets on import stays."""
+    load_plugins(setup.plugins)
+    with contextlib.ExitStack() as undo:
+        undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+        undo.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        with contextlib.suppress(RuntimeError):  # the file has used the newer settings for this
+            undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        if not torch.are_deterministic_algorithms_enabled():
+            undo.callback(torch._C._set_deterministic_algorithms, False)
+        yield
 
 
 class ModuleTraining:
     def __init__(self, setup: Setup, seed: int, device: str | None = None) -> None:
         load_plugins(setup.plugins)
         self._setup, self._seed, self.device = setup, seed, device or best_device()
-        built = {}
-        for part in reversed(PARTS):  # seeded apart, so that a change to one leaves the other alone
-            seed_everything(seed, workers=True, verbose=False)
-            built[part] = _construct(setup, part)
-        seed_everything(seed, workers=True, verbose=False)
-        self.module: LightningModule = built["module"]
-        self.datamodule: LightningDataModule | None = built["datamodule"]
+        # Seeded apart, so that a change to one leaves the other alone.
+        self._reseed()
+        self.datamodule: LightningDataModule | None = _construct(setup, "datamodule")
+        self._reseed()
+        self.module: LightningModule = _construct(setup, "module")
+        self.package = package_of(type(self.module))
+        is_best = setup.config.get("train.keep") == "best"
+        self._best_by = next(iter(setup.goals.items())) if is_best else None
+        self.watcher = for_package(Watcher, self.package)(self._best_by)
+        self.trainer_options = self._trainer_options()
         self.measure: Callable[[], dict[str, float]] | None = None
         self.files: Mapping[str, bytes] = {}
-        self.trainer_options: dict[str, Any] = {
-            "max_steps": setup.config["train.steps"] or -1,
-            "max_epochs": setup.config["train.epochs"] or -1,
-            "precision": "bf16-mixed" if setup.config["train.precision"] == "bf16" else "32-true",
+        self._kept: Snapshot | None = None
+        self._reseed()
+
+    def _reseed(self) -> None:
+        seed_everything(self._seed, workers=True, verbose=False)
+
+    def _trainer_options(self) -> dict[str, Any]:
+        config, text = self._setup.config, source_text(self._setup) or ""
+        callbacks = built(config.get("callbacks", []), self.package)
+        own = {name: built(x, self.package) for name, x in nested(config, "trainer").items()}
+        own = signature_of(lightning(self.package).Trainer).fit("trainer", own)
+        if not isinstance(own.setdefault("plugins", []), list):
+            own["plugins"] = [own["plugins"]]
+        switches = {
+            option: any(derives_from(type(x), kind) for x in callbacks)
+            or bool(word and word in text)
+            for option, (kind, word) in _SWITCHED_ON_BY.items()
+        }
+        return {
+            "max_steps": config["train.steps"] or -1,
+            "max_epochs": config["train.epochs"] or -1,
+            "precision": "bf16-mixed" if config["train.precision"] == "bf16" else "32-true",
+            "logger": True,
+            "callbacks": [self.watcher, *callbacks],
+            **switches,
+            **own,
         }
 
+    def trainer(self, folder: str, *callbacks: Any) -> Trainer:
+        """For anything but the training itself."""
+        options = self.trainer_options | {"default_root_dir": folder}
+        options["callbacks"] = [*options["callbacks"], *callbacks]
+        return quiet_trainer(self.device, package=self.package, **options)
+
     def final_weights(self) -> dict[str, Tensor]:
-        return self.module.cpu().state_dict()
+        assert self._kept is not None
+        weights: dict[str, Tensor] = self._kept["weights"]
+        return weights
 
     def costs(self, training_seconds: float) -> dict[str, float]:
         return {}
@@ -76,85 +120,52 @@ class ModuleTraining:
     def size(self) -> Size:
         return Size(sum(x.numel() for x in self.module.parameters() if not is_lazy(x)))
 
-    def evaluate(self, weights: Mapping[str, Tensor], **options: Any) -> dict[str, Evaluation]:
-        def load(_: Trainer, module: LightningModule) -> None:
-            module.load_state_dict(weights)  # only now, as it may build its layers in `setup`
+    def conclude(self, trainer: Trainer) -> None:
+        """Scores the fitted module while it and its Trainer are as the fit left them."""
+        watcher, in_fit = self.watcher, {x: float(y) for x, y in trainer.callback_metrics.items()}
+        batches, per_epoch = trainer.fit_loop.total_batch_idx + 1, trainer.num_training_batches
+        amount = {
+            "batches": batches,
+            "epochs": batches / per_epoch if 0 < per_epoch < math.inf else None,
+        }
+        if self._best_by and watcher.latest and not watcher.best:
+            name, latest = self._best_by[0], watcher.latest
+            if find(name, latest, "valid")[0] is None:
+                raise never_logged(name, list(latest["values"]))
+        if watcher.best:
+            self._kept, valid = watcher.best, watcher.best["logged"]
+        else:
+            # In its last epoch, as its last validation saw it.
+            self._kept = snapshot(trainer) | {"epoch": max(0, trainer.current_epoch - 1)}
+            current = watcher.latest if watcher.has_validated(trainer) else None
+            valid = current or self.score(trainer, "valid", self._kept)
+            valid["values"] = in_fit | valid["values"]
+        scored = {"valid": valid}
+        if "test" in self._setup.splits:
+            scored["test"] = self.score(trainer, "test", self._kept)
+        record = {"splits": scored, "shuffled": watcher.shuffled, **amount}
+        self.files = {SCORES: json.dumps(record).encode()}
 
-        loading = LambdaCallback(on_validation_start=load, on_test_start=load)
-        evaluations = {}
-        for split in self._setup.splits:
-            seed_everything(self._seed, workers=True, verbose=False)
-            precision = self.trainer_options["precision"]
-            trainer = quiet_trainer(
-                self.device, callbacks=[loading], precision=precision, **options
-            )
-            stage = trainer.validate if split == "valid" else trainer.test
-            loaders = stage(self.module, datamodule=self.datamodule, verbose=False)
-            logged = {name: value for loader in loaders for name, value in loader.items()}
-            evaluations[split] = Evaluation(_pick(logged, list(self._setup.goals), split))
-        return evaluations
+    def score(self, trainer: Trainer, split: str, kept: Snapshot | None) -> Logged:
+        self.watcher.restoring, self.watcher.latest = kept, None
+        if split == "test":
+            self._evaluate(trainer.test, trainer.test_loop)
+        elif overrides(type(self.module), "validation_step"):
+            with self._set_up_once(trainer):
+                self._evaluate(trainer.validate, trainer.validate_loop)
+        return self.watcher.latest or Logged(values={}, examples={})
 
+    def _evaluate(self, stage: Callable[..., Any], loop: Any) -> None:
+        self._reseed()
+        loop.inference_mode = False  # as within a fit, where a step may turn gradients on
+        stage(self.module, datamodule=self.datamodule, verbose=False)
 
-@contextlib.contextmanager
-def _out_of_the_way() -> Iterator[str]:
-    """Standard output is for results. Yields a folder for whatever the module's callbacks save."""
-    with (
-        contextlib.redirect_stdout(sys.stderr),
-        warnings.catch_warnings(action="ignore"),
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        yield scratch
-
-
-def check_setup(setup: Setup) -> list[Finding]:
-    """Trains on two batches and evaluates on one."""
-    limits = {"limit_val_batches": 1, "limit_test_batches": 1}
-    reached: set[str] = set()
-
-    def note_gradients(_: Trainer, module: LightningModule, __: Any) -> None:
-        reached.update(name for name, x in module.named_parameters() if x.grad is not None)
-
-    findings, check = [], "trains"
-    try:
-        with _out_of_the_way() as scratch:
-            training = ModuleTraining(setup, 0, "cpu")
-            options: dict[str, Any] = training.trainer_options | limits | {"limit_train_batches": 2}
-            trainer = quiet_trainer(
-                "cpu",
-                callbacks=[
-                    LambdaCallback(on_before_optimizer_step=note_gradients),
-                    LambdaCallback(on_train_epoch_end=lambda t, _: setattr(t, "should_stop", True)),
-                ],
-                default_root_dir=scratch,
-                **options,
-            )
-            trainer.fit(training.module, datamodule=training.datamodule)
-            findings.append(Finding(check))
-            check = "metrics"
-            evaluations = training.evaluate(training.final_weights(), **limits)
-    except Exception as error:
-        return [*findings, Finding(check, describe_exception(error))]
-    untested = [name for x in evaluations.values() for name in setup.goals if name not in x.metrics]
-    named = training.module.named_parameters()
-    idle = [name for name, x in named if x.requires_grad and name not in reached]
-    return [
-        *findings,
-        Finding(check, f"testing logs nothing like '{untested[0]}'" if untested else None, False),
-        Finding("gradients", f"no gradient reaches {', '.join(idle[:3])}" if idle else None, False),
-    ]
-
-
-def probe_setup(setup: Setup) -> Estimate:
-    training = ModuleTraining(setup, seed=0)
-    per_step, trainer = time_steps(training, limit_val_batches=0)
-    steps = trainer.estimated_stepping_batches
-    epochs = max(1.0, steps / trainer.num_training_batches)
-    started = time.perf_counter()
-    training.evaluate(training.final_weights())
-    per_split = (time.perf_counter() - started) / len(setup.splits)
-    return Estimate(
-        steps * per_step + epochs * per_split,
-        per_split * len(setup.splits),
-        training.size().parameters or 0,
-        gpu_memory(),
-    )
+    @contextlib.contextmanager
+    def _set_up_once(self, trainer: Trainer) -> Iterator[None]:
+        """After a fit, `setup` could split the data anew or reset the module."""
+        with contextlib.ExitStack() as stack:
+            for part in (self.module, self.datamodule) if trainer.state.fn == "fit" else ():
+                if part is not None and not overrides(type(part), "teardown"):
+                    vars(part)["setup"] = lambda stage: None
+                    stack.callback(vars(part).pop, "setup")
+            yield

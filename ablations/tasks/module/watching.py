@@ -1,0 +1,142 @@
+"""The callback that notes what each validation and test logs, and keeps the best weights."""
+
+import copy
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from torch.utils.data import RandomSampler
+
+from ablations.tasks.lightning.state import plain_state, restore_plain_state
+from ablations.tasks.module.scoring import Logged, find
+
+Snapshot = dict[str, Any]
+
+
+def snapshot(trainer: Trainer) -> Snapshot:
+    module = trainer.lightning_module
+    weights = {
+        name: x.detach().to("cpu", copy=True) if isinstance(x, torch.Tensor) else copy.deepcopy(x)
+        for name, x in module.state_dict().items()
+    }
+    progress = {"epoch": trainer.current_epoch, "step": trainer.global_step}
+    return {"weights": weights, "plain": plain_state(module), **progress}
+
+
+def set_progress(trainer: Trainer, epoch: int, step: int) -> None:
+    """`current_epoch` and `global_step` have no setters."""
+    loop, is_automatic = (
+        trainer.fit_loop.epoch_loop,
+        trainer.lightning_module.automatic_optimization,
+    )
+    trainer.fit_loop.epoch_progress.current.completed = epoch
+    if is_automatic:
+        loop.automatic_optimization.optim_progress.optimizer.step.total.completed = step
+    else:
+        loop.manual_optimization.optim_step_progress.total.completed = step
+
+
+def _sums(module: LightningModule) -> list[float]:
+    """Enough to tell whether weights have changed."""
+    dense = (x for x in (*module.parameters(), *module.buffers()) if x.layout is torch.strided)
+    usable = (x for x in dense if not torch.nn.parameter.is_lazy(x) and x.is_floating_point())
+    return [float(x.detach().cpu().sum(dtype=torch.float64)) for x in usable]
+
+
+class Watcher(Callback):
+    def __init__(self, best_by: tuple[str, str] | None) -> None:
+        self.latest: Logged | None = None
+        """Of the last validation or test."""
+        self.best: Snapshot | None = None
+        """With its `logged` and its `loss`, which is lower when better."""
+        self.restoring: Snapshot | None = None
+        """What a validation or a test outside of the fit starts from."""
+        self.shuffled = False
+        self._best_by = best_by
+        self._examples: defaultdict[str, list[torch.Tensor]] = defaultdict(list)
+        self._validated: tuple[int, list[float]] | None = None
+        self._candidate: Snapshot | None = None
+
+    @property
+    def state_key(self) -> str:
+        return "ablate validations"
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"latest": self.latest, "best": self.best, "validated": self._validated}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.latest, self.best = state_dict["latest"], state_dict["best"]
+        self._validated = state_dict["validated"]
+
+    def has_validated(self, trainer: Trainer) -> bool:
+        """The weights as they are now. Averaging, say, changes them after the last validation."""
+        return self._validated == (trainer.global_step, _sums(trainer.lightning_module))
+
+    def _start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._examples.clear()
+        self._candidate = None
+        if kept := self.restoring:  # only now, as a module may build its layers in `setup`
+            pl_module.load_state_dict(kept["weights"])
+            restore_plain_state(pl_module, kept["plain"])
+            set_progress(trainer, kept["epoch"], kept["step"])
+
+    def _after_batch(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        if self._best_by and self._candidate is None and trainer.state.fn == "fit":
+            self._candidate = snapshot(trainer)  # now, while any averaged weights are swapped in
+        loaders = trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders
+        loaders = list(loaders.values()) if isinstance(loaders, Mapping) else loaders
+        batches = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
+        several = isinstance(batches, list) and len(batches) > 1
+        for name, values in outputs.items() if isinstance(outputs, Mapping) else ():
+            if _is_by_example(values):
+                loader = (
+                    loaders[dataloader_idx]
+                    if isinstance(loaders, list | tuple) and several
+                    else loaders
+                )
+                if isinstance(getattr(loader, "sampler", None), RandomSampler):
+                    self.shuffled = True
+                    return
+                key = f"{name}/dataloader_idx_{dataloader_idx}" if several else str(name)
+                self._examples[key].append(torch.as_tensor(values).detach().flatten().cpu())
+
+    def _end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.sanity_checking:
+            return
+        # Unlike `callback_metrics`, these are of this validation alone.
+        values = trainer._logger_connector.metrics["callback"]
+        self.latest = Logged(
+            values={name: float(x) for name, x in values.items()},
+            examples={name: torch.cat(x).double().tolist() for name, x in self._examples.items()},
+        )
+        if trainer.state.fn != "fit":
+            return
+        self._validated = trainer.global_step, _sums(pl_module)
+        if self._best_by and self._candidate:
+            value = find(self._best_by[0], self.latest, "valid")[0]
+            loss = math.nan if value is None else value if self._best_by[1] == "min" else -value
+            if loss < (self.best["loss"] if self.best else math.inf):
+                self.best = self._candidate | {"logged": self.latest, "loss": loss}
+        self._candidate = None
+
+    on_validation_start = on_test_start = _start
+    on_validation_batch_end = on_test_batch_end = _after_batch
+    on_validation_end = on_test_end = _end
+
+
+def _is_by_example(values: Any) -> bool:
+    is_array = isinstance(values, np.ndarray) and values.dtype.kind in "bif"
+    is_array = is_array or (isinstance(values, torch.Tensor) and not values.is_complex())
+    return is_array and values.ndim > 0 and tuple(values.shape[1:]) in ((), (1,))
