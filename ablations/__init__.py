@@ -3,7 +3,14 @@
 The public interface is what `__all__` lists. Everything else may change.
 """
 
+import importlib
+
+from ablations import api
 from ablations.api import run, table
 from lightning_modules.errors import InputError
 
-__all__ = ["InputError", "run", "table"]
+# The first import of the package of this name would replace the function, so it comes first.
+importlib.import_module("ablations.compare")
+compare = api.compare
+
+__all__ = ["InputError", "compare", "run", "table"]

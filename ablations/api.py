@@ -1,11 +1,15 @@
-"""The two Python functions. They import what they need when called, to keep `ablate` quick."""
+"""The Python functions. They import what they need when called, to keep `ablate` quick."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from lightning_modules.errors import InputError
+
 if TYPE_CHECKING:
+    import pandas
+
     from ablations.report.notebook import Result
     from ablations.report.sheets import Sheet
 
@@ -16,7 +20,7 @@ def run(
     scale: str | None = None,
     data: str | Path | None = None,
     languages: str | Sequence[str] | None = None,
-    seeds: int | Sequence[int] | None = None,
+    seeds: int | str | Sequence[int] | None = None,
     set: Mapping[str, Any] | None = None,
     store: str | Path = "mlruns",
     workers: int | None = None,
@@ -25,6 +29,8 @@ def run(
     retrain: bool = False,
     tracking_uri: str | None = None,
     optuna_storage: str | None = None,
+    settle: str | Sequence[str] = (),
+    budget: str | None = None,
 ) -> "Result":
     """Trains what is missing and returns the table, like `ablate run`.
 
@@ -38,11 +44,12 @@ def run(
 
     finished = run_study(
         study,
-        Overrides(scale, data, languages, seeds, set or {}),
+        Overrides(scale, data, languages, seeds, set or {}, _names(settle)),
         Store(store),
         Resources("local", workers, threads, devices),
         Servers.given(tracking_uri, optuna_storage),
         retrain,
+        budget=budget,
     )
     return _result(finished.sheet)
 
@@ -53,18 +60,62 @@ def table(
     scale: str | None = None,
     data: str | Path | None = None,
     languages: str | Sequence[str] | None = None,
-    seeds: int | Sequence[int] | None = None,
+    seeds: int | str | Sequence[int] | None = None,
     set: Mapping[str, Any] | None = None,
     store: str | Path = "mlruns",
     split: Literal["valid", "test"] | None = None,
+    settle: str | Sequence[str] = (),
 ) -> "Result":
     """The table so far, like `ablate table`. Given only a name: the study as it was last run."""
     from ablations.store.store import Store
     from ablations.study.overrides import Overrides
     from ablations.workflows.tabling import find_sheet
 
-    overrides = Overrides(scale, data, languages, seeds, set or {})
+    overrides = Overrides(scale, data, languages, seeds, set or {}, _names(settle))
     return _result(find_sheet(study, overrides, Store(store), split))
+
+
+def compare(
+    frame: "pandas.DataFrame",
+    by: str | Sequence[str],
+    metric: str | Sequence[str],
+    *,
+    goal: Literal["min", "max"] | Mapping[str, Literal["min", "max"]] | None = None,
+    base: Any = None,
+    margin: float | Mapping[str, float] | None = None,
+) -> "Result":
+    """The table for a DataFrame with a line a run, like `ablate compare FILE.csv`.
+
+    `by` are the columns that name a run's row. A NaN score is a diverged run.
+    """
+    from dataclasses import replace
+
+    from ablations.analysis.table import build_table
+    from ablations.compare.choices import given_margins, given_metrics, with_base
+    from ablations.compare.run_table import read_runs
+    from ablations.compare.table_files import frame_lines
+    from ablations.report.sheets import sheet_of
+
+    def as_flags(given: Any) -> list[str]:
+        if isinstance(given, Mapping):
+            return [f"{name}={value}" for name, value in given.items()]
+        return [] if given is None else [str(given)]
+
+    keys, names = _names(by), _names(metric)
+    if not keys or not names:
+        raise InputError("compare needs a column for `by` and one for `metric`.")
+    metrics, guesses = given_metrics(names, as_flags(goal))
+    results = read_runs("DataFrame", frame_lines(frame, [*keys, *names]), keys, metrics)
+    results = replace(
+        with_base(results, None if base is None else str(base)),
+        margins=given_margins(as_flags(margin), names),
+        warnings=[*guesses, *results.warnings],
+    )
+    return _result(sheet_of(build_table(results)))
+
+
+def _names(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
 
 
 def _result(found: "Sheet") -> "Result":

@@ -1,11 +1,10 @@
 """`ablate compare`: our table from runs that another tool made."""
 
-import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
@@ -13,20 +12,24 @@ from ablations.cli import options
 from ablations.cli.output import print_sheet, require_html, write_file
 from lightning_modules.errors import InputError
 
-if TYPE_CHECKING:
-    from ablations.records.results import Metric, StudyResults
-
-USAGE = "Give either --reference FILE NAME=GLOB..., or --experiment NAME --by PARAM --metric KEY."
+USAGE = (
+    "Give either FILE.csv --by COLUMN --metric COLUMN, or --reference FILE NAME=GLOB..., "
+    "or --experiment NAME --by PARAM --metric KEY."
+)
 
 
 def compare(
     context: Context,
     rows: Annotated[
         list[str] | None,
-        Argument(metavar="NAME=GLOB", help="A row's name and its outputs, a file per seed."),
+        Argument(
+            metavar="FILE | NAME=GLOB",
+            help="A table with a line a run; or a row's name and its outputs, a file per seed.",
+        ),
     ] = None,
     reference: Annotated[
-        Path | None, Option(metavar="FILE", help="The reference, a sentence per line.")
+        list[Path] | None,
+        Option(metavar="FILE", help="A reference, a sentence per line; repeatable."),
     ] = None,
     tokenize: Annotated[
         str | None, Option(metavar="NAME", help="sacreBLEU's tokenizer: 13a (default), none, zh...")
@@ -34,10 +37,13 @@ def compare(
     experiment: Annotated[str | None, Option(metavar="NAME", help="An MLflow experiment.")] = None,
     by: Annotated[
         list[str] | None,
-        Option(metavar="PARAM", help="The param, or tags.KEY, that names a run's row; repeatable."),
+        Option(
+            metavar="NAME", help="The column, param or tags.KEY that names a run's row; repeatable."
+        ),
     ] = None,
     metric: Annotated[
-        list[str] | None, Option(metavar="KEY", help="A logged metric to compare; repeatable.")
+        list[str] | None,
+        Option(metavar="KEY", help="A column or logged metric to compare; repeatable."),
     ] = None,
     goal: Annotated[
         list[str] | None,
@@ -63,12 +69,14 @@ def compare(
         ),
     ] = None,
     format: options.Format = "text",
+    details: options.Details = False,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE.html", help="Also write the report.")
     ] = None,
 ) -> None:
-    """Make our table from any toolkit's outputs, or from any MLflow experiment."""
+    """Make our table from a spreadsheet of runs, any toolkit's outputs, or MLflow."""
     from ablations.analysis.table import build_table
+    from ablations.compare.choices import given_margins, given_metrics, with_base
     from ablations.report.sheets import sheet_of
 
     for_files = {"--reference": reference, "--tokenize": tokenize}
@@ -86,7 +94,7 @@ def compare(
         from ablations.compare.output_files import METRICS, find_files, score_files
 
         _refuse(for_mlflow, "--reference")
-        margins = _margins(margin or [], [known.name for known in METRICS])
+        margins = given_margins(margin or [], [known.name for known in METRICS])
         results = score_files(reference, find_files(rows), tokenize or "13a")
     elif experiment and by and metric:
         from ablations.compare import mlflow_source
@@ -95,18 +103,36 @@ def compare(
         _refuse({**for_files, "NAME=GLOB": rows}, "--experiment")
         if store and tracking_uri:
             raise InputError("Give --store or --tracking-uri, not both.")
-        margins = _margins(margin or [], metric)
-        metrics, guesses = _metrics(list(dict.fromkeys(metric)), goal or [])
+        margins = given_margins(margin or [], metric)
+        metrics, guesses = given_metrics(list(dict.fromkeys(metric)), goal or [])
         uri = mlflow_source.tracking_uri(tracking_uri, store, options.DEFAULT_STORE)
         client = context.with_resource(mlflow_source.reading(uri))  # the report reads curves later
         results = read_experiment(client, experiment, by, metrics, filter_string or "")
+        results = replace(results, warnings=[*guesses, *results.warnings])
+    elif rows and by and metric:
+        from ablations.compare.run_table import read_runs
+        from ablations.compare.table_files import read_lines
+
+        _refuse(
+            {
+                **for_files,
+                "--filter": filter_string,
+                "--store": store,
+                "--tracking-uri": tracking_uri,
+            },
+            "a table",
+        )
+        margins = given_margins(margin or [], metric)
+        metrics, guesses = given_metrics(list(dict.fromkeys(metric)), goal or [])
+        lines = read_lines(list(map(Path, rows)), [*by, *metric], guesses)
+        results = read_runs(", ".join(Path(name).name for name in rows), lines, by, metrics)
         results = replace(results, warnings=[*guesses, *results.warnings])
     else:
         raise InputError(USAGE)
 
     command = _command({**for_files, **for_mlflow, "--base": base, "--margin": margin}, rows or [])
-    table = build_table(replace(_with_base(results, base), margins=margins, command=command))
-    print_sheet(sheet := sheet_of(table), format)
+    table = build_table(replace(with_base(results, base), margins=margins, command=command))
+    print_sheet(sheet := sheet_of(table), format, details)
     if output:
         from ablations.report.page import render_page
 
@@ -117,63 +143,6 @@ def _refuse(given: Mapping[str, object], form: str) -> None:
     for name, value in given.items():
         if value:
             raise InputError(f"{name} does not go with {form}. {USAGE}")
-
-
-def _keyed(option: str, text: str, metrics: Sequence[str]) -> tuple[str | None, str]:
-    """`[KEY=]VALUE` -> the metric, if one is named, and the value."""
-    key, _, value = text.rpartition("=")
-    if not key:
-        return None, value
-    if key in metrics or key.lower() in metrics:
-        return key if key in metrics else key.lower(), value
-    raise InputError(f"{option} {text}: the metrics are {', '.join(metrics)}.")
-
-
-def _margins(texts: Sequence[str], metrics: Sequence[str]) -> dict[str, float]:
-    margins = {}
-    for text in texts:
-        key, value = _keyed("--margin", text, metrics)
-        try:
-            size = float(value)
-        except ValueError:
-            size = math.nan
-        if not 0 < size < math.inf:
-            raise InputError(f"--margin {text}: a margin is a number above 0.")
-        margins[key or metrics[0]] = size
-    return margins
-
-
-def _metrics(names: Sequence[str], texts: Sequence[str]) -> tuple[list["Metric"], list[str]]:
-    """With a warning for each whose direction had to be assumed."""
-    from ablations.compare.metric_names import Goal, guess_goal, is_perplexity
-    from ablations.records.results import Metric
-
-    given: dict[str | None, Goal] = {}
-    for text in texts:
-        key, value = _keyed("--goal", text, names)
-        if value not in ("min", "max"):
-            raise InputError(f"--goal {text}: a goal is min or max.")
-        given[key] = "min" if value == "min" else "max"
-    metrics, warnings = [], []
-    for name in names:
-        goal = given.get(name) or given.get(None) or guess_goal(name)
-        if goal is None:
-            warnings.append(f"Taking a higher {name} as better. If not, pass --goal {name}=min.")
-        metrics.append(Metric(name, name, goal or "max", log=is_perplexity(name)))
-    return metrics, warnings
-
-
-def _with_base(results: "StudyResults", name: str | None) -> "StudyResults":
-    """Moves the base to the top, and keeps as each row's changes only what differs from it."""
-    base = next((row for row in results.rows if name in (None, row.name)), None)
-    if base is None:
-        names = ", ".join(f"'{row.name}'" for row in results.rows)
-        raise InputError(f"--base: there is no row '{name}'. The rows are {names}.")
-    rows = [
-        replace(row, changes={k: v for k, v in row.changes.items() if v != base.changes[k]})
-        for row in sorted(results.rows, key=lambda row: row is not base)
-    ]
-    return replace(results, rows=rows)
 
 
 def _command(given: Mapping[str, object], rows: Sequence[str]) -> str:

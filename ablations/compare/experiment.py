@@ -1,12 +1,11 @@
 """Any MLflow experiment's runs, grouped into rows by their params."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ablations.compare.naming import SEED, base_first, row_name, some, suggestion
 from ablations.records.results import Metric, RowResult, RunResult, Status, StudyResults
 from ablations.tracking.mlflow_experiment import CURRENT_TAG, KIND_TAG
 from lightning_modules.errors import InputError
@@ -16,11 +15,9 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 STATUSES: dict[str, Status] = {"FINISHED": "finished", "RUNNING": "running", "SCHEDULED": "pending"}
-BASE_NAMES = ("base", "baseline", "control", "default")
-SEED = re.compile(r"(?i)(?<![a-z])(seed|random_state)(?![a-z])")
 LARGEST_FINITE = 1e308
 """MLflow's databases keep infinity as the largest float."""
-MOST_LISTED = 12
+PARENT_TAG = "mlflow.parentRunId"
 
 
 def read_experiment(
@@ -34,7 +31,7 @@ def read_experiment(
     # In one of our own experiments, summaries and runs that an edit left behind are no seeds.
     runs = [
         run
-        for run in _all_runs(client, name, filter_string)
+        for run in _unnested(*_all_runs(client, name, filter_string), by, metrics)
         if run.data.tags.get(KIND_TAG) != "summary" and run.data.tags.get(CURRENT_TAG) != "false"
     ]
     for key in by:
@@ -54,10 +51,9 @@ def read_experiment(
         warnings.append(f"Left out {without} of {len(runs)} runs, which lack {' or '.join(by)}.")
 
     rows = []
-    order = sorted(groups, key=lambda values: ", ".join(values).lower() not in BASE_NAMES)
-    for values in order:
+    for values in base_first(groups):
         changes = dict(zip(by, values, strict=True))
-        row = values[0] if len(by) == 1 else ", ".join(f"{k}={v}" for k, v in changes.items())
+        row = row_name(changes)
         kept = _without_repeats(groups[values])
         if repeats := len(groups[values]) - len(kept):
             warnings.append(
@@ -66,7 +62,7 @@ def read_experiment(
             )
         if mixed := _varying_params(kept):
             warnings.append(
-                f"The runs of '{row}' differ in {_some(mixed)}, and count as seeds all the same. "
+                f"The runs of '{row}' differ in {some(mixed)}, and count as seeds all the same. "
                 "If that is a real change, add --by or --filter."
             )
         rows.append(RowResult(row, [_result(client, run, metrics) for run in kept], changes))
@@ -81,25 +77,77 @@ def read_experiment(
     )
 
 
-def _all_runs(client: "MlflowClient", name: str, filter_string: str) -> list["Run"]:
+def _all_runs(
+    client: "MlflowClient", name: str, filter_string: str
+) -> tuple[list["Run"], set[str]]:
+    """Deleted ones too, as a parent may hold its children's params; and the ids that are wanted."""
+    from mlflow.entities import ViewType
+
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         known = [experiment.name for experiment in client.search_experiments()]
-        raise InputError(f"There is no experiment '{name}'. {_suggestion(name, known)}")
+        raise InputError(f"There is no experiment '{name}'. {suggestion(name, known)}")
     if experiment.lifecycle_stage != "active":
         raise InputError(f"The experiment '{name}' is deleted. Restore it in MLflow first.")
-    runs: list[Run] = []
-    token = None
-    while True:
-        page = client.search_runs([experiment.experiment_id], filter_string, page_token=token)
-        runs += page
-        if not (token := page.token):
-            break
-    if not runs:
+
+    def search(query: str) -> Iterator["Run"]:
+        token = None
+        while True:
+            page = client.search_runs(
+                [experiment.experiment_id], query, ViewType.ALL, page_token=token
+            )
+            yield from page
+            if not (token := page.token):
+                return
+
+    runs = sorted(search(""), key=lambda run: (run.info.start_time or 0, run.info.run_id))
+    passing = search(filter_string) if filter_string else runs
+    wanted = {run.info.run_id for run in passing if run.info.lifecycle_stage == "active"}
+    if not wanted:
         raise InputError(
             f"'{name}' has no runs" + " that pass --filter" * bool(filter_string) + "."
         )
-    return sorted(runs, key=lambda run: (run.info.start_time or 0, run.info.run_id))
+    return runs, wanted
+
+
+def _unnested(
+    runs: Sequence["Run"], wanted: set[str], by: Sequence[str], metrics: Sequence[Metric]
+) -> list["Run"]:
+    """A child takes its parents' params. Of a parent and its children, only one level counts."""
+    children: dict[str | None, list[Run]] = defaultdict(list)
+    known = {run.info.run_id for run in runs}
+    for run in runs:
+        parent = run.data.tags.get(PARENT_TAG)
+        children[parent if parent in known else None].append(run)
+
+    def is_scored(run: "Run") -> bool:
+        return any(metric.name in run.data.metrics for metric in metrics)
+
+    def counted(run: "Run", is_wanted: bool) -> list["Run"]:
+        own = children[run.info.run_id]
+        varies = any(_seeds(x) not in ([], _seeds(run)) or _differs(x, run, by) for x in own)
+        # A filter that only the parent can pass, as on its params, speaks for its children.
+        handed_down = is_wanted and not any(x.info.run_id in wanted for x in own)
+        below = []
+        for child in own:
+            child.data.params.update(run.data.params | child.data.params)
+            child.data.tags.update(run.data.tags | child.data.tags)
+            is_active = child.info.lifecycle_stage == "active"
+            below += counted(child, child.info.run_id in wanted or (handed_down and is_active))
+        are_its_parts = not varies and (bool(_seeds(run)) or not any(map(is_scored, below)))
+        if own and not (is_scored(run) and are_its_parts):
+            return below
+        return [run] * is_wanted
+
+    kept = {
+        x.info.run_id for top in children[None] for x in counted(top, top.info.run_id in wanted)
+    }
+    return [run for run in runs if run.info.run_id in kept]
+
+
+def _differs(child: "Run", parent: "Run", keys: Sequence[str]) -> bool:
+    own, inherited = _settings(child), _settings(parent)
+    return any(key in own and own[key] != inherited.get(key) for key in keys)
 
 
 def _settings(run: "Run") -> dict[str, str]:
@@ -110,18 +158,8 @@ def _require(key: str, kind: str, experiment: str, keys: Iterable[str]) -> None:
     if key not in (known := set(keys)):
         offered = sorted(other for other in known if not other.startswith("tags.mlflow."))
         raise InputError(
-            f"No run of '{experiment}' has the {kind} '{key}'. {_suggestion(key, offered)}"
+            f"No run of '{experiment}' has the {kind} '{key}'. {suggestion(key, offered)}"
         )
-
-
-def _suggestion(wanted: str, known: Sequence[str]) -> str:
-    if close := get_close_matches(wanted, known, n=1):
-        return f"Did you mean '{close[0]}'?"
-    return f"There are: {_some(known)}." if known else "There are none."
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_LISTED]) + ", …" * (len(names) > MOST_LISTED)
 
 
 def _seeds(run: "Run") -> list[str]:

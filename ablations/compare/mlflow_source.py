@@ -51,8 +51,11 @@ def _readable(uri: str, scratch: Path) -> str:
 
     if uri.startswith(SQLITE):
         original = f"file:{uri.removeprefix(SQLITE)}?mode=ro"
-        with closing(sqlite3.connect(original, uri=True)) as source:
-            source.backup(sqlite3.connect(scratch / DATABASE))
+        with (
+            closing(sqlite3.connect(original, uri=True)) as source,
+            closing(sqlite3.connect(scratch / DATABASE)) as copy,
+        ):
+            source.backup(copy)
         uri = sqlite_uri(scratch / DATABASE)
     engine = create_engine(uri, poolclass=NullPool)
     if _get_schema_version(engine) != ours:
@@ -66,7 +69,8 @@ def _readable(uri: str, scratch: Path) -> str:
 def reading(uri: str) -> Iterator["MlflowClient"]:
     """A client whose failures become one message, without the password."""
     try:
-        with tempfile.TemporaryDirectory() as scratch:
+        # Windows cannot remove the copy, which MLflow keeps open.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             yield connect(_readable(uri, Path(scratch)))
     except Exception as error:
         from alembic.util import CommandError

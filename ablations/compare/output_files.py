@@ -1,18 +1,22 @@
-"""Any toolkit's outputs, a file per seed, scored against one reference."""
+"""Any toolkit's outputs, a file per seed, scored against the references."""
 
 import glob
 import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from ablations.records.results import Metric, RowResult, RunResult, StudyResults
 from lightning_modules.data.readers.lines import open_text
 from lightning_modules.data.readers.records import Reading
 from lightning_modules.data.text import normalize
 from lightning_modules.errors import InputError
-from lightning_modules.metrics import TextScorer, bleu, chrf
+from lightning_modules.metrics import bleu, chrf
 
 METRICS = (
     Metric("bleu", "BLEU", "max", from_counts=bleu),
@@ -31,25 +35,27 @@ def find_files(arguments: Sequence[str]) -> dict[str, list[Path]]:
 
 
 def score_files(
-    reference: Path, rows: Mapping[str, Sequence[Path]], tokenize: str = "13a"
+    reference: Path | Sequence[Path], rows: Mapping[str, Sequence[Path]], tokenize: str = "13a"
 ) -> StudyResults:
-    _refuse_shared_files(reference, rows)
+    """With several references, each sentence is scored against all of them, as sacreBLEU does."""
+    paths = [reference] if isinstance(reference, Path) else list(reference)
+    _refuse_shared_files(paths, rows)
     warnings: list[str] = []
-    references = _read(reference, warnings)
-    if not any(references):
-        raise InputError(f"{reference} has no text.")
-    scorer = _scorer(references, tokenize)
+    lines = {path: _read(path, warnings) for path in (*paths, *chain(*rows.values()))}
+    if empty := [path for path in paths if not any(lines[path])]:
+        raise InputError(f"{empty[0]} has no text.")
+    lines = _aligned(lines)
+    references = lines[paths[0]]
+    scorers = _scorers([lines[path] for path in paths], tokenize)
 
     def score(path: Path) -> RunResult:
-        outputs = _read(path, warnings)
-        if len(outputs) != len(references):
-            raise InputError(
-                f"{path} has {len(outputs):,} lines but {reference} has {len(references):,}. "
-                "Line n of each must be the same sentence."
-            )
+        outputs = lines[path]
         if not any(outputs):
             warnings.append(f"Every line of {path} is empty.")
-        counts = scorer.count(outputs)
+        counts = {
+            name: np.array(scorer._extract_corpus_statistics(outputs, None), dtype=np.float64)
+            for name, scorer in scorers.items()
+        }
         scores = {m.name: m.from_counts(counts[m.name].sum(0)) for m in METRICS if m.from_counts}
         return RunResult(
             id=str(path),
@@ -60,17 +66,17 @@ def score_files(
             outputs=lambda: outputs,
         )
 
-    scored = [RowResult(name, [score(path) for path in paths]) for name, paths in rows.items()]
+    scored = [RowResult(name, list(map(score, files))) for name, files in rows.items()]
     warnings += _identical_outputs(scored)
     if tokenize == "13a":
-        warnings += _unsuited_to_13a(reference, references)
+        warnings += _unsuited_to_13a(paths[0], references)
     return StudyResults(
         name="compare",
-        title=f"Outputs against {reference.name}",
+        title=f"Outputs against {' and '.join(path.name for path in paths)}",
         split=None,
         metrics=METRICS,
         rows=scored,
-        signatures=scorer.signatures(),
+        signatures={name: str(scorer.get_signature()) for name, scorer in scorers.items()},
         warnings=warnings,
         references=lambda: references,
     )
@@ -102,13 +108,13 @@ def _natural(name: str) -> list[str]:
     return [part.zfill(20) for part in re.split(r"(\d+)", name)]
 
 
-def _refuse_shared_files(reference: Path, rows: Mapping[str, Sequence[Path]]) -> None:
+def _refuse_shared_files(references: Sequence[Path], rows: Mapping[str, Sequence[Path]]) -> None:
     """A file counted twice would pass for two seeds that agree."""
     owners: dict[Path, str] = {}
     for name, paths in rows.items():
         for path in paths:
             file = path.resolve()
-            if file == reference.resolve():
+            if file in (reference.resolve() for reference in references):
                 raise InputError(f"'{name}' matches the reference, {path}. Narrow its pattern.")
             if file in owners:
                 rows_named = " and ".join(dict.fromkeys([f"'{owners[file]}'", f"'{name}'"]))
@@ -132,13 +138,34 @@ def _read(path: Path, warnings: list[str]) -> list[str]:
     return [normalize(line) for line in lines]
 
 
-def _scorer(references: Sequence[str], tokenize: str) -> TextScorer:
+def _aligned(files: Mapping[Path, list[str]]) -> dict[Path, list[str]]:
+    """Blank lines at the end of all files, or past the end of the others, don't count."""
+    last_text = {
+        path: max((n for n, x in enumerate(y, 1) if x), default=0) for path, y in files.items()
+    }
+    first = next(iter(files))
+    total, text = len(files[first]), last_text[first]
+    for path, lines in files.items():
+        if len(lines) not in (total, text) and last_text[path] != text:
+            raise InputError(
+                f"{path} has {len(lines):,} lines but {first} has {total:,}. "
+                "Line n of each must be the same sentence."
+            )
+    length = max(last_text.values())
+    return {path: lines[:length] + [""] * (length - len(lines)) for path, lines in files.items()}
+
+
+def _scorers(references: Sequence[Sequence[str]], tokenize: str) -> dict[str, Any]:
     from sacrebleu.metrics.bleu import BLEU
+    from sacrebleu.metrics.chrf import CHRF
 
     if tokenize not in BLEU.TOKENIZERS:
         raise InputError(f"--tokenize is one of {', '.join(BLEU.TOKENIZERS)}, not '{tokenize}'.")
     try:
-        return TextScorer(references, tokenize)
+        return {
+            "bleu": BLEU(tokenize=tokenize, force=True, references=references),
+            "chrf": CHRF(references=references),
+        }
     except (ImportError, RuntimeError, OSError) as error:
         raise InputError(f"--tokenize {tokenize}: {' '.join(str(error).split())}") from None
 

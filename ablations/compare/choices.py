@@ -1,0 +1,63 @@
+"""`--goal`, `--margin` and `--base`, which say how results from outside are judged."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ablations.compare.metric_names import Goal, guess_goal, is_perplexity
+from ablations.records.results import Metric, StudyResults
+from lightning_modules.errors import InputError
+
+
+def _keyed(option: str, text: str, metrics: Sequence[str]) -> tuple[str | None, str]:
+    """`[KEY=]VALUE` -> the metric, if one is named, and the value."""
+    key, _, value = text.rpartition("=")
+    if not key:
+        return None, value
+    if key in metrics or key.lower() in metrics:
+        return key if key in metrics else key.lower(), value
+    raise InputError(f"{option} {text}: the metrics are {', '.join(metrics)}.")
+
+
+def given_margins(texts: Sequence[str], metrics: Sequence[str]) -> dict[str, float]:
+    margins = {}
+    for text in texts:
+        key, value = _keyed("--margin", text, metrics)
+        try:
+            size = float(value)
+        except ValueError:
+            size = math.nan
+        if not 0 < size < math.inf:
+            raise InputError(f"--margin {text}: a margin is a number above 0.")
+        margins[key or metrics[0]] = size
+    return margins
+
+
+def given_metrics(names: Sequence[str], texts: Sequence[str]) -> tuple[list[Metric], list[str]]:
+    """With a warning for each whose direction had to be assumed."""
+    given: dict[str | None, Goal] = {}
+    for text in texts:
+        key, value = _keyed("--goal", text, names)
+        if value not in ("min", "max"):
+            raise InputError(f"--goal {text}: a goal is min or max.")
+        given[key] = "min" if value == "min" else "max"
+    metrics, warnings = [], []
+    for name in names:
+        goal = given.get(name) or given.get(None) or guess_goal(name)
+        if goal is None:
+            warnings.append(f"Taking a higher {name} as better. If not, pass --goal {name}=min.")
+        metrics.append(Metric(name, name, goal or "max", log=is_perplexity(name)))
+    return metrics, warnings
+
+
+def with_base(results: StudyResults, name: str | None) -> StudyResults:
+    """Moves the base to the top, and keeps as each row's changes only what differs from it."""
+    base = next((row for row in results.rows if name in (None, row.name)), None)
+    if base is None:
+        names = ", ".join(f"'{row.name}'" for row in results.rows)
+        raise InputError(f"--base: there is no row '{name}'. The rows are {names}.")
+    rows = [
+        replace(row, changes={k: v for k, v in row.changes.items() if v != base.changes[k]})
+        for row in sorted(results.rows, key=lambda row: row is not base)
+    ]
+    return replace(results, rows=rows)

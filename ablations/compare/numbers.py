@@ -1,0 +1,72 @@
+"""A column of scores as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from ablations.compare.table_files import Exact, Line
+from lightning_modules.errors import InputError
+
+_ABSENT = {"", "-", "–", "—", "--", "na", "n/a", "#n/a", "<na>", "null", "none", "nat"}
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf(inity)?|∞)|#(num|div/0)!|diverged")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_WITH_MARK = {
+    mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)(\{mark}\d*)?(e[-+]?\d+)?")
+    for mark, other in (".,", ",.")
+}
+
+
+def _bare(text: str) -> str:
+    text = text.lower().replace("−", "-").removeprefix("'").removesuffix("%").strip()
+    return re.sub(r"^\((.*)\)$", r"-\1", text)
+
+
+def _decimal_mark(cells: Sequence[tuple[str, str]], column: str) -> str:
+    """`1,234` is read as the column's other cells settle it."""
+    only: dict[str, tuple[str, str]] = {}
+    for place, text in cells:
+        marks = [mark for mark, number in _WITH_MARK.items() if number.fullmatch(text)]
+        if len(marks) == 1:
+            only.setdefault(marks[0], (place, text))
+    if len(only) > 1:
+        (place, comma), (other, point) = only[","], only["."]
+        raise InputError(
+            f"{place}: {column} is '{comma}', but '{point}' at {other}. Use one decimal mark."
+        )
+    unsettled = [(place, x) for place, x in cells if "," in x and _EITHER_WAY.fullmatch(x)]
+    if unsettled and not only:
+        place, text = unsettled[0]
+        raise InputError(
+            f"{place}: {column} is '{text}', which could be {text.replace(',', '.')} or "
+            f"{text.replace(',', '')}. Write it as one of those."
+        )
+    return next(iter(only), ".")
+
+
+def read_scores(lines: Sequence[Line], column: str) -> list[float | None]:
+    """None where there is none. A percentage keeps its size: 91% is 91."""
+    texts = [_bare(line.cells[column]) for line in lines]
+    numeric = [
+        (line, x)
+        for line, x in zip(lines, texts, strict=True)
+        if re.search(r"\d", x) and x[0] != "#"
+    ]
+    written = [(line.place, x) for line, x in numeric if not isinstance(line.cells[column], Exact)]
+    mark = _decimal_mark(written, column)
+    kinds = {line.cells[column].endswith("%"): line for line, _ in reversed(numeric)}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[False].place}: {column} has no % sign, but at {kinds[True].place} it has."
+        )
+
+    def number(line: Line, text: str) -> float | None:
+        if text in _ABSENT:
+            return None
+        if _NOT_FINITE.fullmatch(text):
+            return math.nan
+        own = "." if isinstance(line.cells[column], Exact) else mark
+        if _WITH_MARK[own].fullmatch(text) and re.match(r"[-+.,]*\d", text):
+            return float(re.sub(rf"[^-+\de{own}]", "", text).replace(own, "."))
+        raise InputError(f"{line.place}: {column} is {line.cells[column][:40]!r}, not a number.")
+
+    return list(map(number, lines, texts))
