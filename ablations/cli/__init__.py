@@ -1,5 +1,6 @@
 """The `ablate` command: parse, call, print."""
 
+import io
 import os
 import sys
 
@@ -9,6 +10,10 @@ from lightning_modules.errors import InputError
 
 def main() -> None:
     exit_on_signals()
+    for stream in (sys.stdout, sys.stderr) if sys.platform == "win32" else ():
+        # Into a file or a pipe it would write a code page that has no Δ.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="")
     # The coordinator's arithmetic is small; its thread pools would only take the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ablations.cli.app import app

@@ -47,6 +47,8 @@ def _on_dropped_exception(dropped: "sys.UnraisableHookArgs") -> None:
 
 
 def exit_on_signals() -> None:
+    if not hasattr(signal, "setitimer"):  # Windows, where nothing trains
+        return
     sys.unraisablehook = _on_dropped_exception
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _on_signal)

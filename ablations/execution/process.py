@@ -10,9 +10,18 @@ import tempfile
 from collections.abc import Iterator, Mapping
 
 from ablations.execution.jobs import Check, Job, Outcome
+from lightning_modules.errors import InputError
 
 SECONDS_TO_CHECKPOINT = 25
 """Within the 30 s that Slurm and most clouds leave between SIGTERM and SIGKILL."""
+
+
+def require_posix() -> None:
+    if sys.platform == "win32" or not hasattr(signal, "setitimer"):
+        raise InputError(
+            "On Windows, ablate trains only inside WSL: https://learn.microsoft.com/windows/wsl. "
+            "`compare`, `table` and `report` work without it."
+        )
 
 
 @contextlib.contextmanager
@@ -30,6 +39,7 @@ class WorkerProcess:
     """Outlives its jobs, because importing torch takes seconds. Ends when its owner does."""
 
     def __init__(self, threads: int, environment: Mapping[str, str] = {}) -> None:
+        require_posix()
         pools = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         self.job: Job | None = None
         self._start_up_log = tempfile.TemporaryFile()  # noqa: SIM115

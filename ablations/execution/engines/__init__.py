@@ -4,6 +4,7 @@ import importlib.util
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from ablations.execution.process import require_posix
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Resources:
     sbatch: list[str] | None = None
 
     def __post_init__(self) -> None:
+        require_posix()
         for name, least in {"workers": 1, "threads": 1, "devices": 1, "gpus": 0, "time": 2}.items():
             if (value := getattr(self, name)) is not None and not value >= least:
                 raise InputError(f"--{name} is {value}, but it must be {least} or more.")
@@ -58,7 +60,7 @@ def start_engine(resources: Resources, store: "Store", say: "Callable[[str], Non
     if resources.engine == "ray":
         from ablations.execution.engines.ray_cluster import RayEngine
 
-        return RayEngine(resources, store)
+        return RayEngine(resources, store, say)
     if resources.engine == "slurm":
         from ablations.execution.engines.slurm import SlurmEngine
 

@@ -3,13 +3,14 @@
 import contextlib
 import math
 import os
+import platform
 import signal
 import sys
 import tempfile
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,11 @@ _idle: dict[str, WorkerProcess] = {}
 """On a node: the worker that this Ray process keeps between tasks."""
 
 
-def run_on_node(job: Job, environment: dict[str, str]) -> Outcome:
+def run_on_node(job: Job, environment: dict[str, str], held_lock: str) -> Outcome:
+    if problem := look_at_store(held_lock):  # it may have joined after the start
+        return Outcome(
+            status="failed", cause=f"the Ray node {platform.node()} {problem} {job.store}"
+        )
     key = repr((job.threads, environment, os.environ.get("CUDA_VISIBLE_DEVICES")))
     worker = _idle.pop(key, None)
     if worker is None or not worker.is_alive:
@@ -70,7 +75,7 @@ def private_ray_environment() -> Iterator[dict[str, str]]:
 
 
 class RayEngine:
-    def __init__(self, resources: Resources, store: Store) -> None:
+    def __init__(self, resources: Resources, store: Store, say: Callable[[str], None]) -> None:
         self._stack = contextlib.ExitStack()
         self._waiting: deque[Job] = deque()
         self._running: dict[Any, Job] = {}
@@ -81,7 +86,7 @@ class RayEngine:
         try:
             self._ray = self._connect(resources.address)
             self._check_nodes(store)
-            self._request(resources)
+            self._request(resources, say)
         except BaseException:
             self._stack.close()
             raise
@@ -114,28 +119,29 @@ class RayEngine:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         look = self._ray.remote(num_cpus=0)(look_at_store)
-        with store.lock(f"probe-{uuid.uuid4().hex}") as lock:
-            self._stack.callback(Path(lock.lock_file).unlink, missing_ok=True)
-            answers = [
-                (
-                    node,
-                    look.options(
-                        scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
-                    ).remote(lock.lock_file),
+        lock = store.lock(f"probe-{uuid.uuid4().hex}")
+        self._stack.callback(Path(lock.lock_file).unlink, missing_ok=True)
+        self._held_lock = self._stack.enter_context(lock).lock_file
+        answers = [
+            (
+                node,
+                look.options(
+                    scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
+                ).remote(lock.lock_file),
+            )
+            for node in self._nodes()
+        ]
+        for node, answer in answers:
+            try:
+                problem = self._ray.get(answer, timeout=120)
+            except self._ray.exceptions.RayError as error:
+                last_line = str(error).strip().splitlines()[-1]
+                problem = f"cannot run ablate ({last_line}) to look at the store"
+            if problem:
+                raise InputError(
+                    f"The Ray node {node['NodeManagerHostname']} {problem} {store.root}. Every "
+                    "node needs ablate, and the store at that path on a shared file system."
                 )
-                for node in self._nodes()
-            ]
-            for node, answer in answers:
-                try:
-                    problem = self._ray.get(answer, timeout=120)
-                except self._ray.exceptions.RayError as error:
-                    last_line = str(error).strip().splitlines()[-1]
-                    problem = f"cannot run ablate ({last_line}) to look at the store"
-                if problem:
-                    raise InputError(
-                        f"The Ray node {node['NodeManagerHostname']} {problem} {store.root}. Every "
-                        "node needs ablate, and the store at that path on a shared file system."
-                    )
 
     def _nodes(self) -> list[dict[str, Any]]:
         """Those that can train; a head may have no CPUs to give."""
@@ -143,21 +149,25 @@ class RayEngine:
             node for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
         ]
 
-    def _request(self, resources: Resources) -> None:
+    def _request(self, resources: Resources, say: Callable[[str], None]) -> None:
         offers = [node["Resources"] for node in self._nodes()]
         cpus, gpus = resources.threads * resources.devices, resources.gpus
+        may_grow = resources.address not in (None, "local")
         if gpus is None:
             gpus = resources.devices if any(offer.get("GPU") for offer in offers) else 0
+            if may_grow and not gpus:
+                say("Ray has no GPU now, so runs train on CPUs. --gpus 1 would wait for some.")
         if not gpus:
             self._environment["CUDA_VISIBLE_DEVICES"] = ""
         room = sum(
             min(offer["CPU"] // cpus, offer.get("GPU", 0) // gpus if gpus else math.inf)
             for offer in offers
         )
-        if offers and not room:  # with no nodes at all, an autoscaler may yet bring some
-            raise InputError(
-                f"No Ray node has the {cpus} CPUs and {gpus:g} GPUs that a run asks for."
-            )
+        if not room:
+            lack = f"No Ray node has the {cpus} CPUs and {gpus:g} GPUs that a run asks for"
+            if not may_grow:
+                raise InputError(f"{lack}.")
+            say(f"{lack}. Waiting for the cluster to add one; Ctrl-C gives up.")
         self.slots = int(max(1, min(room, self._most)))
         asked = {"num_cpus": cpus, "num_gpus": gpus, "max_retries": _LOST_NODES_PER_JOB}
         self._task = self._ray.remote(**asked)(run_on_node)
@@ -166,7 +176,7 @@ class RayEngine:
         self._waiting.extend(jobs)
         while self._waiting and len(self._running) < self._most:
             job = self._waiting.popleft()
-            self._running[self._task.remote(job, self._environment)] = job
+            self._running[self._task.remote(job, self._environment, self._held_lock)] = job
 
     def collect(self, timeout: float) -> list[tuple[Job, Outcome]]:
         if not self._running:

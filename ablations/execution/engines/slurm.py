@@ -4,11 +4,13 @@ Before it submits, the engine writes down each job's array and index. A later co
 them in the queue by that name, so nothing is submitted twice, whenever the first one ended.
 """
 
+import contextlib
+import os
 import shutil
 import subprocess
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,7 +18,7 @@ import submitit
 
 from ablations.execution.engines import Resources
 from ablations.execution.jobs import Job, Outcome
-from ablations.execution.process import WorkerProcess
+from ablations.execution.process import WorkerProcess, environment_with
 from ablations.store.files import read_json, write_json
 from ablations.store.store import Store
 from lightning_modules.errors import InputError
@@ -26,7 +28,13 @@ _USUAL_CAP = 64
 _LARGEST_ARRAY = 1000
 """Slurm's default MaxArraySize allows no more."""
 _MOST_REQUEUES = 1000
-_SECONDS_BETWEEN_QUERIES = 5
+_SECONDS_BETWEEN_LOOKS = 2
+_SECONDS_BETWEEN_QUERIES = 60
+"""A job that ends well says so in a file. Slurm is asked only about those that do not."""
+_SECONDS_TO_SHOW = 15
+"""For another node's file, over NFS."""
+_SETTINGS = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_")
+"""These are the user's or the site's, not a surrounding job's."""
 _PER_NODE_LOCKS = {"nolock", "local_lock=all", "local_lock=flock", "localflock", "noflock"}
 
 
@@ -35,6 +43,10 @@ class Ticket:
     array: str
     index: int
     runs: list[str]
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.array, self.index
 
 
 class ArrayTask:
@@ -64,6 +76,21 @@ def per_node_locks(folder: Path, mounts: str) -> str | None:
     return min(_PER_NODE_LOCKS & set(max(around)[2].split(",")), default=None) if around else None
 
 
+@contextlib.contextmanager
+def outside_any_job() -> Iterator[None]:
+    """A job submitted from within another would inherit its tasks, memory and GPUs."""
+    kept = {name: x for name, x in os.environ.items() if name.startswith(_SETTINGS)}
+    with submitit.helpers.clean_env(), environment_with(kept):
+        yield
+
+
+def _shows(path: Path) -> bool:
+    """Listing a folder makes NFS forget that a file was absent."""
+    with contextlib.suppress(OSError):
+        return path.name in os.listdir(path.parent)  # noqa: PTH208
+    return False
+
+
 class SlurmEngine:
     def __init__(self, resources: Resources, store: Store, say: Callable[[str], None]) -> None:
         if not (shutil.which("sbatch") and shutil.which("squeue")):
@@ -77,17 +104,21 @@ class SlurmEngine:
         self._resources, self._store, self._say = resources, store, say
         self._folder = store.root / "slurm"
         self._tickets: list[tuple[Job, Ticket]] = []
-        self._next_query = 0.0
+        self._next_look = self._next_query = 0.0
+        self._over: dict[tuple[str, int], float] = {}
+        """When each job was first seen to have ended."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
         with self._store.lock("slurm"):
-            if (queued := self._queue()) is None:
+            stored = [read_json(self._ticket_file(job)) for job in jobs]
+            tickets = [Ticket(**x) if x else None for x in stored]
+            tickets = [x if x and not self._outcome_file(x).exists() else None for x in tickets]
+            if (queued := self._queue(filter(None, tickets))) is None:
                 raise InputError("squeue does not answer, so nothing was submitted.")
             fresh = []
-            for job in jobs:
-                stored = read_json(self._ticket_file(job))
-                if stored and (stored["array"], stored["index"]) in queued:
-                    self._tickets.append((job, Ticket(**stored)))
+            for job, ticket in zip(jobs, tickets, strict=True):
+                if ticket and ticket.key in queued:
+                    self._tickets.append((job, ticket))
                 else:
                     fresh.append(job)
             if len(fresh) < len(jobs):
@@ -97,11 +128,33 @@ class SlurmEngine:
 
     def collect(self, timeout: float) -> list[tuple[Job, Outcome]]:
         time.sleep(timeout)
-        if time.monotonic() < self._next_query or (queued := self._queue()) is None:
+        if (now := time.monotonic()) < self._next_look:
             return []
-        ended = [(job, t) for job, t in self._tickets if (t.array, t.index) not in queued]
-        self._tickets = [(job, t) for job, t in self._tickets if (t.array, t.index) in queued]
-        return [(job, self._outcome(job, ticket)) for job, ticket in ended]
+        self._next_look = now + _SECONDS_BETWEEN_LOOKS
+        tickets = [ticket for _, ticket in self._tickets]
+        queued = self._queue(tickets) if now >= self._next_query else None
+        folders = {self._folder / ticket.array for ticket in tickets}
+        written = {path for folder in folders for path in folder.glob("*.outcome.json")}
+        ended, going = [], []
+        for job, ticket in self._tickets:
+            has_outcome = self._outcome_file(ticket) in written
+            if has_outcome or (queued is not None and ticket.key not in queued):
+                self._over.setdefault(ticket.key, now)
+            is_late = now - self._over.get(ticket.key, now) >= _SECONDS_TO_SHOW
+            if is_late or (has_outcome and self._results_show(job, ticket)):
+                ended.append((job, self._outcome(job, ticket)))
+            else:
+                going.append((job, ticket))
+        self._tickets = going
+        return ended
+
+    def _results_show(self, job: Job, ticket: Ticket) -> bool:
+        if self._outcome(job, ticket).status != "done":
+            return True
+        files = [self._store.folder(run).path / "result.json" for _, run in job.runs]
+        return all(
+            _shows(path) for file in files for path in (file.parent.parent, file.parent, file)
+        )
 
     def close(self) -> None:
         if arrays := sorted({ticket.array for _, ticket in self._tickets}):
@@ -122,10 +175,12 @@ class SlurmEngine:
         cause = f"its Slurm job ended early; Slurm's logs are in {self._folder / ticket.array}"
         return Outcome(status="failed", cause=cause)
 
-    def _queue(self) -> set[tuple[str, int]] | None:
+    def _queue(self, tickets: Iterable[Ticket]) -> set[tuple[str, int]] | None:
         """None if Slurm does not answer, which says nothing about the jobs."""
         self._next_query = time.monotonic() + _SECONDS_BETWEEN_QUERIES
-        command = ["squeue", "--noheader", "--array", "--all", "--format", "%K %j"]
+        if not (names := ",".join(sorted({ticket.array for ticket in tickets}))):
+            return set()
+        command = ["squeue", "--noheader", "--array", "--all", "--name", names, "--format", "%K %j"]
         answer = subprocess.run(command, capture_output=True, text=True, check=False)
         if answer.returncode:
             return None
@@ -143,20 +198,24 @@ class SlurmEngine:
             else resources.gpus
         )
         extra = (option.lstrip("-").partition("=") for option in resources.sbatch or ())
+        additional = {key.replace("_", "-"): value or True for key, _, value in extra}
+        cpus = additional.pop("cpus-per-task", resources.threads * resources.devices)
         parameters = {
             "job_name": name,
             "time": resources.time or USUAL_MINUTES,
             "partition": resources.partition,
-            "cpus_per_task": resources.threads * resources.devices,
+            "cpus_per_task": cpus,
+            "srun_args": [f"--cpus-per-task={cpus}"],  # from 22.05 to 23.11 it is not inherited
             "gpus_per_node": int(gpus) if gpus else None,
             "array_parallelism": self.slots,
-            "additional_parameters": {key: value or True for key, _, value in extra},
+            "additional_parameters": additional,
         }
         executor = submitit.SlurmExecutor(self._folder / name, max_num_timeout=_MOST_REQUEUES)
         executor.update_parameters(**{key: x for key, x in parameters.items() if x is not None})
         outcome_files = [str(self._outcome_file(ticket)) for ticket in tickets]
         try:
-            submitted = executor.map_array(ArrayTask(), jobs, outcome_files)
+            with outside_any_job():
+                submitted = executor.map_array(ArrayTask(), jobs, outcome_files)
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
         self._tickets += zip(jobs, tickets, strict=True)

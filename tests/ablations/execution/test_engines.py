@@ -1,10 +1,16 @@
+import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from ablations import InputError
 from ablations.execution.engines import Resources, local
-from ablations.execution.engines.ray_cluster import look_at_store
+from ablations.execution.engines.ray_cluster import RayEngine, look_at_store
+from ablations.execution.jobs import Job
+from ablations.records.plan import Run, Setup
+from ablations.store.files import write_json
+from ablations.store.store import Store
 
 MOUNTS = """\
 /dev/sda1 / ext4 rw 0 0
@@ -41,3 +47,55 @@ def test_workers_take_gpus_in_turn(monkeypatch):
     assert cards(devices=2) == ["4,5", "6,7"]
     with pytest.raises(InputError, match="there are 4 GPUs"):
         cards(devices=8)
+
+
+def test_a_slurm_job_is_submitted_cleanly_and_its_files_get_time_to_show(store, monkeypatch):
+    slurm = pytest.importorskip("ablations.execution.engines.slurm")
+    (programs := store.root / "bin").mkdir(parents=True)
+    for name, line in {
+        "sbatch": 'env > "$0.env"; cp "$1" "$0.script"; echo Submitted batch job 7',
+        "squeue": 'echo "$@" >> "$0.calls"',
+        "srun": "",
+    }.items():
+        (programs / name).write_text(f"#!/bin/sh\n{line}\n")
+        (programs / name).chmod(0o755)
+    for name, value in {"SLURM_JOB_ID": "1", "SLURM_CONF": "x", "SBATCH_ACCOUNT": "lab"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PATH", str(programs), prepend=":")
+    now = [0]
+    monkeypatch.setattr(slurm.time, "monotonic", lambda: now[0])
+    setup = Setup(task="x", config={}, training_identity={}, evaluation_identity={}, data_label="")
+    runs = [Run(seed=n, training_id=f"t{n}", id=f"r{n}") for n in (0, 1)]
+    jobs = [Job(store=str(store.root), directory=".", runs=[(setup, run)]) for run in runs]
+    engine = slurm.SlurmEngine(Resources("slurm", threads=3), Store(store.root.parent), print)
+    engine.submit(jobs)
+    inherited = re.findall(r"^(S[LB]\w+)=", (programs / "sbatch.env").read_text(), re.MULTILINE)
+    assert sorted(inherited) == ["SBATCH_ACCOUNT", "SLURM_CONF"]
+    assert re.search("^srun .*--cpus-per-task=3", (programs / "sbatch.script").read_text(), re.M)
+
+    def collected(seconds):
+        now[0] = seconds
+        return [outcome.status for _, outcome in engine.collect(0)]
+
+    assert collected(60) == []  # both have left the queue
+    [array] = store.root.parent.glob("slurm/ablate-*")
+    (array / "0.outcome.json").write_text('{"status": "done"}')
+    assert collected(65) == []
+    write_json(store.root.parent / runs[0].folder / "result.json", {})
+    assert collected(70) == ["done"] and collected(80) == ["failed"]
+    [query] = (programs / "squeue.calls").read_text().splitlines()
+    assert f"--name {array.name}" in query
+
+
+def test_ray_waits_for_gpus_only_where_a_cluster_can_grow():
+    def request(address):
+        engine, said = object.__new__(RayEngine), []
+        engine._ray, engine._most, engine._environment = mock.Mock(), 8, {}
+        engine._ray.nodes.return_value = [{"Alive": True, "Resources": {"CPU": 4}}]
+        engine._request(Resources("ray", gpus=1, address=address), said.append)
+        return said, engine._ray.remote.call_args.kwargs["num_gpus"]
+
+    [said], gpus = request("head:6379")
+    assert "Waiting" in said and gpus == 1
+    with pytest.raises(InputError, match="No Ray node has"):
+        request(None)
