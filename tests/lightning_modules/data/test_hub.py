@@ -25,6 +25,7 @@ CLIENT = """
 import json, sys, pathlib
 from lightning_modules.data import corpus, hub
 hub._PROBE_SECONDS = 2
+hub._SECONDS_BETWEEN_REPORTS = 0.05
 for line in sys.stdin:
     try:
         found = corpus.prepare_corpus(corpus.DataConfig(**json.loads(line)), pathlib.Path("cache"))
@@ -63,6 +64,9 @@ FLAT = {"README.md": b"# Captions\n"} | {
 REPOS = {
     "lab/captions": {MAIN: FLAT},
     "lab/news": {MAIN: nested_repo("new"), OLD: nested_repo("old")},
+    "lab/busy": {MAIN: FLAT},
+    "lab/slow": {MAIN: FLAT},
+    "lab/large": {MAIN: FLAT | {"README.md": b"# Large\n" + b"x" * 2_000_000}},
     "wmt/wmt14": {MAIN: nested_repo("wmt")},
     "lab/script": {MAIN: {"README.md": b"# Talks\n", "script.py": b"raise SystemExit"}},
 }
@@ -72,6 +76,10 @@ class StandIn(BaseHTTPRequestHandler):
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
         self.server.requests.append((path, self.headers.get("User-Agent", "")))
+        if self.server.troubles and path.startswith(self.server.troubles[0][0]):
+            if (trouble := self.server.troubles.pop(0)[1]) == 429:
+                return self.answer(429, b"", {"Retry-After": "0"})
+            time.sleep(trouble)
         if self.server.mode != "up":
             time.sleep(3 * (self.server.mode == "silent"))
             return None
@@ -160,7 +168,7 @@ def running_hub(tmp_path_factory):
 
 @pytest.fixture
 def hub(running_hub):
-    running_hub.mode = "up"
+    running_hub.mode, running_hub.troubles = "up", []
     return running_hub
 
 
@@ -225,3 +233,16 @@ def test_a_download_works_offline_but_never_as_another_revision(hub):
     assert hub.load("lab/news", config="de-en", revision="v1") == old
     assert hub.load("lab/news", config="de-en") == new
     assert "out of reach" in hub.load("lab/news", config="de-en", revision="c" * 40)["error"]
+
+
+def test_a_busy_or_slow_hub_is_asked_again(hub):
+    hub.troubles = [("/api", 429), ("/api", 0), ("/api", 429)]
+    assert hub.load("lab/busy")["test"] == [["en test", "de test"]] and not hub.troubles
+    hub.troubles = [("/api", 2.5)]
+    assert hub.load("lab/slow")["test"] == [["en test", "de test"]]
+
+
+def test_a_download_is_reported(hub):
+    hub.troubles = [("/datasets/lab/large/resolve/" + MAIN + "/train", 0.3)]
+    assert hub.load("lab/large")["train"]
+    assert "Downloading lab/large: 2 MB" in hub.errors.read_text()
