@@ -28,7 +28,7 @@ from ablations.tracking.mlflow_experiment import (
 )
 from ablations.tracking.mlflow_files import log_files
 from ablations.tracking.mlflow_model import log_model
-from ablations.tracking.mlflow_notes import run_note, views_note
+from ablations.tracking.mlflow_notes import run_note, study_note, views_note
 from ablations.tracking.mlflow_views import LABEL_TAG, row_label, study_views, tuning_views
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class MlflowMirror:
             if not (run and run.settled) and entry.run.training_id in begun:
                 run = self._sync_entry(plan, experiment, entry)
             standing.append(run.state if run and run.state != "RUNNING" else None)
-        note = views_note(study, "rows", "runs", "curves")
+        note = study_note(study, sum(len(row.runs) for row in plan.rows))
         study.annotate({**study_views(plan, study), NOTE_TAG: note})
         return tuple(standing)
 

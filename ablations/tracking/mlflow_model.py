@@ -16,7 +16,8 @@ from ablations.planning.opening import open_model
 from ablations.store.sources import source_folder
 from ablations.store.store import Store
 from ablations.tasks.contract import Model
-from ablations.tracking.mlflow_experiment import ID_TAG, ROW_TAG, Experiment, Mirrored
+from ablations.tracking.mlflow_experiment import ID_TAG, NOTE_TAG, ROW_TAG, Experiment, Mirrored
+from ablations.tracking.mlflow_notes import model_note
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def _created(entry: Entry, experiment: Experiment, run: Mirrored) -> "LoggedMode
         name = re.sub(r"""\s*[/:.%"']+\s*""", " ", entry.name).strip()[
             -200:
         ]  # MLflow refuses these
-        tags = {ID_TAG: entry.run.id, ROW_TAG: entry.row.name}
+        tags = {ID_TAG: entry.run.id, ROW_TAG: entry.row.name, NOTE_TAG: model_note(entry)}
         experiment.models[run.id] = experiment.client.create_logged_model(
             experiment.id, name, run.id, tags
         )

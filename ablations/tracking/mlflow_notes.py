@@ -13,6 +13,7 @@ from ablations.tracking.mlflow_experiment import Experiment
 from ablations.tracking.mlflow_views import view_path
 
 _LONGEST_CHANGES = 1500
+_RUNS_PER_PAGE = 100
 
 
 def _code(text: str) -> str:
@@ -31,6 +32,17 @@ def changes_note(row: str, changes: Mapping[str, Any], tuned: Mapping[str, Any])
 def views_note(experiment: Experiment, *views: str) -> str:
     links = (f"[{view}]({view_path(experiment, view)})" for view in views)
     return f"Views: {' · '.join(links)}"
+
+
+def study_note(experiment: Experiment, runs: int) -> str:
+    """Sorted by a score, the first page holds the best runs, and their means flatter each row."""
+    more = f" Charts average only the first {_RUNS_PER_PAGE} runs until you press Load more."
+    return f"{views_note(experiment, 'rows', 'runs', 'curves')}.{more * (runs > _RUNS_PER_PAGE)}"
+
+
+def model_note(entry: Entry) -> str:
+    changes = changes_note(entry.row.name, entry.row.changes, entry.trial_params or entry.row.tuned)
+    return f"{changes} `predict` takes a list of texts. The source run has the scores."
 
 
 def run_note(store: Store, entry: Entry, experiment: Experiment, model_id: str | None) -> str:

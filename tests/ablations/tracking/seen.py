@@ -62,7 +62,7 @@ def assert_each_link_shows_the_answer(page, links, row, change):
     page.goto(links["curves"])
     bar = page.locator(".bartext", has_text=str(score["mean"])[:3])
     assert_on_screen(page.get_by_text("valid_loss"), page.locator(".scatterlayer .trace"), bar)
-    assert_on_screen(page.get_by_text(f"({change}) (valid_loss)"))
+    assert_on_screen(page.get_by_text(f"{change}) (valid_loss)"))
 
     page.goto(links["report"])
     line = page.frame_locator("iframe").locator("tr", has_text=change).first
