@@ -13,6 +13,7 @@ from matplotlib.font_manager import fontManager
 
 from ablations.analysis.table import Table
 from ablations.report.panels import settings_of
+from ablations.report.plots.across import across_plots
 from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Plot, Section
 from ablations.report.plots.cost import cost_plots
 from ablations.report.plots.curves import curve_plots
@@ -54,7 +55,8 @@ def draw(table: Table, format: FigureFormat) -> list[Drawing]:
 
 
 def _plots(table: Table) -> Iterator[tuple[str, Plot]]:
-    """Settings differ in scale, and may in data, so each has figures of its own."""
+    """Settings differ in scale, and may in data, so each also has figures of its own."""
+    yield from (("", plot) for plot in across_plots(table))
     for setting, own in (settings_of(table) or {"": table}).items():
         for kind in (forest_plots, curve_plots, cost_plots, length_plots):
             for plot in kind(own):

@@ -41,8 +41,8 @@ class TextModel:
 
 
 def _load_pyfunc(path: str, model_config: Mapping[str, str]) -> TextModel:
-    own = Path(path) / _OWN_STORE
-    store, run_id = Store(own if own.exists() else model_config["store"]), model_config["run"]
+    own, run_id = Path(path) / _OWN_STORE, model_config["run"]
+    store = Store(own if any(own.glob("runs/*/*/result.json")) else model_config["store"])
     if not store.root.exists():
         raise InputError(
             f"This model's weights are in the store {store.root}, which is not here. If it is "
@@ -67,14 +67,14 @@ def log_model(
         python_version=platform.python_version(),
         config=config,
     )
+    with tempfile.TemporaryDirectory() as scratch:
+        description.save(written := Path(scratch) / "MLmodel")
+        client.log_model_artifact(model.model_id, str(written))
     is_remote = not model.artifact_location.startswith(("file:", "/"))
     if is_remote and entry.run in entry.row.runs[:1] and model.status != "READY":
         for path in _needed_files(store, entry):
             place = Path(_OWN_STORE) / path.parent.relative_to(store.root)
             client._tracking_client.log_model_artifact(model.model_id, str(path), place.as_posix())
-    with tempfile.TemporaryDirectory() as scratch:
-        description.save(written := Path(scratch) / "MLmodel")
-        client.log_model_artifact(model.model_id, str(written))
     if model.status != "READY":
         experiment.models[run.id] = client.finalize_logged_model(model.model_id, "READY")
     if model.model_id not in run.linked_models:
@@ -95,9 +95,9 @@ def _created(entry: Entry, experiment: Experiment, run: Mirrored) -> "LoggedMode
 
 
 def _needed_files(store: Store, entry: Entry) -> Iterator[Path]:
+    """The result comes last, and tells the loader that the rest has arrived."""
     folder = store.folder(entry.run)
     training, trained = folder.training, folder.training.trained()
-    yield from (folder.path / "config.json", folder.path / "result.json")
     # The first release did not list a training's files.
     listed = trained.files if trained and trained.files else ("tokenizer.model", "weights.pt")
     yield from (training.path / name for name in ("trained.json", *listed))
@@ -105,3 +105,4 @@ def _needed_files(store: Store, entry: Entry) -> Iterator[Path]:
         yield from (
             x for x in source_folder(store, hashed).rglob("*") if x.suffix in (".py", ".json")
         )
+    yield from (folder.path / "config.json", folder.path / "result.json")

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from ablations.tracking.optuna_mirror import OptunaMirror
 
 _SECONDS_BETWEEN_SYNCS = 3
+_SECONDS_AFTER_A_FAILURE = 30
+"""The next try reads the whole experiment again, and may upload weights again."""
 _TABLE_SHARE, _FIGURES_SHARE = 0.05, 0.02
 """Of a core, while a study runs."""
 _SECONDS_BEFORE_FIGURES = 120
@@ -147,7 +149,7 @@ class Trackers:
         def keep_up() -> None:
             while self.plan is not None and not stop.is_set():
                 self.sync(self.plan, None, True)
-                stop.wait(_SECONDS_BETWEEN_SYNCS)
+                stop.wait(_SECONDS_AFTER_A_FAILURE if self._down else _SECONDS_BETWEEN_SYNCS)
 
         thread = threading.Thread(target=keep_up, daemon=True)
         thread.start()

@@ -89,6 +89,7 @@ def test_the_findings_say_what_a_row_changes_and_what_it_is_tested_against():
         ("", "flips", ""),
     ]
     drawn = {x.name: "|".join(ElementTree.XML(x.content).itertext()) for x in draw(result, "svg")}
+    assert "without a" in next(iter(drawn.values())) and "small" in next(iter(drawn.values()))
     assert "against all" in drawn["differences-score-large"]
     assert "from the base" not in drawn["differences-score-large"]
 
