@@ -37,13 +37,6 @@ STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ablate",
 }
-VERDICT_MARKS: dict[str, dict[str, Any]] = {
-    "better": {"marker": "^", "color": BLUE},
-    "worse": {"marker": "v", "color": VERMILION},
-    "equivalent": {"marker": "s", "color": GREY},
-    "inconclusive": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
-    "no verdict": {"marker": "x", "color": BLACK},
-}
 
 
 @dataclass(frozen=True)

@@ -14,17 +14,17 @@ from ablations.report.panels import judged_columns
 from ablations.report.plots.canvas import (
     BLACK,
     LEGEND_LINE,
-    VERDICT_MARKS,
     Plot,
     canvas,
     label,
     legend_below,
     plain_log_ticks,
 )
+from ablations.report.plots.forest import MARKS
 from ablations.report.plots.labels import row_labels
 
 BASE_MARK: dict[str, Any] = {"marker": "D", "color": BLACK}
-PLAIN_MARK = VERDICT_MARKS["inconclusive"]
+PLAIN_MARK = MARKS["inconclusive"]
 LOG_AXIS_RATIO = 10
 AXES_POINTS = (290, 160)
 """About the size of the axes, to keep the numbers from covering each other."""
@@ -67,7 +67,7 @@ def _scatter(
     for row, cost, mean, sd in points:
         # A verdict against another row than the base would mislead beside the base's point.
         verdict = None if row.result.against else row.scores[column.name].verdict
-        mark = BASE_MARK if row is table.rows[0] else VERDICT_MARKS.get(verdict or "", PLAIN_MARK)
+        mark = BASE_MARK if row is table.rows[0] else MARKS.get(verdict or "", PLAIN_MARK)
         axes.errorbar(cost, mean, sd, markersize=4, linewidth=0.8, **mark)
     low, high = axes.dataLim.intervalx
     if low > 0 and high > LOG_AXIS_RATIO * low:

@@ -11,7 +11,9 @@ from ablations.analysis.table import Column, Table
 from ablations.report.panels import judged_columns, verdict
 from ablations.report.plots.canvas import (
     BLACK,
-    VERDICT_MARKS,
+    BLUE,
+    GREY,
+    VERMILION,
     Plot,
     canvas,
     label,
@@ -19,6 +21,13 @@ from ablations.report.plots.canvas import (
 )
 from ablations.report.plots.labels import row_labels
 
+MARKS: dict[str, dict[str, Any]] = {
+    "better": {"marker": "^", "color": BLUE},
+    "worse": {"marker": "v", "color": VERMILION},
+    "equivalent": {"marker": "s", "color": GREY},
+    "inconclusive": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
+    "no verdict": {"marker": "x", "color": BLACK},
+}
 MARGIN_SHADE = "#e8e8e8"
 
 
@@ -46,10 +55,10 @@ def _forest(table: Table, column: Column) -> Plot:
             continue
         kind = score.verdict or "no verdict"
         if score.low is not None and score.high is not None:
-            axes.plot([score.low, score.high], [place, place], color=VERDICT_MARKS[kind]["color"])
-        axes.plot(score.delta, place, markersize=5, **VERDICT_MARKS[kind])
-        key[kind] = Line2D([], [], markersize=5, **VERDICT_MARKS[kind])
-    key = {kind: key[kind] for kind in VERDICT_MARKS if kind in key}
+            axes.plot([score.low, score.high], [place, place], color=MARKS[kind]["color"])
+        axes.plot(score.delta, place, markersize=5, **MARKS[kind])
+        key[kind] = Line2D([], [], markersize=5, **MARKS[kind])
+    key = {kind: key[kind] for kind in MARKS if kind in key}
     if column.margin is not None:
         axes.axvspan(-column.margin, column.margin, color=MARGIN_SHADE, zorder=0, linewidth=0)
         key["margin"] = Patch(color=MARGIN_SHADE)
