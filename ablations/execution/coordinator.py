@@ -117,7 +117,8 @@ class Coordinator:
         unit = self._forecast.cost(missing[0])
         new.sort(key=lambda entry: -round(math.log2(self._forecast.cost(entry) / unit)))
         self._open |= {entry.run.id: entry for entry in new}
-        for entry in entries_ahead(plan):
+        # A batch queue keeps no worker idle for us, and a spare run would cost its allocation.
+        for entry in entries_ahead(plan) if self._resources.engine != "slurm" else ():
             if len(self._open) >= engine.slots:
                 break
             is_taken = entry.run.id in self._open or entry.run.id in self.failures

@@ -11,13 +11,14 @@ def with_amendments(store: Store, plan: Plan) -> Plan:
     earlier = next((x for x in store.plans() if x.title == plan.title), None)
     if earlier is None or not _has_shown_results(store, earlier, plan):
         return plan
-    declared = earlier.declared or earlier.rule
-    warnings = list(plan.warnings)
-    if changes := list(_changes(declared, plan.rule)):
-        warnings.append(
-            f"Changed after results were seen, so the 5% may not hold: {'; '.join(changes)}."
-        )
-    return plan.model_copy(update={"declared": declared, "warnings": warnings})
+    plan = plan.model_copy(update={"declared": earlier.declared or earlier.rule})
+    return plan.model_copy(update={"warnings": [*plan.warnings, *amendments_of(plan)]})
+
+
+def amendments_of(plan: Plan) -> list[str]:
+    changes = "; ".join(_changes(plan.declared or plan.rule, plan.rule))
+    warning = f"{plan.name} was changed after its results were seen, so the 5% may not hold"
+    return [f"{warning}: {changes}."] if changes else []
 
 
 def _has_shown_results(store: Store, earlier: Plan, plan: Plan) -> bool:

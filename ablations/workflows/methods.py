@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ablations.analysis.table import Table
+from ablations.planning.amendments import amendments_of
 from ablations.records.plan import Plan, PlannedRow
 from ablations.report import wording
 from ablations.report.numbers import abbreviated, duration
@@ -108,7 +109,7 @@ def _seeds(plan: Plan, table: Table) -> Iterator[str]:
     statuses["unfinished"] = statuses["pending"] + statuses["running"]
     if lost := [f"{statuses[x]} {x}" for x in ("diverged", "failed", "unfinished") if statuses[x]]:
         yield f"The means leave out some runs: {listed(lost)}."
-    yield from (text for text in table.warnings if text.startswith("Changed after"))
+    yield from amendments_of(plan)
 
 
 def _test(table: Table) -> Iterator[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ablations.analysis.claims import judge_claims
 from ablations.analysis.table import Table, build_table
+from ablations.planning.amendments import amendments_of
 from ablations.planning.reading import read_results
 from ablations.planning.runs import require_metric
 from ablations.records.plan import Plan
@@ -28,6 +29,8 @@ def tabulate(
             studies[name] = read_results(store, included, split)
         claims = [Claim.model_validate(claim) for claim in plan.claims]
         results = replace(results, claims=judge_claims(claims, studies, plan.computed))
+        amended = [x for other in plan.included.values() for x in amendments_of(other)]
+        results = replace(results, warnings=[*results.warnings, *amended])
     return build_table(results)
 
 

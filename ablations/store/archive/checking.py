@@ -11,6 +11,7 @@ from ablations.store.archive import FORMAT, MANIFEST, WEIGHTS, Manifest, plans_i
 from ablations.store.folders import RunRecord, Trained
 
 MOST_JSON_BYTES = 2**28
+MOST_RATIO, RATIO_FROM = 500, 2**26
 _ID = "[0-9a-f]{16}"
 _NAME = r"(?!\.\.?(?:/|$))[^/\\:\0]{1,255}"
 _MEMBER = re.compile(
@@ -34,6 +35,8 @@ def checked_plan(archive: zipfile.ZipFile, room: int) -> Plan:
             raise Refused(f"it holds '{name}', which has no place in a store")
         if name.endswith(".json") and member.file_size > MOST_JSON_BYTES:
             raise Refused(f"{name} is larger than {MOST_JSON_BYTES >> 20} MiB")
+        if member.file_size > max(RATIO_FROM, MOST_RATIO * member.compress_size):
+            raise Refused(f"{name} unpacks to over {MOST_RATIO} times its size")
     if len(names) < len(members) or any(
         str(x) in names for y in names for x in PurePosixPath(y).parents
     ):
