@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from ablations.records.digest import digest
 from ablations.records.plan import Setup
 from ablations.store.files import read_json, write_bytes, write_json
 from ablations.store.store import Store
@@ -30,3 +31,10 @@ def kept_reference(store: Store, hashed: str) -> str | None:
     folder = source_folder(store, hashed)
     files = read_json(folder / "index.json")
     return f"{folder / files[0]}:{hashed.partition('@')[0]}" if files else None
+
+
+def kept_files(store: Store, setup: Setup) -> dict[str, Path]:
+    """Of an id that hashes plain `files`, those that are kept, by their paths from the study."""
+    folder = source_folder(store, digest(setup.training_identity.get("files")))
+    names = read_json(folder / "index.json") or []
+    return {x.removeprefix("files/").replace("_parent/", "../"): folder / x for x in names}

@@ -12,6 +12,7 @@ __all__ = ["TASKS", "Config", "Task", "task_named", "task_of"]
 TASKS = {
     "translation": "ablations.tasks.translation.task:TranslationTask",
     "module": "ablations.tasks.module.task:ModuleTask",
+    "command": "ablations.tasks.command.task:CommandTask",
 }
 """The first is the default. A study file picks another by `task:`, or by a key of its name."""
 

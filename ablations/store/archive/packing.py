@@ -12,7 +12,7 @@ from typing import Any
 from ablations.records.plan import Plan, Run
 from ablations.store.archive import MANIFEST, PROJECT, WEIGHTS, Manifest, plans_in
 from ablations.store.files import read_json
-from ablations.store.sources import source_folder
+from ablations.store.sources import kept_files, source_folder
 from ablations.store.store import Store
 from lightning_modules.errors import InputError
 
@@ -85,6 +85,9 @@ def _code(store: Store, plan: Plan) -> Iterator[tuple[str, bytes]]:
     for own in plans_in(plan):
         if not _is_shipped(own):
             yield own.source, own.study_text.encode()
+        for row in own.rows:
+            for name, kept_file in kept_files(store, row.setup).items():
+                yield os.path.normpath(Path(own.source).parent / name), kept_file.read_bytes()
     for hashed, reference in _hashes(plan).items():
         kept, file = source_folder(store, hashed), reference.rpartition(":")[0]
         names = read_json(kept / "index.json") or []
