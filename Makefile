@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The version that the figures in docs/ were measured with. Any that pyproject.toml allows works.
 TORCH := torch==2.13.0
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow test-lowest lint bench
 
 demo: .venv/installed
 	$(BIN)/ablate run core --scale demo
@@ -14,6 +14,14 @@ test: lint
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+
+# The lowest version of each dependency that pyproject.toml allows. On Linux it downloads 3 GB.
+test-lowest:
+	test -d .venv-lowest || $(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest/bin/python \
+		--resolution lowest-direct --editable '.[dev,slurm]'
+	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from ablations.compare.table_files import Exact, Line
@@ -17,11 +18,18 @@ _WITH_MARK = {
 
 
 def _bare(text: str) -> str:
-    text = text.lower().replace("−", "-").removeprefix("'").removesuffix("%").strip()
+    text = (
+        unicodedata.normalize("NFKC", text)
+        .lower()
+        .replace("−", "-")
+        .removeprefix("'")
+        .removesuffix("%")
+        .strip()
+    )
     return re.sub(r"^\((.*)\)$", r"-\1", text)
 
 
-def _decimal_mark(cells: Sequence[tuple[str, str]], column: str) -> str:
+def _decimal_mark(cells: Sequence[tuple[str, str]], column: str, beside_commas: bool) -> str:
     """`1,234` is read as the column's other cells settle it."""
     only: dict[str, tuple[str, str]] = {}
     for place, text in cells:
@@ -33,12 +41,13 @@ def _decimal_mark(cells: Sequence[tuple[str, str]], column: str) -> str:
         raise InputError(
             f"{place}: {column} is '{comma}', but '{point}' at {other}. Use one decimal mark."
         )
-    unsettled = [(place, x) for place, x in cells if "," in x and _EITHER_WAY.fullmatch(x)]
+    doubtful = (cell for cell in cells if "," in cell[1] or beside_commas)
+    unsettled = [(place, x) for place, x in doubtful if _EITHER_WAY.fullmatch(x)]
     if unsettled and not only:
         place, text = unsettled[0]
         raise InputError(
             f"{place}: {column} is '{text}', which could be {text.replace(',', '.')} or "
-            f"{text.replace(',', '')}. Write it as one of those."
+            f"{re.sub('[.,]', '', text)}. Write it with another number of decimals."
         )
     return next(iter(only), ".")
 
@@ -52,7 +61,8 @@ def read_scores(lines: Sequence[Line], column: str) -> list[float | None]:
         if re.search(r"\d", x) and x[0] != "#"
     ]
     written = [(line.place, x) for line, x in numeric if not isinstance(line.cells[column], Exact)]
-    mark = _decimal_mark(written, column)
+    beside_commas = any(re.fullmatch(r"-?0,\d+", x) for line in lines for x in line.cells.values())
+    mark = _decimal_mark(written, column, beside_commas)
     kinds = {line.cells[column].endswith("%"): line for line, _ in reversed(numeric)}
     if len(kinds) > 1:
         raise InputError(

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import NamedTuple
 
 from ablations.compare.metric_names import guess_goal
@@ -22,6 +23,8 @@ _STATES: dict[str, Status] = {
     **dict.fromkeys(("pending", "scheduled", "queued", "waiting"), "pending"),
     "diverged": "diverged",
 }
+_NUMBER = re.compile(r"-?((0|[1-9]\d*)(\.0|\.\d*[1-9])?|\d+(\.\d*)?[eE][-+]?\d{1,3}|0\.\d+)")
+"""Not 1.10, which may be the version after 1.9."""
 _STATE = re.compile(r"(?i)state|status")
 _STEP = re.compile(r"(?i)(.*[/_. ])?(epoch|step|iter(ation)?)")
 _BOOKKEEPING = re.compile(
@@ -38,17 +41,10 @@ class _Run(NamedTuple):
 
 
 def _meaning(text: str) -> object:
-    """So that 1e-3 and 0.001, or TRUE and true, are one value."""
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    try:
-        # 1.10 may be a version after 1.1, so only an exponent or `.0` makes another spelling.
-        is_plain = re.fullmatch(
-            r"-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?|-?[\d.]+[eE][-+]?\d{1,3}|0\.\d+", text
-        )
-        return Decimal(text) if is_plain else text
-    except InvalidOperation:
-        return text
+    """So that 1e-3 and 0.001 are one value, as are Adam and adam."""
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".") if len(text) > 2 else text
 
 
 def _is_blank(cell: str) -> bool:
@@ -130,8 +126,10 @@ def read_runs(
     spelled: dict[tuple[object, ...], tuple[str, ...]] = {}
     groups: dict[tuple[str, ...], list[_Run]] = defaultdict(list)
     for line, *scores in zip(kept, *(read_scores(kept, x) for x in names), strict=True):
-        values = tuple(str(line.cells[key]) for key in by)
-        values = spelled.setdefault(tuple(map(_meaning, values)), values)
+        written = tuple(str(line.cells[key]) for key in by)
+        values = spelled.setdefault(tuple(map(_meaning, written)), written)
+        if values != written:
+            warnings.append(f"'{', '.join(written)}' is taken to be '{', '.join(values)}'.")
         groups[values].append(_run(line, dict(zip(names, scores, strict=True)), seeds, by))
     rows = []
     for values in base_first(groups):
@@ -140,7 +138,7 @@ def read_runs(
         if repeats := len(groups[values]) - len(runs):
             warnings.append(
                 f"'{row}': left out {repeats} of {len(groups[values])} lines, which repeat another "
-                "line's seed and settings. The last finished one counts."
+                "line's seed. The last finished one counts."
             )
         if mixed := _varying(runs, settings):
             warnings.append(
@@ -148,10 +146,6 @@ def read_runs(
                 "If that is a real change, add --by."
             )
         rows.append(RowResult(row, [run.result for run in runs], changes))
-    cases: dict[str, str] = {}
-    for row in (x.name for x in rows):
-        if (twin := cases.setdefault(row.casefold(), row)) != row:
-            warnings.append(f"'{twin}' and '{row}' are two rows, as they differ in letter case.")
     title = f"{name}, by {', '.join(by)}"
     return StudyResults(
         name=name, split=None, metrics=metrics, rows=rows, title=title, warnings=warnings
@@ -162,6 +156,7 @@ def _lines_that_are_runs(
     lines: Sequence[Line], by: Sequence[str], seeds: Sequence[str]
 ) -> tuple[list[Line], list[str]]:
     kept, left_out = [], defaultdict(list)
+    uses = Counter(line.cells[by[0]] for line in lines)
     for line in lines:
         first = next(iter(line.cells.values()))
         has_seed = any(re.search(r"\d", line.cells.get(key, "")) for key in seeds)
@@ -169,6 +164,9 @@ def _lines_that_are_runs(
             *(line.cells.get(key, "") for key in seeds),
             *[first] * (bool(seeds) and not has_seed),
         ]
+        # Pooling by `mean` is a row like any other, if it has several runs or no row has.
+        if uses[line.cells[by[0]]] == 1 and len(uses) < len(lines):
+            labels.append(line.cells[by[0]])
         if any(_is_blank(line.cells[key]) for key in by):
             left_out[f"have no {' or '.join(by)}"].append(line.place)
         elif any(map(_SUMMARY.fullmatch, labels)):

@@ -91,7 +91,7 @@ def _below_header(
         cells, place = list(map(_clean, raw)), f"{name}:{number}"
         if number == at:
             header, names = cells, _renamed(cells, wanted, place)
-        elif header and any(cells) and cells != header:
+        elif header and any(cells) and cells != header and not raw[0].startswith("# "):
             # An unquoted 0,35 would shift every later score into the wrong column.
             if is_text and any(cells[len(header) :]):
                 raise InputError(
@@ -120,7 +120,6 @@ def _split(lines: Sequence[str], separator: str, path: Path) -> Rows:
 
 
 def _delimited(lines: Sequence[str], path: Path, wanted: Sequence[str]) -> Iterator[Line]:
-    lines = ["" if line.startswith("# ") else line for line in lines]
     fits = {x: _likeliest_header(_split(lines, x, path), wanted) for x in _SEPARATORS}
     separator = max(fits, key=fits.__getitem__)
     at = -fits[separator][2]
@@ -201,6 +200,7 @@ def _file_lines(path: Path, wanted: Sequence[str], reading: Reading) -> list[Lin
     lines = list(islice(open_text(path, reading).lines(), 10 * MOST_LINES + 1))
     if len(lines) > 10 * MOST_LINES:
         raise _too_many(str(path))
+    lines = ["" if line.startswith(("// ", "```")) else line for line in lines]
     if re.match(r"\{|\[\s*(\{|$)", next(filter(None, map(str.strip, lines)), "")):
         return _of_records(_json_records(lines, path), wanted, str(path))
     return list(islice(_delimited(lines, path, wanted), MOST_LINES + 1))

@@ -53,7 +53,7 @@ def start_postgres(folder):
     )
     for name in ("mlflow", "optuna"):
         subprocess.run([POSTGRES / "createdb", "-h", "127.0.0.1", name], **options)
-    return "postgresql+psycopg2://postgres:s3cr3t@127.0.0.1"
+    return "postgresql://postgres:s3cr3t@127.0.0.1"
 
 
 def start_node(environment, *flags, prefix=()):

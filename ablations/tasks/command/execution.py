@@ -98,15 +98,14 @@ def _python_path(setup: Setup, copy: Path) -> str:
 
 
 def _keep_sources(setup: Setup, folder: TrainingFolder) -> None:
-    files: dict[str, str] = setup.training_identity["files"]
+    """Under their paths from the study's folder, with `_parent` for `..`."""
+    files = setup.training_identity["files"]
     kept = source_folder(Store(folder.path.parent.parent), digest(files))
-    if files and not (kept / "index.json").exists():
-        names = []
-        for name in files:
-            path = study_folder(setup) / name
-            if path.stat().st_size <= sources.SMALL_FILE_BYTES:
-                names.append(name.replace("../", "_parent/").lstrip("/"))
-                write_bytes(kept / "files" / names[-1], path.read_bytes())
+    if not (kept / "index.json").exists():
+        names = {name.replace("../", "_parent/"): study_folder(setup) / name for name in files}
+        names = {x: path for x, path in names.items() if x[0] != "/" and sources.is_source(path)}
+        for name, path in names.items():
+            write_bytes(kept / "files" / name, path.read_bytes())
         write_json(kept / "index.json", [f"files/{name}" for name in names])
 
 

@@ -47,8 +47,10 @@ def readable(output: bytes) -> str:
 
 def _last_drawn(line: str) -> str:
     # Only a redrawing is dropped; other text may share the line with a bar.
-    shapes = {re.sub(r"[^A-Za-z_]", "", x): x for x in line.split("\r") if x.strip()}
-    return "\n".join(shapes.values())
+    shapes: dict[str, str] = {}
+    for drawn in filter(str.strip, reversed(line.split("\r"))):
+        shapes.setdefault(re.sub(r"[^A-Za-z_]", "", drawn), drawn)
+    return "\n".join(reversed(shapes.values()))
 
 
 def as_number(text: str | None) -> float | None:

@@ -10,15 +10,26 @@ from functools import lru_cache
 from pathlib import Path
 
 from ablations.tasks.command.arguments import mark
-from ablations.tasks.command.imports import CONFIGS, module_files, scripts_in, with_imports
+from ablations.tasks.command.imports import CONFIGS, SCRIPTS, module_files, scripts_in, with_imports
 from lightning_modules.errors import SettingError
 
 SMALL_FILE_BYTES = 2**20
-_WRITTEN = re.compile(r"[-+]*(o|(out(put|file)?|save|log(file)?)([-_.].*)?|.*[-_.]output)")
+_WRITTEN = re.compile(r"[-+]*(o|out|output|save|log)([-_.]?(file|path|to|as|model|json|csv))?")
 """An option that names what the program writes."""
-_INTERPRETER = re.compile(r"(.*/)?python[\d.]*|/(usr|s?bin)/.*")
+_INTERPRETER = re.compile(r"(.*/)?python[\d.]*|(/usr(/local)?)?/s?bin/.*")
+
+_SOURCE = re.compile(r"\.(json|toml|ini|cfg|gin|c|cc|cpp|cu|h|hpp|rs|go|java)")
+_PRIVATE = re.compile(r"(?i)secret|credential|password|(?<![a-z])(key|token)s?(?![a-z])")
 
 Stamp = tuple[int, int, int] | None
+
+
+def is_source(path: Path) -> bool:
+    """What is worth keeping with a run, and fit to hand over: no data and no keys."""
+    suffix = path.suffix.lower()
+    is_code = suffix in (".py", *SCRIPTS)
+    is_setting = (suffix in CONFIGS or _SOURCE.fullmatch(suffix)) and not _PRIVATE.search(path.name)
+    return bool(is_code or is_setting) and path.stat().st_size <= SMALL_FILE_BYTES
 
 
 def stamp(path: Path) -> Stamp:
@@ -74,7 +85,10 @@ def python_roots(folder: Path) -> list[Path]:
     listed = [*os.environ.get("PYTHONPATH", "").split(os.pathsep), *sys.path[1:]]
     outside = (folder / x for x in listed if x and not x.startswith((sys.prefix, sys.base_prefix)))
     local = (x for x in outside if x != ours and not x.name.endswith("-packages"))
-    return [folder, folder / "src", *local]
+    marks = (".git", "pyproject.toml", "setup.py")  # of a project that is installed elsewhere
+    projects = [x for x in (folder, *folder.parents) if any((x / name).exists() for name in marks)]
+    tops = dict.fromkeys([folder, *(x for x in projects[:1] if x != ours)])
+    return [*(x for top in tops for x in (top, top / "src")), *local]
 
 
 def source_files(

@@ -23,7 +23,7 @@ def restore_plain_state(module: nn.Module, state: Mapping[str, Mapping[str, Any]
     for path, part in module.named_modules():
         for name, value in state.get(path, {}).items():
             if isinstance(value, torch.Tensor):
-                value = value.to(getattr(vars(part).get(name), "device", value.device))
+                value = value.to(getattr(vars(part).get(name), "device", value.device), copy=True)
             vars(part)[name] = value
 
 

@@ -20,22 +20,22 @@ class Logged(TypedDict):
     examples: dict[str, list[float]]
 
 
-def _spellings(name: str, split: str) -> list[str]:
+def spellings(name: str, split: str) -> list[str]:
     """Lightning adds `_epoch` to what is also logged by step, and an index to a second loader's."""
     found = _SUFFIX.search(name)
     assert found is not None
     stem, index = name[: found.start()], found[2] or ""
     stems = [stem] if split == "valid" else [*names_on_test(stem), stem]
     indices = [index, ""] if index == "/dataloader_idx_0" else [index]
-    spellings = [x + epoch + i for x in stems for i in indices for epoch in ("", "_epoch")]
-    return [name, *spellings] if split == "valid" else spellings
+    names = [x + epoch + i for x in stems for i in indices for epoch in ("", "_epoch")]
+    return [name, *names] if split == "valid" else names
 
 
 def find(name: str, logged: Logged, split: str) -> tuple[float | None, list[float] | None]:
     """Its value, and its examples' if their mean is that value."""
-    spellings = _spellings(name, split)
-    value = next((logged["values"][x] for x in spellings if x in logged["values"]), None)
-    examples = next((logged["examples"][x] for x in spellings if x in logged["examples"]), None)
+    names = spellings(name, split)
+    value = next((logged["values"][x] for x in names if x in logged["values"]), None)
+    examples = next((logged["examples"][x] for x in names if x in logged["examples"]), None)
     if not examples:
         return value, None
     mean = sum(examples) / len(examples)
@@ -66,6 +66,6 @@ def unused_examples(logged: Logged, names: Sequence[str], split: str) -> list[st
     return [
         name
         for name in names
-        if any(x in logged["examples"] for x in _spellings(name, split))
+        if any(x in logged["examples"] for x in spellings(name, split))
         and find(name, logged, split)[1] is None
     ]

@@ -20,6 +20,7 @@ from ablations.tasks.lightning.packages import (
     overrides,
     package_of,
 )
+from ablations.tasks.lightning.state import restore_plain_state
 from ablations.tasks.lightning.trainers import best_device, quiet_trainer
 from ablations.tasks.module.objects import built
 from ablations.tasks.module.scoring import SCORES, Logged, find, never_logged
@@ -71,7 +72,7 @@ class ModuleTraining:
         self.package = package_of(type(self.module))
         is_best = setup.config.get("train.keep") == "best"
         self._best_by = next(iter(setup.goals.items())) if is_best else None
-        self.watcher = for_package(Watcher, self.package)(self._best_by)
+        self.watcher = for_package(Watcher, self.package)(setup.goals, self._best_by)
         self.trainer_options = self._trainer_options()
         self.measure: Callable[[], dict[str, float]] | None = None
         self.files: Mapping[str, bytes] = {}
@@ -85,7 +86,10 @@ class ModuleTraining:
         config, text = self._setup.config, source_text(self._setup) or ""
         callbacks = built(config.get("callbacks", []), self.package)
         own = {name: built(x, self.package) for name, x in nested(config, "trainer").items()}
-        own = signature_of(lightning(self.package).Trainer).fit("trainer", own)
+        signature = signature_of(lightning(self.package).Trainer)
+        own = signature.fit("trainer", own)
+        if "enable_autolog_hparams" in signature.own:  # it refuses two batch sizes, say
+            own.setdefault("enable_autolog_hparams", False)
         if not isinstance(own.setdefault("plugins", []), list):
             own["plugins"] = [own["plugins"]]
         switches = {
@@ -148,6 +152,7 @@ class ModuleTraining:
 
     def score(self, trainer: Trainer, split: str, kept: Snapshot | None) -> Logged:
         self.watcher.restoring, self.watcher.latest = kept, None
+        restore_plain_state(self.module, kept["plain"] if kept else {})
         if split == "test":
             self._evaluate(trainer.test, trainer.test_loop)
         elif overrides(type(self.module), "validation_step"):

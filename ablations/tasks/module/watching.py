@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch.utils.data import RandomSampler
 
-from ablations.tasks.lightning.state import plain_state, restore_plain_state
-from ablations.tasks.module.scoring import Logged, find
+from ablations.tasks.lightning.state import plain_state
+from ablations.tasks.module.scoring import Logged, find, spellings
 
 Snapshot = dict[str, Any]
 
@@ -22,6 +22,7 @@ def snapshot(trainer: Trainer) -> Snapshot:
     weights = {
         name: x.detach().to("cpu", copy=True) if isinstance(x, torch.Tensor) else copy.deepcopy(x)
         for name, x in module.state_dict().items()
+        if not torch.nn.parameter.is_lazy(x)
     }
     progress = {"epoch": trainer.current_epoch, "step": trainer.global_step}
     return {"weights": weights, "plain": plain_state(module), **progress}
@@ -48,7 +49,7 @@ def _sums(module: LightningModule) -> list[float]:
 
 
 class Watcher(Callback):
-    def __init__(self, best_by: tuple[str, str] | None) -> None:
+    def __init__(self, metrics: Iterable[str], best_by: tuple[str, str] | None) -> None:
         self.latest: Logged | None = None
         """Of the last validation or test."""
         self.best: Snapshot | None = None
@@ -57,6 +58,9 @@ class Watcher(Callback):
         """What a validation or a test outside of the fit starts from."""
         self.shuffled = False
         self._best_by = best_by
+        self._wanted = {
+            x for name in metrics for y in ("valid", "test") for x in spellings(name, y)
+        }
         self._examples: defaultdict[str, list[torch.Tensor]] = defaultdict(list)
         self._validated: tuple[int, list[float]] | None = None
         self._candidate: Snapshot | None = None
@@ -80,9 +84,13 @@ class Watcher(Callback):
         self._examples.clear()
         self._candidate = None
         if kept := self.restoring:  # only now, as a module may build its layers in `setup`
-            pl_module.load_state_dict(kept["weights"])
-            restore_plain_state(pl_module, kept["plain"])
+            pl_module.load_state_dict(kept["weights"], strict=False)
             set_progress(trainer, kept["epoch"], kept["step"])
+
+    def on_validation_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        # Now any averaged weights are swapped in, and no metric has counted a batch yet.
+        if self._best_by and self._candidate is None and trainer.state.fn == "fit":
+            self._candidate = snapshot(trainer)
 
     def _after_batch(
         self,
@@ -93,8 +101,6 @@ class Watcher(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if self._best_by and self._candidate is None and trainer.state.fn == "fit":
-            self._candidate = snapshot(trainer)  # now, while any averaged weights are swapped in
         loaders = trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders
         loaders = list(loaders.values()) if isinstance(loaders, Mapping) else loaders
         batches = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
@@ -119,7 +125,11 @@ class Watcher(Callback):
         values = trainer._logger_connector.metrics["callback"]
         self.latest = Logged(
             values={name: float(x) for name, x in values.items()},
-            examples={name: torch.cat(x).double().tolist() for name, x in self._examples.items()},
+            examples={
+                name: torch.cat(x).double().tolist()
+                for name, x in self._examples.items()
+                if name in self._wanted or name in values
+            },
         )
         if trainer.state.fn != "fit":
             return

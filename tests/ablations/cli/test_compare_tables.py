@@ -50,7 +50,8 @@ SPELLINGS = {
     "German Excel": "\ufeffsep=;\r\nMy runs;;\r\n;;\r\n"
     + lines("{};{};{:.2f}", "Optimizer ;Seed;Val Loss").replace(".", ",").replace("\n", "\r\n"),
     "two files joined": PLAIN + PLAIN,
-    "a line of means": PLAIN + "sgd,mean,0.9\nAverage,,0.4\n",
+    "a line of means": PLAIN + "sgd,mean,0.9\nAverage,,0.4\nTotal,12,2.5\n",
+    "typed by hand": PLAIN.replace("sgd,2", " SGD ,2"),
     "W&B": WANDB + '"x","crashed","sgd","4","9"\n"y","running","adam","4",""\n',
     "nested JSON": lines('{{"config": {{"optimizer": "{}", "seed": {}}}, "val_loss": {}}}', ""),
     "a JSON list": json.dumps([{"optimizer": x[0], "val_loss": x[2]} for x in RUNS], indent=1),
@@ -103,6 +104,7 @@ def test_lines_that_are_no_plain_seeds_are_pointed_out():
         (PLAIN + "sgd,4,35%", "no % sign"),
         (PLAIN + 'sgd,4,"0,35"', "one decimal mark"),
         ("optimizer;val_loss\nsgd;1,234", "could be 1.234 or 1234"),
+        ("optimizer;lr;val_loss\nsgd;0,1;1.234", "could be 1.234 or 1234"),
         ("optimizer,seed,epoch,val_loss\nsgd,1,1,2\nsgd,1,2,1", "several values of epoch"),
         ('{"optimizer": "sgd", "val_loss": 1}\n{"optimizer"', "csv:2: not JSON"),
         ("", "has no runs"),

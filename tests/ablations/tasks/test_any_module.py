@@ -184,6 +184,20 @@ def test_keep_best_scores_the_best_epoch_on_both_splits(study, store):
     assert score(path, store, "--split", "test", command="table") == pytest.approx(best)
 
 
+def test_a_metric_that_both_splits_share_starts_the_test_empty(study, store):
+    sharing = """
+        def __init__(self):
+            super().__init__()
+            self.mean = __import__("torchmetrics").MeanMetric()
+        def validation_step(self, x): self.mean(self.errors(x)), self.log("val_loss", self.mean)
+        def test_step(self, x): self.mean(self.errors(x)), self.log("test_loss", self.mean)
+    """
+    for base in ({"train.keep": "best"}, {"train.steps": 6}):
+        path = study(sharing, base)
+        valid = score(path, store)
+        assert score(path, store, "--split", "test", command="table") == pytest.approx(valid)
+
+
 def test_values_by_example_widen_the_verdict_and_other_names_are_found(study, store):
     path = study(
         """
