@@ -8,13 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lightning_modules.models.architecture import Architecture, DecoderState
+    from lightning_modules.models.attention import Attention
     from lightning_modules.models.config import ModelConfig
+    from lightning_modules.models.mixing import Context, Mixer
     from lightning_modules.models.positions import Positions
     from lightning_modules.models.scores import Score
 
-__all__ = ["Architecture", "DecoderState", "ModelConfig", "Positions", "Score"]
+__all__ = [
+    "Architecture",
+    "Attention",
+    "Context",
+    "DecoderState",
+    "Mixer",
+    "ModelConfig",
+    "Positions",
+    "Score",
+]
 
-_MODULES = ("config", "positions", "scores", "architecture")
+_MODULES = ("config", "positions", "scores", "architecture", "mixing", "attention")
 
 
 def __getattr__(name: str) -> Any:

@@ -18,6 +18,11 @@ def perplexity(counts: Counts) -> Counts:
     return np.asarray(np.exp(counts[..., 0] / counts[..., 1]))
 
 
+def bits_per_byte(counts: Counts) -> Counts:
+    """Counts: negative log-likelihood, bytes."""
+    return np.asarray(counts[..., 0] / np.log(2) / counts[..., 1])
+
+
 def bleu(counts: Counts) -> Counts:
     """Counts: output length, reference length, four matches, four totals. `exp` smoothing."""
     length, reference_length = counts[..., 0], counts[..., 1]

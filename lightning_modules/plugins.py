@@ -27,6 +27,13 @@ def is_reference(value: Any) -> bool:
     return isinstance(value, str) and ":" in value and value.rpartition(":")[2].isidentifier()
 
 
+def lightened(reference: str) -> str:
+    """For a class of PyTorch's, a reference that is quick to hash. Runs record torch's version."""
+    place, _, name = reference.rpartition(":")
+    is_torch = place.split(".")[:2] in (["torch", "optim"], ["torch", "nn"])
+    return f"lightning_modules.from_torch:{name}" if is_torch else reference
+
+
 def built_in_or_plugin(names: Collection[str]) -> BeforeValidator:
     def check(value: Any) -> str:
         if is_reference(value):
@@ -36,7 +43,8 @@ def built_in_or_plugin(names: Collection[str]) -> BeforeValidator:
             return name
         close = difflib.get_close_matches(name, names, n=1)
         hint = f". Did you mean '{close[0]}'?" if close else ""
-        raise ValueError(f"must be {', '.join(names)} or a plug-in such as ./file.py:Class{hint}")
+        listed = f"{', '.join(names)} or " if names else ""
+        raise ValueError(f"must be {listed}a plug-in such as ./file.py:Class{hint}")
 
     return BeforeValidator(check)
 

@@ -4,6 +4,9 @@ import json
 
 from ablations.study.schema import Claim, Match, Range, Rounds, StudyFile, Test, Tune
 from ablations.tasks.module.task import Budget
+from lightning_modules.data.config import DataConfig, TextConfig, TextTokenizerConfig
+from lightning_modules.language_model.config import DecoderConfig, EvaluateConfig
+from lightning_modules.models.config import ModelConfig
 from lightning_modules.translation.config import TranslatorConfig
 from tests.support import ROOT
 
@@ -16,12 +19,15 @@ scale replaces many of them (see `studies/scales/`).
 """
 
 
-def section(title, prefix, model):
+def section(title, prefix, model, listed=None):
     lines = [f"\n## {title}\n", "| key | default | meaning |", "|---|---|---|"]
     for name, field in model.model_fields.items():
-        unset = field.is_required() or field.default in (None, "", [], {})
+        if listed and name in listed.model_fields:
+            continue
+        unset = field.is_required() or field.default in (None, "", [], {}, ())
         default = "" if unset else f"`{json.dumps(field.default).strip(chr(34))}`"
-        lines.append(f"| `{prefix}{name}` | {default} | {field.description} |")
+        meaning = " ".join(field.description.split())
+        lines.append(f"| `{prefix}{name}` | {default} | {meaning} |")
     return "\n".join(lines) + "\n"
 
 
@@ -31,6 +37,10 @@ def page():
         (f"`{x}`", f"{x}.", field.annotation) for x, field in TranslatorConfig.model_fields.items()
     ]
     sections += [
+        ("`data`, for the language model", "data.", TextConfig, DataConfig),
+        ("`tokenizer`, for the language model", "tokenizer.", TextTokenizerConfig),
+        ("`model`, for the language model", "model.", DecoderConfig, ModelConfig),
+        ("`evaluate`, for the language model", "evaluate.", EvaluateConfig),
         ("`train`, for your own module", "train.", Budget),
         ("`seeds`, in rounds", "", Rounds),
         ("`match`", "", Match),

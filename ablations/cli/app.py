@@ -8,6 +8,7 @@ from ablations.cli.compare import compare
 from ablations.cli.data import data
 from ablations.cli.dry_runs import check, plan
 from ablations.cli.handing_over import export, import_study, methods
+from ablations.cli.generate import generate
 from ablations.cli.inspect import attention, translate
 from ablations.cli.run import run
 from ablations.cli.store import rm, ui
@@ -53,6 +54,7 @@ for command in (
     status,
     ui,
     translate,
+    generate,
     attention,
     compare,
     data,

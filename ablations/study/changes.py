@@ -44,7 +44,7 @@ def flatten(
         # An empty mapping is an empty section, or further in, a value.
         if isinstance(value, dict) and not is_factor(value) and (value or "." not in key):
             found = flatten(document, inner, value, f"{key}.")
-        elif value is None and key in ("data", "tokenizer", "model", "train", "decode"):
+        elif value is None and key in ("data", "tokenizer", "model", "train", "decode", "evaluate"):
             found = {}
         else:
             found = {key: Setting(value, document.place(*inner))}

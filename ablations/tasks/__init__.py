@@ -11,6 +11,7 @@ __all__ = ["TASKS", "Config", "Task", "task_named", "task_of"]
 
 TASKS = {
     "translation": "ablations.tasks.translation.task:TranslationTask",
+    "language_model": "ablations.tasks.language_model.task:LanguageModelTask",
     "module": "ablations.tasks.module.task:ModuleTask",
     "command": "ablations.tasks.command.task:CommandTask",
 }

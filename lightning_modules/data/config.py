@@ -1,15 +1,15 @@
 """The `data` and `tokenizer` sections."""
 
 import codecs
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from lightning_modules.settings import Settings, Whole
+from lightning_modules.settings import AnyCase, Settings, Whole
 
 
-class DataConfig(Settings):
-    """With neither `path` nor `hub`, the data is the generated demo pair."""
+class SourceConfig(Settings):
+    """With neither `path` nor `hub`, the data is generated."""
 
     path: str | None = None
     """A corpus on disk: a folder or one file."""
@@ -19,8 +19,6 @@ class DataConfig(Settings):
     """The Hub data set's configuration, such as `de-en`."""
     revision: str | None = None
     """The Hub data set's branch, tag or commit."""
-    languages: tuple[str, str] | None = None
-    """Source and target: `en-de`, or a list such as `[pt-BR, en]`."""
     train: str | None = None
     """The training split's name, where the files' names don't tell."""
     valid: str | None = None
@@ -29,21 +27,8 @@ class DataConfig(Settings):
     """The test split's name, where the files' names don't tell."""
     encoding: str | None = None
     """Of the files that are not UTF-8, such as `cp1250`. Unset: it is guessed."""
-    hold_out: Whole = Field(default=0, ge=0)
-    """Moves this many training pairs, chosen by their content, into the validation split."""
-    max_length: Whole = Field(default=256, ge=1)
-    """Training pairs with more pieces on either side are dropped. Evaluation keeps every pair."""
     version: str | None = None
     """A name for data that cannot be hashed. Changing it retrains."""
-
-    @field_validator("languages", mode="before")
-    @classmethod
-    def _pair(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            value = value.split("," if "," in value else "-")
-        if value is not None and not (isinstance(value, list | tuple) and len(value) == 2):
-            raise ValueError("must be two languages, such as en-de or [pt-BR, en]")
-        return value and tuple(str(code).strip() for code in value)
 
     @field_validator("encoding")
     @classmethod
@@ -59,6 +44,38 @@ class DataConfig(Settings):
         return str(value) if isinstance(value, int | float) else value
 
 
+class DataConfig(SourceConfig):
+    """With neither `path` nor `hub`, the data is the generated demo pair."""
+
+    languages: tuple[str, str] | None = None
+    """Source and target: `en-de`, or a list such as `[pt-BR, en]`."""
+    hold_out: Whole = Field(default=0, ge=0)
+    """Moves this many training pairs, chosen by their content, into the validation split."""
+    max_length: Whole = Field(default=256, ge=1)
+    """Training pairs with more pieces on either side are dropped. Evaluation keeps every pair."""
+
+    @field_validator("languages", mode="before")
+    @classmethod
+    def _pair(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            value = value.split("," if "," in value else "-")
+        if value is not None and not (isinstance(value, list | tuple) and len(value) == 2):
+            raise ValueError("must be two languages, such as en-de or [pt-BR, en]")
+        return value and tuple(str(code).strip() for code in value)
+
+
+class TextConfig(SourceConfig):
+    column: str | None = None
+    """The column that holds the text. Unset: `text`, or the only one."""
+
+
 class TokenizerConfig(Settings):
     vocab_size: Whole = Field(default=37_000, ge=270, le=1_000_000)
     """Pieces in the BPE vocabulary that both languages share, at most; 260 are reserved."""
+
+
+class TextTokenizerConfig(Settings):
+    type: Annotated[Literal["bpe", "unigram", "bytes"], AnyCase] = "bpe"
+    """`bpe` or `unigram`, learned from the training text; or `bytes`, a piece for each."""
+    vocab_size: Whole = Field(default=32_768, ge=256, le=1_000_000)
+    """Pieces in a learned vocabulary, at most; 257 are reserved."""

@@ -1,15 +1,11 @@
 """A corpus as clean pairs, read once and cached under the hash of its files' content."""
 
-import hashlib
-import json
-import os
-import shutil
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lightning_modules.data.cache import Manifest, cached_folder, content_hashes, read_manifest
 from lightning_modules.data.cleaning import clean_records
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.origin import Origin, locate
@@ -22,9 +18,6 @@ if TYPE_CHECKING:
 
 READER_VERSION = 4
 """Raise it when the same files could give other pairs or notes. It is no part of a digest."""
-
-_MANIFEST = "corpus.json"
-_UNFINISHED = ".unfinished-corpus-"
 
 
 @dataclass(frozen=True)
@@ -63,22 +56,23 @@ def prepare_corpus(config: DataConfig, cache: Path) -> Corpus:
             f"{config.path or config.hub} has no training split, only {names}. "
             "Name the one to train on with data.train."
         )
-    content = _content_hashes(origin)
+    content = content_hashes(origin.files)
     layout = [(part.split, part.name) for part in origin.parts]
     reading = origin.reading
     key = [READER_VERSION, origin.name, reading.languages, reading.notes, layout, content]
     key += [config.hold_out, config.encoding]
-    folder = cache / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]
-    if not _is_whole(folder):
-        try:
-            _build_once(origin, content, folder, config.hold_out)
-        except OSError as error:
-            raise InputError(f"Cannot write the corpus to {cache}: {error}.") from None
-    return open_corpus(folder)
+
+    def write(folder: Path) -> Manifest:
+        manifest = _write(origin, folder, config.hold_out)
+        if content_hashes(origin.files) != content:
+            raise InputError(f"The files of {origin.name} changed while they were read.")
+        return manifest
+
+    return open_corpus(cached_folder(cache, key, write))
 
 
 def open_corpus(folder: Path) -> Corpus:
-    manifest = json.loads((folder / _MANIFEST).read_bytes())
+    manifest = read_manifest(folder)
     return Corpus(
         folder=folder,
         label=manifest["label"],
@@ -90,49 +84,7 @@ def open_corpus(folder: Path) -> Corpus:
     )
 
 
-def _content_hashes(origin: Origin) -> list[str]:
-    hashes = []
-    for path in origin.files:
-        try:
-            with path.open("rb") as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    return hashes
-
-
-def _is_whole(folder: Path) -> bool:
-    """False also where a copy of the store was cut short."""
-    try:
-        lengths = json.loads((folder / _MANIFEST).read_bytes())["bytes"]
-        return all((folder / name).stat().st_size == size for name, size in lengths.items())
-    except (OSError, ValueError, KeyError):
-        return False
-
-
-def _build_once(origin: Origin, content: list[str], folder: Path, held: int) -> None:
-    from filelock import FileLock
-
-    cache = folder.parent
-    cache.mkdir(parents=True, exist_ok=True)
-    # One lock for the whole cache: whoever holds it knows that unfinished folders are dead.
-    with FileLock(cache / ".corpus.lock"):
-        if _is_whole(folder):
-            return
-        for leftover in [*cache.glob(f"{_UNFINISHED}*"), folder]:
-            shutil.rmtree(leftover, ignore_errors=True)
-        unfinished = cache / f"{_UNFINISHED}{uuid.uuid4().hex}"
-        unfinished.mkdir()
-        try:
-            _write(origin, unfinished, held)
-            if _content_hashes(origin) != content:
-                raise InputError(f"The files of {origin.name} changed while they were read.")
-            unfinished.rename(folder)
-        finally:
-            shutil.rmtree(unfinished, ignore_errors=True)
-
-
-def _write(origin: Origin, folder: Path, held: int) -> None:
+def _write(origin: Origin, folder: Path, held: int) -> Manifest:
     reading, written = origin.reading, {}
     for split in ("train", "valid", "test"):
         if parts := [part for part in origin.parts if part.split == split]:
@@ -148,16 +100,11 @@ def _write(origin: Origin, folder: Path, held: int) -> None:
             else f"There is no validation split, so a seeded one of {moved} is held out."
         )
     languages = reading.languages or UNNAMED
-    manifest = {
+    return {
         "label": f"{origin.name} {'-'.join(languages)}",
         "languages": languages,
         "digests": {split: result.digest for split, result in written.items()},
         "sizes": {split: result.size for split, result in written.items()},
         "notes": reading.notes,
         "files": {part.split: part.name for part in origin.parts},
-        "bytes": {path.name: path.stat().st_size for path in folder.iterdir()},
     }
-    with (folder / _MANIFEST).open("w") as file:
-        json.dump(manifest, file, indent=2)
-        file.flush()
-        os.fsync(file.fileno())

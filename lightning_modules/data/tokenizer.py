@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import sentencepiece
 
@@ -11,9 +12,23 @@ from lightning_modules.errors import SettingError
 from lightning_modules.pieces import END, PAD, START, UNKNOWN
 
 
+@contextmanager
+def explaining_size(vocab_size: int) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
+            raise SettingError(
+                f"tokenizer.vocab_size ({vocab_size}) is too small for this corpus, whose "
+                f"characters alone need {needed[1]} pieces.",
+                "tokenizer.vocab_size",
+            ) from None
+        raise
+
+
 def learn_tokenizer(lines: Iterable[str], vocab_size: int) -> bytes:
     model = io.BytesIO()
-    try:
+    with explaining_size(vocab_size):
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(lines),
             model_writer=model,
@@ -32,14 +47,6 @@ def learn_tokenizer(lines: Iterable[str], vocab_size: int) -> bytes:
             eos_id=END,
             minloglevel=2,
         )
-    except (RuntimeError, ValueError) as error:
-        if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
-            raise SettingError(
-                f"tokenizer.vocab_size ({vocab_size}) is too small for this corpus, whose "
-                f"characters alone need {needed[1]} pieces.",
-                "tokenizer.vocab_size",
-            ) from None
-        raise
     return model.getvalue()
 
 

@@ -21,10 +21,12 @@ ADDITIVE_LIMIT = 20.0
 
 
 @kernel
-def _gather_shared(real: Array, w: Array, heads: int, first: int, keep: Array, ws: Array) -> None:
-    """Tiles of what lanes share: each sentence's key mask, and each head's w."""
+def _gather_shared(shared: Any, heads: int, first: int, tiles: Any) -> None:
+    """Tiles of what lanes share: each sentence's key mask, and each head's w and slope."""
+    (real, w, slopes), (keep, ws, falls) = shared, tiles
     for lane in range(LANES):
         sentence, head = divmod(min(first + lane, len(real) * heads - 1), heads)
+        falls[lane] = slopes[head]
         for key in range(real.shape[1]):
             keep[key * LANES + lane] = real[sentence, key]
         for column in range(w.shape[1]):
@@ -56,7 +58,7 @@ def _score(qs: Array, ks: Array, ws: Array, shape: Any, scores: Array) -> None:
 
 
 @kernel
-def _softmax(scores: Array, keep: Array, pattern: Array, scale: float) -> None:
+def _softmax(scores: Array, keep: Array, pattern: Array, falls: Array, scale: float) -> None:
     """In place. A query that may see no key gets zeros."""
     queries, keys = pattern.shape
     for i in range(queries):
@@ -65,7 +67,8 @@ def _softmax(scores: Array, keep: Array, pattern: Array, scale: float) -> None:
         for j in range(keys):
             if pattern[i, j]:
                 padding = (load(keep, j * LANES) - splat(1)) * splat(1e38)
-                score = load(scores, row + j * LANES) * splat(scale) + padding
+                bias = padding - load(falls, 0) * splat(abs(keys - queries + i - j))
+                score = load(scores, row + j * LANES) * splat(scale) + bias
                 store(scores, row + j * LANES, score)
                 peak = maximum(score, peak)
         for j in range(keys):
@@ -115,21 +118,21 @@ def _attend(
     inputs: Any, masks: Any, scale: float, output: Array, backward: bool, gradients: Any
 ) -> None:
     """Forward, it fills `output`. Backward, `output` holds its gradient and it fills the rest."""
-    (q, k, v, w), (real, pattern), (d_q, d_k, d_v, d_w) = inputs, masks, gradients
+    (q, k, v, w), (real, pattern, slopes), (d_q, d_k, d_v, d_w) = inputs, masks, gradients
     batch, queries, heads, width = q.shape
     keys, values = v.shape[1], v.shape[3]
     qs, d_qs = new_tile(queries, width), new_tile(queries, width)
     ks, d_ks = new_tile(keys, width), new_tile(keys, width)
     vs, outs = new_tile(keys, values), new_tile(queries, values)
     ws, d_ws, keep = new_tile(1, w.shape[1]), new_tile(1, w.shape[1]), new_tile(1, keys)
-    weights, d_scores = new_tile(queries, keys), new_tile(queries, keys)
+    weights, d_scores, falls = new_tile(queries, keys), new_tile(queries, keys), new_tile(1, 1)
     for first in range(0, batch * heads, LANES):
         gather(q, first, qs)
         gather(k, first, ks)
         gather(v, first, vs)
-        _gather_shared(real, w, heads, first, keep, ws)
+        _gather_shared((real, w, slopes), heads, first, (keep, ws, falls))
         _score(qs, ks, ws, (queries, keys, width), weights)
-        _softmax(weights, keep, pattern, scale)
+        _softmax(weights, keep, pattern, falls, scale)
         if not backward:
             matmul(weights, (keys, 1), vs, (values, 1), (queries, values, keys), outs)
             scatter(outs, first, output)
@@ -173,18 +176,27 @@ class _Attend(torch.autograd.Function):
 
 
 def attend(
-    q: Tensor, k: Tensor, v: Tensor, w: Tensor | None, real: Tensor, pattern: Tensor, scale: float
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    w: Tensor | None,
+    real: Tensor,
+    pattern: Tensor,
+    scale: float,
+    slopes: Tensor | None = None,
 ) -> Tensor:
     """q, k, v and the result are [batch, length, heads, width].
 
     `w` is [heads, d_k] for additive scores. `real` [batch, keys] marks the keys that are not
-    padding, and `pattern` [queries, keys] those that each query may see.
+    padding, and `pattern` [queries, keys] those that each query may see. ALiBi's `slopes` are
+    [heads], and take the queries to be the last positions.
     """
     if real.shape != k.shape[:2] or pattern.shape != (q.shape[1], k.shape[1]):
         raise ValueError("the masks do not fit the queries and keys")
     if k.shape[:3] != v.shape[:3] or (q.shape[0], *q.shape[2:]) != (k.shape[0], *k.shape[2:]):
         raise ValueError("the queries, keys and values do not fit each other")
     w = q.new_empty(q.shape[2], 0) if w is None else w
-    masks = (as_array(real), as_array(pattern))
+    slopes = torch.zeros(q.shape[2]) if slopes is None else slopes.expand(q.shape[2])
+    masks = (as_array(real), as_array(pattern), as_array(slopes))
     output: Tensor = _Attend.apply(q, k, v, w, masks, scale)  # type: ignore[no-untyped-call]
     return output

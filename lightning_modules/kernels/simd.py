@@ -165,6 +165,9 @@ _TWO_STARTS, _BLOCK = types.UniTuple(types.intp, 2), types.UniTuple(_vector, HAL
 load_halves = _instruction(_vector, (_ARRAY, _TWO_STARTS), _load_halves)
 store_halves = _instruction(types.none, (_ARRAY, _TWO_STARTS, _vector), _store_halves)
 transpose_halves = _instruction(_BLOCK, (_BLOCK,), _transpose_halves)
+broadcast = _instruction(
+    _vector, (_ARRAY, types.intp), lambda b, data, at: _splat(b, b.load(b.gep(data, [at])))
+)
 splat = _instruction(_vector, (types.float32,), _splat)
 maximum = _instruction(_vector, (_vector, _vector), _maximum)
 exp = _instruction(_vector, (_vector,), _exp)

@@ -66,6 +66,16 @@ def cross_entropy_in_place(logits: Array, labels: Array, smoothing: float) -> fl
 
 
 @kernel
+def row_losses(logits: Array, labels: Array, losses: Array) -> None:
+    """Each row's negative log-likelihood. It overwrites `logits`."""
+    for token in range(len(logits)):
+        row = logits[token]
+        peak = _peak_and_sum(row)[0]
+        behind = peak - row[labels[token]]
+        losses[token] = behind + np.log(_exponentiate(row, peak, row))
+
+
+@kernel
 def _insert(value: float, piece: int, values: Array, pieces: Array) -> None:
     """Into a list in falling order, whose last entry drops out."""
     at = len(values) - 1

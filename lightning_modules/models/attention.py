@@ -1,4 +1,4 @@
-"""Multi-head attention (paper §3.2.2), with its masks, softmax and cache.
+"""Multi-head attention (paper §3.2.2), with its softmax and cache.
 
 Queries, keys and values are [batch, length, heads, width], as the projections leave them.
 """
@@ -14,41 +14,22 @@ from torch import Tensor, nn
 
 from lightning_modules.kernels import attention as fused
 from lightning_modules.kernels.arrays import suits_kernels
+from lightning_modules.kernels.causal import attend_causally
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Linear
+from lightning_modules.models.masks import Mask, distance_pattern
+from lightning_modules.models.mixing import Context
+from lightning_modules.models.norms import RmsNorm
+from lightning_modules.models.parts import build_part
 from lightning_modules.models.scores import AdditiveScore, DotScore
-from lightning_modules.plugins import load_class
+
+__all__ = ["Attention", "Mask", "Observation", "distance_pattern", "observe_attention"]
 
 # Where PyTorch's own fused attention overtakes ours on a CPU.
 _KERNEL_MAX_WIDTH = 32
 _KERNEL_MAX_SCORES = 64 * 64
 _KERNEL_SCRATCH_SCORES = 1024 * 1024
 """Beyond this, the kernel's scratch memory outgrows that of additive scores in chunks."""
-
-
-@dataclass(frozen=True)
-class Mask:
-    """Which keys each query sees. A query that sees none attends to nothing and gets zeros."""
-
-    real: Tensor
-    """[batch, keys]: not padding."""
-    pattern: Tensor | None = None
-    """[queries, keys], the same for every sentence."""
-    bias: Tensor | None = None
-    """Added to the scaled scores; broadcasts to [batch, heads, queries, keys]."""
-
-    def allowed(self) -> Tensor:
-        real = self.real[:, None, None, :]
-        return real if self.pattern is None else real & self.pattern
-
-
-def distance_pattern(
-    query_positions: Tensor, key_positions: Tensor, causal: bool, window: int | None
-) -> Tensor | None:
-    if window is None:
-        return query_positions[:, None] >= key_positions if causal else None
-    back = query_positions[:, None] - key_positions
-    return (back <= window) & (back >= (0 if causal else -window))
 
 
 @dataclass(frozen=True)
@@ -63,24 +44,42 @@ class Observation:
 class Attention(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.heads = config.heads
+        self.heads, self.kv_heads = config.heads, config.key_value_heads
         self.scale: float = config.key_width**-0.5 if config.scaled else 1.0
-        self.query = Linear(config.d_model, config.heads * config.key_width)
-        self.key = Linear(config.d_model, config.heads * config.key_width)
-        self.value = Linear(config.d_model, config.heads * config.value_width)
-        self.output = Linear(config.heads * config.value_width, config.d_model)
-        self.score: nn.Module = load_class(config.reference("attention"))(config)
+        self.weight_dropout = config.attention_dropout
+        self.query = Linear(config.d_model, self.heads * config.key_width, config.bias)
+        self.key = Linear(config.d_model, self.kv_heads * config.key_width, config.bias)
+        self.value = Linear(config.d_model, self.kv_heads * config.value_width, config.bias)
+        self.output = Linear(self.heads * config.value_width, config.d_model, config.bias)
+        self.query_norm, self.key_norm = (
+            RmsNorm(config, config.key_width) if config.qk_norm else nn.Identity() for _ in "qk"
+        )
+        self.score = build_part(config, "attention", nn.Module)
         self.observer: Callable[[Observation], None] | None = None
 
     def queries(self, x: Tensor) -> Tensor:
-        return self._split(self.query(x))
+        queries: Tensor = self.query_norm(self._split(self.query(x)))
+        return queries
 
     def keys_and_values(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return self._split(self.key(x)), self._split(self.value(x))
+        keys = self.key_norm(self._split(self.key(x), self.kv_heads))
+        return keys, self._split(self.value(x), self.kv_heads)
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> Tensor:
         """-> [batch, queries, d_model]."""
+        if (group := q.shape[2] // k.shape[2]) > 1:
+            k, v = (x.unsqueeze(3).expand(-1, -1, -1, group, -1).flatten(2, 3) for x in (k, v))
         output: Tensor = self.output(self._attend(q, k, v, mask).flatten(2))
+        return output
+
+    def mix(self, x: Tensor, context: Context, name: str = "") -> Tensor:
+        """Self-attention. In decoding, `name` tells its keys and values from other layers'."""
+        keys, values = self.keys_and_values(x)
+        queries, keys = context.rotate(self.queries(x)), context.rotate(keys)
+        if context.cache is not None:
+            keys = context.cache.extend(f"{name}.keys", keys)
+            values = context.cache.extend(f"{name}.values", values)
+        output: Tensor = self(queries, keys, values, context.mask)
         return output
 
     def read(self, x: Tensor, keys: Tensor, values: Tensor, mask: Mask) -> Tensor:
@@ -90,23 +89,46 @@ class Attention(nn.Module):
         )
         return output.view(x.shape)
 
-    def _split(self, x: Tensor) -> Tensor:
-        return x.view(*x.shape[:2], self.heads, -1)
+    def _split(self, x: Tensor, heads: int | None = None) -> Tensor:
+        return x.view(*x.shape[:2], heads or self.heads, -1)
 
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> Tensor:
         fusable = self.observer is None and mask.bias is None
-        if fusable and self._suits_kernel(q, k, v):
-            w = self.score.weight if isinstance(self.score, AdditiveScore) else None
-            pattern = mask.pattern
-            if pattern is None:
-                pattern = torch.ones(q.shape[1], k.shape[1], dtype=torch.bool)
-            return fused.attend(q, k, v, w, mask.real, pattern, self.scale)
+        dot, dropout = type(self.score) is DotScore, self.weight_dropout if self.training else 0.0
+        if fusable and not dropout:
+            narrow = q.shape[3] <= _KERNEL_MAX_WIDTH or q.shape[3] != v.shape[3]
+            if mask.triangular and dot and narrow and suits_kernels(q):
+                return attend_causally(q, k, v, mask.slopes, self.scale)
+            if self._suits_kernel(q, k, v):
+                return self._attend_in_tiles(q, k, v, mask)
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-        if fusable and type(self.score) is DotScore:
-            mixed = F.scaled_dot_product_attention(q, k, v, mask.allowed(), scale=self.scale)
+        if fusable and dot:
+            mixed = self._attend_in_pytorch(q, k, v, mask, dropout)
         else:
-            mixed = self._weights(q, k, mask).to(v.dtype) @ v
+            mixed = F.dropout(self._weights(q, k, mask), dropout).to(v.dtype) @ v
         return mixed.transpose(1, 2)
+
+    def _attend_in_tiles(self, q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> Tensor:
+        w = self.score.weight if isinstance(self.score, AdditiveScore) else None
+        pattern = mask.pattern
+        if pattern is None:
+            pattern = torch.ones(q.shape[1], k.shape[1], dtype=torch.bool)
+            pattern = pattern.tril() if mask.triangular else pattern
+        return fused.attend(q, k, v, w, mask.real, pattern, self.scale, mask.slopes)
+
+    def _attend_in_pytorch(
+        self, q: Tensor, k: Tensor, v: Tensor, mask: Mask, dropout: float
+    ) -> Tensor:
+        attend = partial(F.scaled_dot_product_attention, dropout_p=dropout, scale=self.scale)
+        penalties = mask.penalties(q.shape[2])
+        if penalties is None:
+            return (
+                attend(q, k, v, is_causal=True)
+                if mask.triangular
+                else attend(q, k, v, mask.allowed())
+            )
+        allowed = mask.allowed()[:1] if mask.triangular else mask.allowed()
+        return attend(q, k, v, penalties.to(q.dtype).where(allowed, -torch.inf))
 
     def _suits_kernel(self, q: Tensor, k: Tensor, v: Tensor) -> bool:
         if not suits_kernels(q) or q.shape[1] * k.shape[1] > _KERNEL_SCRATCH_SCORES:
@@ -120,8 +142,8 @@ class Attention(nn.Module):
 
     def _weights(self, q: Tensor, k: Tensor, mask: Mask) -> Tensor:
         logits: Tensor = self.score(q, k) * self.scale
-        if mask.bias is not None:
-            logits = logits + mask.bias
+        for bias in (mask.bias, mask.penalties(q.shape[2])):
+            logits = logits if bias is None else logits + bias
         allowed = mask.allowed()
         weights = logits.masked_fill(~allowed, torch.finfo(logits.dtype).min).softmax(-1) * allowed
         if self.observer is not None:

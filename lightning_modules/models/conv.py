@@ -21,7 +21,7 @@ class Layer(nn.Module):
     def __init__(self, config: ModelConfig, name: str, reads_source: bool) -> None:
         super().__init__()
         self.name = name
-        self.filters = Linear(KERNEL * config.d_model, 2 * config.d_model)
+        self.filters = Linear(KERNEL * config.d_model, 2 * config.d_model, config.bias)
         self.around = Connection(config)
         if reads_source:
             self.cross_attention, self.around_cross = Attention(config), Connection(config)
@@ -57,9 +57,12 @@ class Conv(Architecture):
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__(config, vocab_size)
         self.positions, self.dropout = build_positions(config), Dropout(config.dropout)
-        numbers = range(config.layers)
-        self.encoder = Stack(Layer(config, f"encoder.{n}", False) for n in numbers)
-        self.decoder = Stack(Layer(config, f"decoder.{n}", True) for n in numbers)
+        self.encoder = Stack(
+            Layer(config, f"encoder.{n}", False) for n in range(config.encoder_depth)
+        )
+        self.decoder = Stack(
+            Layer(config, f"decoder.{n}", True) for n in range(config.decoder_depth)
+        )
         self.encoder_norm, self.decoder_norm = final_norm(config), final_norm(config)
 
     def encode(self, source: Tensor, real: Tensor) -> Tensor:

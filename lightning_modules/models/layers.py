@@ -1,8 +1,8 @@
 """Basic layers, initialized as in the paper's own code."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.dropout import dropout
 from lightning_modules.models.config import ModelConfig
+from lightning_modules.models.parts import build_part
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -53,24 +54,34 @@ class Dropout(nn.Dropout):
 class FeedForward(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.expand = Linear(config.d_model, config.d_ff)
-        self.contract = Linear(config.d_ff, config.d_model)
+        self.expand = Linear(config.d_model, config.d_ff, config.bias)
+        self.contract = Linear(config.d_ff, config.d_model, config.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         # Flat, because an in-place ReLU on a view makes autograd copy the gradient.
-        inner = self.expand(x.flatten(0, -2)).relu_()
-        output: Tensor = self.contract(inner)
+        output: Tensor = self.contract(self.inner(x.flatten(0, -2)))
         return output.view(x.shape)
+
+    def inner(self, x: Tensor) -> Tensor:
+        """[tokens, d_model] -> [tokens, d_ff]."""
+        return torch.relu_(self.expand(x))
+
+
+def build_norm(config: ModelConfig) -> nn.Module:
+    return build_part(config, "norm_type", nn.Module)
 
 
 class Connection(nn.Module):
-    """What surrounds a sublayer: `leave(x, sublayer(enter(x)))` (paper §3.1, §5.4)."""
+    """The norm, the dropout and the residual sum around a sublayer (paper §3.1, §5.4)."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.placement, self.residual = config.norm, config.residual
-        self.norm = nn.Identity() if config.norm == "none" else nn.LayerNorm(config.d_model)
+        self.norm = nn.Identity() if config.norm == "none" else build_norm(config)
         self.dropout = Dropout(config.dropout)
+
+    def forward(self, x: Tensor, sublayer: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        return self.leave(x, sublayer(self.enter(x), *arguments))
 
     def enter(self, x: Tensor) -> Tensor:
         entering: Tensor = self.norm(x) if self.placement == "pre" else x
@@ -86,7 +97,7 @@ class Connection(nn.Module):
 
 def final_norm(config: ModelConfig) -> nn.Module:
     """A pre-norm stack needs one; a post-norm stack already ends in one."""
-    return nn.LayerNorm(config.d_model) if config.norm == "pre" else nn.Identity()
+    return build_norm(config) if config.norm == "pre" else nn.Identity()
 
 
 @contextmanager

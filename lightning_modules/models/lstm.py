@@ -14,8 +14,8 @@ from lightning_modules.models.layers import Connection, Dropout, Stack, final_no
 
 
 class Recurrence(nn.LSTM):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, batch_first=True)
+    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias=bias, batch_first=True)
 
     def read(self, x: Tensor, cache: DecoderState | None = None, name: str = "") -> Tensor:
         """With a cache, goes on from the state that it holds."""
@@ -39,13 +39,14 @@ def _backwards(x: Tensor, real: Tensor) -> Tensor:
 class Lstm(Architecture):
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__(config, vocab_size)
-        width, layers = config.d_model, range(config.layers)
+        width, bias = config.d_model, config.bias
+        encoding, decoding = range(config.encoder_depth), range(config.decoder_depth)
         self.dropout = Dropout(config.dropout)
-        self.reverse = Recurrence(width, width)
-        self.encoder = Stack(Recurrence(width, width) for _ in layers)
-        self.decoder = Stack(Recurrence(width, width) for _ in layers)
-        self.around_encoder = Stack(Connection(config) for _ in layers)
-        self.around_decoder = Stack(Connection(config) for _ in layers)
+        self.reverse = Recurrence(width, width, bias)
+        self.encoder = Stack(Recurrence(width, width, bias) for _ in encoding)
+        self.decoder = Stack(Recurrence(width, width, bias) for _ in decoding)
+        self.around_encoder = Stack(Connection(config) for _ in encoding)
+        self.around_decoder = Stack(Connection(config) for _ in decoding)
         additive = config.model_copy(update={"attention": "additive", "scaled": False})
         self.cross_attention, self.around_cross = Attention(additive), Connection(config)
         self.encoder_norm, self.decoder_norm = final_norm(config), final_norm(config)

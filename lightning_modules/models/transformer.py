@@ -1,56 +1,41 @@
 """The encoder-decoder of "Attention Is All You Need" (§3)."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 
 from lightning_modules.models.architecture import Architecture, DecoderState
-from lightning_modules.models.attention import Attention, Mask, distance_pattern
+from lightning_modules.models.attention import Attention, Mask
 from lightning_modules.models.config import ModelConfig
-from lightning_modules.models.layers import Connection, Dropout, FeedForward, Stack, final_norm
+from lightning_modules.models.layers import Connection, Dropout, Stack, final_norm
+from lightning_modules.models.mixing import Context, Mixer, build_context
+from lightning_modules.models.parts import build_part
 from lightning_modules.models.positions import build_positions
 
 
-@dataclass(frozen=True)
-class Context:
-    """What all the self-attention layers of one pass share."""
-
-    mask: Mask
-    rotate: Callable[[Tensor], Tensor]
-    cache: DecoderState | None = None
-
-
 class Layer(nn.Module):
-    """Self-attention, in a decoder attention to the source, and a feed-forward network."""
+    """Self-attention, in a translator's decoder attention to the source, and a feed-forward net."""
 
     def __init__(self, config: ModelConfig, name: str, reads_source: bool) -> None:
         super().__init__()
         self.name = name
-        self.self_attention, self.around_self = Attention(config), Connection(config)
+        self.self_attention: Attention | Mixer = (
+            build_part(config, "self_attention", Mixer)
+            if config.self_attention
+            else Attention(config)
+        )
+        self.around_self = Connection(config)
         if reads_source:
             self.cross_attention, self.around_cross = Attention(config), Connection(config)
-        self.feed_forward, self.around_feed_forward = FeedForward(config), Connection(config)
+        self.feed_forward = build_part(config, "feed_forward", nn.Module)
+        self.around_feed_forward = Connection(config)
 
     def forward(
         self, x: Tensor, context: Context, source: tuple[Tensor, Tensor, Mask] | None = None
     ) -> Tensor:
-        x = self.around_self.leave(x, self._attend_to_self(self.around_self.enter(x), context))
+        x = self.around_self(x, self.self_attention.mix, context, self.name)
         if source is not None:
-            x = self.around_cross.leave(
-                x, self.cross_attention.read(self.around_cross.enter(x), *source)
-            )
-        inner = self.feed_forward(self.around_feed_forward.enter(x))
-        return self.around_feed_forward.leave(x, inner)
-
-    def _attend_to_self(self, x: Tensor, context: Context) -> Tensor:
-        keys, values = self.self_attention.keys_and_values(x)
-        queries, keys = context.rotate(self.self_attention.queries(x)), context.rotate(keys)
-        if context.cache is not None:
-            keys = context.cache.extend(f"{self.name}.keys", keys)
-            values = context.cache.extend(f"{self.name}.values", values)
-        output: Tensor = self.self_attention(queries, keys, values, context.mask)
+            x = self.around_cross(x, self.cross_attention.read, *source)
+        output: Tensor = self.around_feed_forward(x, self.feed_forward)
         return output
 
 
@@ -60,9 +45,12 @@ class Transformer(Architecture):
         self.window = config.window
         self.positions = build_positions(config)
         self.dropout = Dropout(config.dropout)
-        numbers = range(config.layers)
-        self.encoder = Stack(Layer(config, f"encoder.{n}", False) for n in numbers)
-        self.decoder = Stack(Layer(config, f"decoder.{n}", True) for n in numbers)
+        self.encoder = Stack(
+            Layer(config, f"encoder.{n}", False) for n in range(config.encoder_depth)
+        )
+        self.decoder = Stack(
+            Layer(config, f"decoder.{n}", True) for n in range(config.decoder_depth)
+        )
         self.encoder_norm, self.decoder_norm = final_norm(config), final_norm(config)
 
     def encode(self, source: Tensor, real: Tensor) -> Tensor:
@@ -101,17 +89,6 @@ class Transformer(Architecture):
         self, embedded: Tensor, real: Tensor, causal: bool, cache: DecoderState | None = None
     ) -> tuple[Tensor, Context]:
         """The queries are the last of the positions that `real` covers."""
-        key_positions = torch.arange(real.shape[1], device=real.device)
-        positions = key_positions[-embedded.shape[1] :]
-        mask = Mask(
-            real,
-            distance_pattern(positions, key_positions, causal, self.window),
-            self.positions.bias(positions, key_positions),
-        )
-
-        def rotate(x: Tensor) -> Tensor:
-            heads_first = x.transpose(1, 2)
-            rotated = self.positions.rotate(heads_first, positions)
-            return x if rotated is heads_first else rotated.transpose(1, 2).to(x.dtype)
-
-        return self.dropout(self.positions.add(embedded, positions)), Context(mask, rotate, cache)
+        positions = torch.arange(real.shape[1], device=real.device)[-embedded.shape[1] :]
+        context = build_context(self.positions, positions, real, causal, self.window, cache)
+        return self.dropout(self.positions.add(embedded, positions)), context

@@ -1,9 +1,11 @@
 """The `train` section."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from lightning_modules.plugins import built_in_or_plugin
 from lightning_modules.settings import MOST_STEPS, AnyCase, Real, Settings, Whole
 
 MATHS_VERSION = 1
@@ -20,6 +22,13 @@ def _precision_name(value: Any) -> str:
     return _PRECISION_NAMES.get(name, name)
 
 
+def _pair(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError("must be two numbers, such as [0.9, 0.95]")
+    return value
+
+
+Beta = Annotated[Real, Field(ge=0, lt=1)]
 Precision = Annotated[Literal["auto", "float32", "bf16"], BeforeValidator(_precision_name)]
 
 
@@ -38,8 +47,19 @@ class TrainConfig(Settings):
     """Multiplies the paper's rate. It has no effect once `lr` is set."""
     warmup: Whole = Field(default=4000, ge=0, le=MOST_STEPS)
     """Steps in which the rate rises linearly to its peak."""
-    schedule: Annotated[Literal["paper", "linear"], AnyCase] = "paper"
-    """After the warm-up the rate falls as step^-0.5 (`paper`), or to zero (`linear`)."""
+    schedule: Annotated[Literal["paper", "linear", "cosine", "constant", "wsd"], AnyCase] = "paper"
+    """After the warm-up the rate falls as step^-0.5 (`paper`), falls to zero (`linear`, `cosine`),
+    stays (`constant`), or stays and falls to zero in the last fifth of the steps (`wsd`)."""
+    optimizer: Annotated[str, built_in_or_plugin(("adam", "adamw", "muon"))] = "adam"
+    """`adam`, `adamw`, `muon` (with AdamW for embeddings, gains and biases) or a plug-in."""
+    weight_decay: Real = Field(default=0.0, ge=0)
+    """Of matrices and embeddings, not of gains and biases. With `adam` it is an L2 penalty."""
+    betas: Annotated[tuple[Beta, Beta], BeforeValidator(_pair)] = (0.9, 0.98)
+    """Adam's decay rates."""
+    eps: Real = Field(default=1e-9, gt=0)
+    """Adam's ε."""
+    clip_norm: Real | None = Field(default=None, gt=0)
+    """A gradient with a larger norm is scaled down to this. Unset: no clipping."""
     label_smoothing: Real = Field(default=0.1, ge=0, lt=1)
     """The share of each label that is spread over the vocabulary."""
     precision: Precision = "auto"
@@ -61,9 +81,18 @@ class TrainConfig(Settings):
         assert self.lr is not None
         if step <= self.warmup:
             return self.lr * step / self.warmup
-        if self.schedule == "linear":
-            return self.lr * (self.steps + 1 - step) / (self.steps + 1 - self.warmup)
-        return float(self.lr * (max(1, self.warmup) / step) ** 0.5)
+        left, span = self.steps + 1 - step, self.steps + 1 - self.warmup
+        match self.schedule:
+            case "paper":
+                return float(self.lr * (max(1, self.warmup) / step) ** 0.5)
+            case "linear":
+                return self.lr * left / span
+            case "cosine":
+                return self.lr * (1 - math.cos(math.pi * left / span)) / 2
+            case "constant":
+                return self.lr
+            case "wsd":
+                return self.lr * min(1, left / min(span, self.steps // 5 + 1))
 
     def averaged_steps(self) -> range:
         assert self.average_every is not None

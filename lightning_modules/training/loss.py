@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightning_modules.kernels.arrays import as_array, suits_kernels
-from lightning_modules.kernels.softmax import cross_entropy_in_place
+from lightning_modules.kernels.softmax import cross_entropy_in_place, row_losses
 
 
 def rows_per_chunk(vocab_size: int) -> int:
@@ -53,3 +53,13 @@ def token_losses(hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
     size = rows_per_chunk(len(weight))
     chunks = zip(hidden.split(size), labels.split(size), strict=True)
     return torch.cat([F.cross_entropy(x @ weight.T, y, reduction="none") for x, y in chunks])
+
+
+def fused_token_losses(hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
+    """As `token_losses` but for rounding, without gradients, and faster on a CPU."""
+    if not suits_kernels(hidden):
+        return token_losses(hidden, weight, labels)
+    losses, size = torch.empty(len(hidden)), rows_per_chunk(len(weight))
+    for x, y, out in zip(hidden.split(size), labels.split(size), losses.split(size), strict=True):
+        row_losses(as_array(x @ weight.T), as_array(y), out.numpy())
+    return losses

@@ -1,7 +1,6 @@
 """Batches of similar lengths. Each update is a function of the seed and the step alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from lightning_modules.pieces import END, PAD, START
 from lightning_modules.seeds import derive_seed
+from lightning_modules.training.updates import Update, moved
 from lightning_modules.translation.encoded import EncodedPairs, Sentence
 
 Indices = NDArray[np.int64]
@@ -27,19 +27,7 @@ class Batch(NamedTuple):
     """[tokens]: what each of those places should predict."""
 
     def to(self, device: torch.device) -> "Batch":
-        if device.type == "cuda":
-            return Batch(*(x.pin_memory().to(device, non_blocking=True) for x in self))
-        return Batch(*(x.to(device) for x in self))
-
-
-@dataclass
-class Update:
-    batches: list[Batch]
-    """This process's share."""
-    tokens: int
-    """Target tokens in the whole update."""
-    seed: int
-    """For dropout."""
+        return Batch(*(moved(x, device) for x in self))
 
 
 def pad(sentences: Sequence[Sentence]) -> Tensor:
@@ -94,7 +82,7 @@ class Updates:
     def per_epoch(self) -> int:
         return len(self._cuts) - 1
 
-    def at(self, step: int, rank: int = 0, processes: int = 1) -> Update:
+    def at(self, step: int, rank: int = 0, processes: int = 1) -> Update[Batch]:
         """The update after `step` finished ones, as process `rank` of `processes` sees it."""
         members = self._members(step)
         batches = []

@@ -1,17 +1,14 @@
 """A corpus for Lightning: an endless stream of updates, and whole evaluation splits."""
 
-import itertools
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from pytorch_lightning import LightningDataModule
 
 from lightning_modules.data.corpus import Corpus
+from lightning_modules.training.stream import UpdateStream
 from lightning_modules.translation.batches import (
     Batch,
     Indices,
-    Update,
     Updates,
     group_by_length,
     make_batch,
@@ -34,11 +31,10 @@ class EvaluationSplit:
     batches: list[tuple[Indices, Batch]]
 
 
-class TranslationData(LightningDataModule):
+class TranslationData(UpdateStream):
     def __init__(
         self, corpus: Corpus, encoded: EncodedCorpus, config: TranslatorConfig, seed: int
     ) -> None:
-        super().__init__()
         self.corpus, self.encoded = corpus, encoded
         train = config.train
         self.updates = Updates(
@@ -48,16 +44,8 @@ class TranslationData(LightningDataModule):
             train.micro_batch_tokens,
             seed,
         )
+        super().__init__(self.updates.at)
         self._splits: dict[str, EvaluationSplit] = {}
-
-    def __iter__(self) -> Iterator[Update]:
-        """Starts at the trainer's step, so a resumed run sees what an unbroken one would."""
-        assert self.trainer is not None
-        for step in itertools.count(self.trainer.global_step):
-            yield self.updates.at(step, self.trainer.global_rank, self.trainer.world_size)
-
-    def train_dataloader(self) -> Iterable[Update]:
-        return self
 
     def split(self, name: str) -> EvaluationSplit:
         if name not in self._splits:

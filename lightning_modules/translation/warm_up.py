@@ -14,7 +14,9 @@ from lightning_modules.translation.translator import decoder_outputs
 
 @cache
 def warm_up_kernels() -> None:
-    model = build_model(ModelConfig(layers=1, d_model=8, d_ff=8), vocab_size=8, seed=0)
+    model = build_model(
+        ModelConfig(layers=1, d_model=8, d_ff=8, qk_norm=True), vocab_size=8, seed=0
+    )
     batch = make_batch([[END + 1]], [[END + 1]])
     smoothed_loss(decoder_outputs(model, batch), model.output_weight, batch.labels, 0).backward()
     beam_search(model, batch.source, DecodeConfig(extra_length=0))

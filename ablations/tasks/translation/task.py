@@ -4,22 +4,19 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
 
 from ablations.records.plan import PlannedMetric, Setup
-from ablations.records.validation import describe_error, suggestion
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.contract import SECONDS, Config, Estimate, Fault, Finding, Model, Size, Work
+from ablations.tasks.contract import Config, Estimate, Fault, Finding, Model, Size, Work
+from ablations.tasks.lightning import our_settings
 from ablations.tasks.lightning.task import LightningTask
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.corpus import Corpus, open_corpus, prepare_corpus
 from lightning_modules.data.readers.records import counted, excerpt
-from lightning_modules.errors import InputError, SettingError, describe_exception
+from lightning_modules.errors import InputError, SettingError
 from lightning_modules.metrics import FROM_COUNTS, Counts
-from lightning_modules.models.config import BUILT_IN
-from lightning_modules.plugins import fingerprint, is_reference, sources
+from lightning_modules.plugins import sources
 from lightning_modules.training.config import MATHS_VERSION
 from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
 from lightning_modules.translation.targets import target_form
@@ -27,12 +24,6 @@ from lightning_modules.translation.targets import target_form
 if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
     from lightning_modules.translation.encoded import EncodedCorpus
-
-ADDED_KEYS: dict[str, Any] = {}
-"""Keys added after the first release, each with the value that gives the old behaviour.
-
-At that value a key stays out of the ids, so stored runs keep theirs.
-"""
 
 _BY_CONTENT = ("path", "hub", "config", "revision", "languages", "train", "valid", "test")
 UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in (*_BY_CONTENT, "encoding", "hold_out"))}
@@ -45,11 +36,6 @@ _MOST_SCORES = 2**28
 _PERPLEXITY = PlannedMetric(
     name="perplexity", label="perplexity", goal="min", log=True, curve="valid_loss", per_token=True
 )
-_COSTS = [
-    PlannedMetric(name="tokens_per_second", label="tokens/s", goal="max", cost=True),
-    SECONDS,
-    PlannedMetric(name="activation_mb", label="activations, MB", goal="min", cost=True, extra=True),
-]
 _TEXT_METRICS = [
     PlannedMetric(name="bleu", label="BLEU", goal="max"),
     PlannedMetric(name="chrf", label="chrF", goal="max"),
@@ -61,20 +47,11 @@ _TREE_METRICS = [
 ]
 
 
-def _flat(config: TranslatorConfig) -> Config:
-    sections = config.model_dump(mode="json")
-    return {f"{name}.{key}": x for name, section in sections.items() for key, x in section.items()}
-
-
 def nested(config: Config) -> TranslatorConfig:
-    sections: dict[str, Config] = {}
-    for dotted, value in config.items():
-        name, _, key = dotted.partition(".")
-        sections.setdefault(name, {})[key] = value
-    return TranslatorConfig.model_validate(sections)
+    return our_settings.sectioned(TranslatorConfig, config)
 
 
-KEYS = list(_flat(TranslatorConfig()))
+KEYS = list(our_settings.flat(TranslatorConfig()))
 
 
 def corpus_of(setup: Setup, cache: Path) -> Corpus:
@@ -86,25 +63,6 @@ def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":
 
     vocab_size = setup.config["tokenizer.vocab_size"]
     return encode_corpus(corpus_of(setup, cache), vocab_size, cache / "pieces")
-
-
-def fingerprints(config: Config) -> dict[str, str]:
-    plugins = {}
-    for key in (f"model.{part}" for part in BUILT_IN):
-        if is_reference(config[key]):
-            try:
-                plugins[config[key]] = fingerprint(config[key])
-            except InputError as error:
-                raise SettingError(f"{key}: {error}.", key) from None
-    return plugins
-
-
-def _identity(config: Config, plugins: dict[str, str]) -> Config:
-    return {
-        key: plugins[value] if key.startswith("model.") and is_reference(value) else value
-        for key, value in config.items()
-        if key not in UNHASHED and not (key in ADDED_KEYS and ADDED_KEYS[key] == value)
-    }
 
 
 def _calls_fused_attention(setup: Setup) -> bool:
@@ -152,37 +110,10 @@ class TranslationTask(LightningTask):
         return cache(prepare_corpus)
 
     def resolve(self, settings: Config) -> Config:
-        for key in settings:
-            if key not in KEYS:
-                raise SettingError(f"unknown key '{key}'.{suggestion(key, KEYS)}", key)
-        if settings.get("data.path") and settings.get("data.hub"):
-            raise SettingError("set data.path or data.hub, not both.", "data.path", "data.hub")
-        try:
-            return _flat(nested(settings).resolved())
-        except ValidationError as errors:
-            error = errors.errors()[0]
-            key = ".".join(map(str, error["loc"][:2]))
-            raise SettingError(describe_error(key, error), key) from None
+        return our_settings.resolve(TranslatorConfig, settings)
 
     def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
-        cautions = []
-        warmup, steps = config["train.warmup"], config["train.steps"]
-        if warmup > steps:
-            message = (
-                f"train.warmup ({warmup}) is longer than train.steps ({steps}), so the learning "
-                "rate never reaches its peak."
-            )
-            if "train.warmup" in chosen:
-                raise SettingError(message, "train.warmup", "train.steps")
-            cautions.append(message)
-        asked, fitting = config["train.average_last"], len(nested(config).train.averaged_steps())
-        if fitting < asked:
-            cautions.append(
-                f"train.average_last is {asked}, but train.steps has room for {fitting}."
-            )
-        if "train.lr" in chosen and "train.lr_scale" in chosen:
-            cautions.append("train.lr_scale has no effect, because train.lr is set.")
-        return cautions
+        return our_settings.recipe_cautions(nested(config).train, chosen)
 
     def set_up(self, config: Config, cache: Path) -> Setup:
         typed = nested(config)
@@ -193,10 +124,10 @@ class TranslationTask(LightningTask):
             "data.languages": list(corpus.languages),
             "decode.bleu_tokenizer": tokenizer,
         }
-        plugins = fingerprints(config)
+        plugins = our_settings.fingerprints(config)
         form = target_form(corpus.languages).name
         evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
-        hashed = _identity(config, plugins)
+        hashed = our_settings.identity(config, plugins, UNHASHED)
         scoring = {key: hashed.pop(key) for key in list(hashed) if key.startswith("decode.")}
         return Setup(
             task=self.name,
@@ -253,18 +184,19 @@ class TranslationTask(LightningTask):
 
     def describe(self, setup: Setup) -> str:
         config = nested(setup.config)
-        model, train, data = config.model, config.train, setup.data_label
+        model, data = config.model, setup.data_label
         if pairs := setup.sizes.get("train"):
             moved = config.data.hold_out
             held = f"; {moved:,} more were moved to the validation split" * bool(moved)
             data += f" ({pairs:,} training pairs{held})"
+        depth = counted(model.decoder_depth, "layer")
+        if model.encoder_depth != model.decoder_depth:
+            depth = f"{model.encoder_depth} + {model.decoder_depth} layers"
         return (
-            f"a {model.architecture} of {counted(model.layers, 'layer')} of width {model.d_model} "
-            f"(feed-forward {model.d_ff}, {counted(model.heads, 'head')}, norm {model.norm}, "
-            f"dropout {model.dropout:g}) on {data} with at most "
-            f"{config.tokenizer.vocab_size:,} BPE pieces, trained for {train.steps:,} updates of "
-            f"{train.batch_tokens:,} tokens (Adam, a peak rate of {train.lr:.2g} after "
-            f"{train.warmup:,} updates, {train.schedule} schedule)"
+            f"a {model.architecture} of {depth} of width {model.d_model} "
+            f"({our_settings.describe_layers(model)}) on {data} with at most "
+            f"{config.tokenizer.vocab_size:,} BPE pieces, trained for "
+            f"{our_settings.describe_recipe(config.train)}"
         )
 
     def cost(self, setup: Setup) -> float:
@@ -274,7 +206,8 @@ class TranslationTask(LightningTask):
         attention = 6 * heads * (model.key_width + model.value_width)
         additive = 550 * heads * model.key_width * (model.attention == "additive")
         layer = model.d_model * (attention + 4 * model.d_ff) + 2300 * heads + additive + 90_000
-        per_token = model.layers * layer + model.d_model * config.tokenizer.vocab_size
+        depth = (model.encoder_depth + model.decoder_depth) / 2
+        per_token = depth * layer + model.d_model * config.tokenizer.vocab_size
         return float(per_token * config.train.steps * config.train.batch_tokens)
 
     def from_counts(self, metric: str) -> Callable[[Counts], Counts] | None:
@@ -282,16 +215,14 @@ class TranslationTask(LightningTask):
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
         parses = setup.training_identity["target"] == "tree"
-        return [_PERPLEXITY, *(_TREE_METRICS if parses else _TEXT_METRICS), *_COSTS]
+        return [_PERPLEXITY, *(_TREE_METRICS if parses else _TEXT_METRICS), *our_settings.COSTS]
 
     def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
         from ablations.tasks.translation.training import planned_size
 
-        try:
-            return planned_size(nested(config), encoded_corpus_of(setup, cache) if setup else None)
-        except Exception as error:  # in a plug-in
-            keys = (f"model.{part}" for part in BUILT_IN)
-            raise SettingError(f"{describe_exception(error)}.", *keys) from None
+        encoded = encoded_corpus_of(setup, cache) if setup else None
+        with our_settings.blaming_plugins(config):
+            return planned_size(nested(config), encoded)
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         from ablations.tasks.translation.training import check_config

@@ -1,26 +1,24 @@
 """The side of the translation task that needs torch."""
 
-import contextlib
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
 from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
 
 from ablations.records.plan import Setup
-from ablations.tasks.contract import DIFFERS, Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.lightning.our_training import findings, last_update, trainer_options
 from ablations.tasks.lightning.trainers import best_device, gpu_memory, time_steps
-from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, fingerprints, nested
-from lightning_modules.errors import describe_exception
+from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, nested
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import skeleton
 from lightning_modules.models.layers import evaluating
 from lightning_modules.pieces import END
 from lightning_modules.plugins import load_plugins
+from lightning_modules.training.checks import require_options_taken
 from lightning_modules.training.costs import activation_bytes, count_parameters, flops_per_token
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.checks import check_model, computes_the_same
@@ -59,27 +57,18 @@ def _size(model: Architecture, config: TranslatorConfig, encoded: EncodedCorpus 
 
 
 def planned_size(config: TranslatorConfig, encoded: EncodedCorpus | None) -> Size:
+    require_options_taken(config.model, config.train)
     vocab_size = len(encoded.tokenizer) if encoded else config.tokenizer.vocab_size
     return _size(skeleton(config.model, vocab_size), config, encoded)
 
 
 def check_config(config: Config, base: Config | None) -> list[Finding]:
-    try:
-        load_plugins(fingerprints(config))
-    except Exception as error:
-        return [Finding("imports", describe_exception(error))]
-    model = nested(config).model
-    findings = [Finding(*result) for result in check_model(model)]
-    if base is not None and not any(finding.problem and finding.fatal for finding in findings):
-        changed = {key for key in config if config[key] != base[key]}
-        same = False
-        if all(key.startswith("model.") for key in changed):
-            with contextlib.suppress(Exception):  # a broken base fails its own check
-                load_plugins(fingerprints(base))
-                same = computes_the_same(model, nested(base).model)
-        problem = "it computes exactly what the base does" if same else None
-        findings.append(Finding(DIFFERS, problem, fatal=False))
-    return findings
+    return findings(
+        config,
+        base,
+        lambda x: check_model(nested(x).model, nested(x).train),
+        lambda x, y: computes_the_same(nested(x).model, nested(y).model),
+    )
 
 
 def _curve_stride(config: TranslatorConfig) -> int:
@@ -119,23 +108,15 @@ class TranslationTraining:
         self.datamodule: LightningDataModule | None = self._data
         self.measure: Callable[[], dict[str, float]] | None = self._measure
         self.files: Mapping[str, bytes] = {"tokenizer.model": encoded.tokenizer.model}
-        precision = self._config.train.precision
-        native = device != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
-        mixed = precision == "bf16" or (precision == "auto" and native)
-        self.trainer_options: dict[str, Any] = {
-            "max_steps": self._config.train.steps,
-            "precision": "bf16-mixed" if mixed else "32-true",
-        }
+        self.trainer_options = trainer_options(self._config.train, device)
 
     def _measure(self) -> dict[str, float]:
         model, valid = self._translator.model, self._data.split("valid")
-        gradients = [x.grad for x in model.parameters() if x.grad is not None]
         sample = replace(valid, batches=valid.batches[:: _curve_stride(self._config)])
         loss, tokens = likelihood_counts(model, sample).sum(0)
         return {
             "valid_loss": float(loss / tokens),
-            "lr": self._config.train.rate_at(self._translator.global_step),
-            "gradient_norm": float(torch.nn.utils.get_total_norm(gradients)),
+            **last_update(self._translator),
             **attention_statistics(model, valid),
         }
 

@@ -1,6 +1,6 @@
 """Parquet and Arrow files, which include saved `datasets` folders and the Hub's downloads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,20 +14,27 @@ _BATCH_ROWS = 4096
 
 def read_columnar(path: Path, reading: Reading, place: str | None = None) -> Iterator[Record]:
     """`place` names the file in messages, where its path would tell the user nothing."""
+    named = place or str(path)
+    rows = read_columns(path, lambda keys: choose_fields(keys, named, reading), named)
+    for number, (source, target) in enumerate(rows, 1):
+        yield Record(number, source or "", target or "")
+
+
+def read_columns(
+    path: Path, choose: Callable[[list[tuple[str, ...]]], Sequence[int]], place: str
+) -> Iterator[tuple[str | None, ...]]:
+    """Each row's texts in the columns that `choose` picks by their nested names."""
     import pyarrow as pa
 
-    place, number, sides = place or str(path), 1, None
+    chosen: Sequence[int] = ()
     with open_seekable(path) as file:
         try:
             for batch in _batches(file):
                 batch.validate(full=True)  # Arrow trusts offsets, and a bad one would crash it
                 fields = list(_flatten(batch.schema.names, batch.columns))
-                sides = sides or choose_fields([keys for keys, _ in fields], place, reading)
+                chosen = chosen or choose([keys for keys, _ in fields])
                 for start in range(0, len(batch), _BATCH_ROWS):
-                    sources, targets = (_texts(*fields[side], start, place) for side in sides)
-                    for source, target in zip(sources, targets, strict=True):
-                        yield Record(number, source or "", target or "")
-                        number += 1
+                    yield from zip(*(_texts(*fields[n], start, place) for n in chosen), strict=True)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{place} is cut off, damaged or of another format: {cause}") from None

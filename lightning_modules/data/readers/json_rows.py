@@ -20,9 +20,14 @@ _SPACE = re.compile(r"\s*")
 _KNOWN_SHAPES = 1000
 
 
-def read_json(path: Path, reading: Reading) -> Iterator[Record]:
+def json_values(path: Path, reading: Reading) -> Iterator[tuple[int, Any]]:
+    """Each row with its number."""
     file = open_text(path, reading)
-    values = _documents(file) if _ONE_DOCUMENT.match(next(file.chunks())) else _lines(file)
+    return _documents(file) if _ONE_DOCUMENT.match(next(file.chunks())) else _lines(file)
+
+
+def read_json(path: Path, reading: Reading) -> Iterator[Record]:
+    values = json_values(path, reading)
     first = next(values, None)
     if first is None:
         raise InputError(f"{path} is empty.")
@@ -37,7 +42,7 @@ def read_json(path: Path, reading: Reading) -> Iterator[Record]:
         place = f"{path}:{number}"
         if not isinstance(value, dict):
             raise InputError(f"{place}: expected an object with a key for each language.")
-        fields = dict(_flatten(value))
+        fields = dict(flatten(value))
         shape = tuple(fields)
         sides = shapes.get(shape) or choose_fields(shape, place, reading)
         if len(shapes) < _KNOWN_SHAPES:
@@ -95,10 +100,10 @@ def _not_json(path: Path, line: int, error: Exception) -> InputError:
     return InputError(f"{path}:{line}: not valid JSON ({cause}).")
 
 
-def _flatten(value: dict[str, Any], keys: _Keys = ()) -> Iterator[tuple[_Keys, Any]]:
+def flatten(value: dict[str, Any], keys: _Keys = ()) -> Iterator[tuple[_Keys, Any]]:
     for key, item in value.items():
         if isinstance(item, dict) and len(keys) < 3:
-            yield from _flatten(item, (*keys, key))
+            yield from flatten(item, (*keys, key))
         else:
             yield (*keys, key), item
 

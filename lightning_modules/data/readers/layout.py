@@ -15,7 +15,7 @@ from lightning_modules.data.readers.split_names import assign_splits, split_in_n
 from lightning_modules.data.readers.treebank import TREE_LANGUAGES
 from lightning_modules.errors import InputError
 
-_NOT_DATA = re.compile(
+NOT_DATA = re.compile(
     r"\..*|~\$.*|__.*|mlruns|cache-\w+\.arrow|(state|dataset_(infos?|dict)|config|metadata)\.json"
     r"|_?(readme|about|licen[sc]e|copying|changelog|citation|requirements|(md5|sha\d+)sums?)\b.*"
     r"|.*\.(md|py|sh|log|ids|bak|lock|pdf|ya?ml)",
@@ -102,7 +102,7 @@ def _sets_in_folder(
 def _walk(folder: Path, detours: int, depth: int) -> Iterator[Path]:
     """Subfolders named after a split or a language are no detour."""
     for path in sorted(folder.iterdir()):
-        if _NOT_DATA.fullmatch(path.name):
+        if NOT_DATA.fullmatch(path.name):
             continue
         if not path.is_dir():
             if path.is_file() or not path.exists():  # a broken link is to be reported

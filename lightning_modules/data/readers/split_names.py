@@ -13,9 +13,13 @@ _USUAL = {
 }
 
 
+def usual_split(word: str) -> str | None:
+    return next((split for split in _USUAL if re.fullmatch(_USUAL[split], word.lower())), None)
+
+
 def split_in_name(name: str) -> str | None:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    found = [split for word in words for split in _USUAL if re.fullmatch(_USUAL[split], word)]
+    found = list(filter(None, map(usual_split, words)))
     return found[0] if len(set(found)) == 1 else None
 
 

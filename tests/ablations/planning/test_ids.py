@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from ablations.tasks.translation import task as translation
+from ablations.tasks.lightning.our_settings import ADDED_KEYS, flat, identity
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.training.config import TrainConfig
-from lightning_modules.translation.config import usual_bleu_tokenizer
+from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
 from tests.support import (
     ROOT,
     planned,
@@ -39,6 +39,20 @@ CHANGES = {
     "model.residual": False,
     "model.dropout": 0.2,
     "model.tie_embeddings": False,
+    "model.encoder_layers": 2,
+    "model.decoder_layers": 2,
+    "model.feed_forward": "swiglu",
+    "model.kv_heads": 1,
+    "model.qk_norm": True,
+    "model.self_attention": f"{ROOT}/examples/blocks.py:Pooling",
+    "model.norm_type": "rms",
+    "model.bias": False,
+    "model.attention_dropout": 0.1,
+    "train.optimizer": "muon",
+    "train.weight_decay": 0.1,
+    "train.betas": [0.5, 0.9],
+    "train.eps": 0.001,
+    "train.clip_norm": 0.1,
     "train.steps": 7,
     "train.batch_tokens": 100,
     "train.micro_batch_tokens": 60,
@@ -65,7 +79,7 @@ def first_run(path, store, **overrides):
 
 
 def test_every_key_changes_the_training_id_and_the_computation(tmp_path, store, corpus):
-    keys = {f"model.{key}" for key in ModelConfig.model_fields}
+    keys = {f"model.{key}" for key in ModelConfig.model_fields if key != "options"}
     assert keys | {f"train.{key}" for key in TrainConfig.model_fields} <= set(CHANGES)
     base = {"model.positions": "learned", "train.average_last": 2}
     variants = {key: {key: value} for key, value in CHANGES.items()}
@@ -123,13 +137,11 @@ def test_editing_a_plugin_changes_only_its_rows(tmp_path, store):
     ]
 
 
-def test_a_key_added_later_stays_out_of_the_id_at_its_old_value(monkeypatch):
-    monkeypatch.setitem(translation.ADDED_KEYS, "model.activation", "relu")
-    old = {"model.layers": 6}
-    identities = [
-        translation._identity(old | {"model.activation": x}, {}) for x in ("relu", "gelu")
-    ]
-    assert identities[0] == old != identities[1]
+def test_a_key_added_later_stays_out_of_the_id_at_its_old_value(tmp_path, store):
+    old = {"model.kv_heads": 2, "model.encoder_layers": 1, "model.decoder_layers": 1, **ADDED_KEYS}
+    [row] = planned(write_study(tmp_path, old), store).rows
+    assert not old.keys() & row.setup.training_identity.keys()
+    assert row.runs[0] == first_run(write_study(tmp_path), store)
 
 
 def test_ids_and_first_losses_are_pinned(tmp_path, store):
@@ -154,7 +166,8 @@ def test_a_run_is_a_function_of_its_seed(tmp_path, store, corpus):
 
 
 def test_a_key_of_a_new_section_is_hashed():
-    assert translation._identity({"optimizer.beta": 0.9}, {}) == {"optimizer.beta": 0.9}
+    config = flat(TranslatorConfig()) | {"optimizer.beta": 0.9}
+    assert identity(config, {}, set())["optimizer.beta"] == 0.9
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,8 @@ def test_every_study_trains_a_few_steps(tmp_path, store):
 
     few = {"train.steps": 2, "decode.extra_length": 0, "decode.beam": 2}
     corpus = write_small_corpus(tmp_path / "corpus")
-    for name in sorted(TRAINED, key=lambda name: name == "claims"):
+    translators = set(TRAINED) - {"modern", "glu", "lengths"}  # test_language_model.py has those
+    for name in sorted(translators, key=lambda name: (name == "claims", name)):
         flags = {
             "scale": "demo",
             "seeds": 1,

@@ -1,0 +1,1 @@
+"""Our decoder-only language model."""

@@ -1,0 +1,220 @@
+"""Our language model as a task."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ablations.records.plan import PlannedMetric, Setup
+from ablations.store.folders import TrainingFolder
+from ablations.tasks.contract import Config, Estimate, Finding, Model, Size, Work
+from ablations.tasks.lightning import our_settings
+from ablations.tasks.lightning.task import LightningTask
+from lightning_modules.data.config import TextConfig
+from lightning_modules.data.readers.records import counted
+from lightning_modules.data.text_corpus import TextCorpus, open_text_corpus, prepare_text
+from lightning_modules.errors import InputError, SettingError
+from lightning_modules.language_model.config import LanguageModelConfig
+from lightning_modules.language_model.prompts import one_line, prompts
+from lightning_modules.metrics import Counts, bits_per_byte, perplexity
+from lightning_modules.training.config import MATHS_VERSION
+
+if TYPE_CHECKING:
+    from ablations.tasks.lightning.trainers import Training
+    from lightning_modules.language_model.tokens import EncodedText
+
+UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in TextConfig.model_fields if x != "version")}
+"""They act through what is hashed: the resolved rate, and each split's text."""
+
+_MANY_EPOCHS = 20
+_USUAL_BYTES = 3
+"""In a learned piece."""
+
+
+def scorer(metric: str) -> Callable[[Counts], Counts]:
+    return perplexity if metric.startswith("perplexity") else bits_per_byte
+
+
+def nested(config: Config) -> LanguageModelConfig:
+    return our_settings.sectioned(LanguageModelConfig, config)
+
+
+def corpus_of(setup: Setup, cache: Path) -> TextCorpus:
+    return open_text_corpus(cache / "corpora" / str(setup.corpus))
+
+
+def encoded_text_of(setup: Setup, cache: Path) -> "EncodedText":
+    from lightning_modules.language_model.tokens import encode_text
+
+    return encode_text(corpus_of(setup, cache), nested(setup.config).tokenizer, cache / "tokens")
+
+
+class LanguageModelTask(LightningTask):
+    presets, examples = "language_model", "stretches of text"
+    spreads_over_devices = resumes = opens = True
+    usage = (
+        "ablate generate {run} 'A prompt'",
+        "ablate attention {run} 'Some text.' -o attention.html",
+    )
+
+    @cached_property
+    def _corpus(self) -> Callable[[TextConfig, Path], TextCorpus]:
+        return cache(prepare_text)
+
+    def resolve(self, settings: Config) -> Config:
+        return our_settings.resolve(LanguageModelConfig, settings)
+
+    def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
+        typed = nested(config)
+        cautions = our_settings.recipe_cautions(typed.train, chosen)
+        tokens, context = typed.train.batch_tokens, typed.model.context
+        if tokens % context:
+            cautions.append(
+                f"An update holds whole windows of model.context ({context}), so it has "
+                f"{tokens - tokens % context:,} tokens and not train.batch_tokens ({tokens:,})."
+            )
+        if typed.model.positions == "learned" and context > typed.model.max_positions:
+            cautions.append(
+                f"model.context is {context}; positions past model.max_positions "
+                f"({typed.model.max_positions}) share the table's last row."
+            )
+        return cautions
+
+    def set_up(self, config: Config, cache: Path) -> Setup:
+        corpus = self._corpus(nested(config).data, cache / "corpora")
+        plugins = our_settings.fingerprints(config)
+        hashed = our_settings.identity(config, plugins, UNHASHED)
+        scoring = {"evaluate.contexts": hashed.pop("evaluate.contexts")}
+        evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
+        return Setup(
+            task=self.name,
+            config=config,
+            training_identity=hashed | {"data": corpus.digests["train"], "maths": MATHS_VERSION},
+            evaluation_identity=scoring | {"data": evaluated},
+            data_label=corpus.label,
+            corpus=corpus.folder.name,
+            plugins=plugins,
+            splits=list(evaluated),
+            sizes=dict(corpus.sizes),
+            notes=corpus.notes,
+        )
+
+    def prepare(self, setup: Setup, cache: Path) -> list[str]:
+        config, files = nested(setup.config), corpus_of(setup, cache).files
+        streams, notes = encoded_text_of(setup, cache).streams, []
+        for split, stream in streams.items():
+            lengths = {"model.context": config.model.context}
+            if split != "train":
+                lengths["evaluate.contexts"] = max(config.evaluate.contexts, default=0)
+            for key, length in lengths.items():
+                if stream.tokens < length:
+                    raise SettingError(
+                        f"the {split} text ({files[split]}) has {counted(stream.tokens, 'token')}, "
+                        f"fewer than one window of {key} ({length:,}). Give more text, or lower "
+                        "that.",
+                        key,
+                    )
+        epochs = config.train.steps * config.train.batch_tokens / streams["train"].tokens
+        if epochs > _MANY_EPOCHS:
+            notes.append(f"Training reads the text {epochs:,.0f} times, so expect overfitting.")
+        return notes
+
+    def changed_data(self, setup: Setup, cache: Path) -> list[str]:
+        data = nested(setup.config).data
+        if data.path is None or not Path(data.path).exists():
+            return []
+        hashed = {"train": setup.training_identity["data"], **setup.evaluation_identity["data"]}
+        try:
+            corpus = self._corpus(data, cache / "corpora")
+        except InputError:
+            return [data.path]
+        changed = [split for split, digest in hashed.items() if corpus.digests.get(split) != digest]
+        return list(dict.fromkeys(corpus.files.get(split, data.path) for split in changed))
+
+    def describe(self, setup: Setup) -> str:
+        config = nested(setup.config)
+        model, tokenizer = config.model, config.tokenizer
+        kind = "BPE" if tokenizer.type == "bpe" else tokenizer.type
+        pieces = "bytes" if kind == "bytes" else f"at most {tokenizer.vocab_size:,} {kind} pieces"
+        size = f" ({setup.sizes['train']:,} bytes of training text)" if setup.sizes else ""
+        return (
+            f"a decoder-only Transformer of {counted(model.decoder_depth, 'layer')} of width "
+            f"{model.d_model} ({our_settings.describe_layers(model)}) on {setup.data_label}"
+            f"{size} as {pieces}, in windows of {model.context:,}, trained for "
+            f"{our_settings.describe_recipe(config.train)}"
+        )
+
+    def cost(self, setup: Setup) -> float:
+        """In multiply-adds of training, and a third of that for each token that is scored."""
+        config = nested(setup.config)
+        model, pieces = config.model, config.tokenizer.vocab_size
+        attention = model.heads * (model.key_width + model.value_width)
+        weights = model.d_model * (2 * attention + 2 * model.d_ff)
+
+        def per_token(context: int) -> float:
+            return model.decoder_depth * (weights + attention * context) + model.d_model * pieces
+
+        held_out = sum(setup.sizes.get(split, 0) for split in setup.splits)
+        scored = held_out / (1 if config.tokenizer.type == "bytes" else _USUAL_BYTES)
+        scoring = scored / 3 * sum(map(per_token, {model.context, *config.evaluate.contexts}))
+        return config.train.steps * config.train.batch_tokens * per_token(model.context) + scoring
+
+    def from_counts(self, metric: str) -> Callable[[Counts], Counts] | None:
+        return scorer(metric) if metric.startswith(("bits_per_byte", "perplexity")) else None
+
+    def metrics(self, setup: Setup) -> list[PlannedMetric]:
+        bits = PlannedMetric(name="bits_per_byte", label="bits per byte", goal="min")
+        per_token = PlannedMetric(
+            name="perplexity", label="perplexity", goal="min", log=True, per_token=True
+        )
+        longer = [
+            metric.model_copy(
+                update={
+                    "name": f"{metric.name}_{length}",
+                    "label": f"{metric.label} at {length}",
+                    "extra": metric is per_token,
+                }
+            )
+            for metric in (bits, per_token)
+            for length in setup.config["evaluate.contexts"]
+        ]
+        return [
+            bits.model_copy(update={"curve": "valid_bits_per_byte"}),
+            per_token.model_copy(update={"curve": "valid_loss"}),
+            *longer,
+            *our_settings.COSTS,
+        ]
+
+    def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
+        from ablations.tasks.language_model.training import planned_size
+
+        pieces = encoded_text_of(setup, cache).vocab_size if setup else None
+        with our_settings.blaming_plugins(config):
+            return planned_size(nested(config), pieces or config["tokenizer.vocab_size"])
+
+    def check(self, config: Config, base: Config | None) -> list[Finding]:
+        from ablations.tasks.language_model.training import check_config
+
+        return check_config(config, base)
+
+    def probe(self, run: Work) -> Estimate:
+        from ablations.tasks.language_model.training import probe_setup
+
+        return probe_setup(run.setup, run.cache)
+
+    def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
+        try:
+            found = prompts(corpus_of(setup, cache), split)
+        except (OSError, InputError):  # the cache may be deleted; the results stay good
+            return []
+        return [(one_line(prompt), one_line(rest)) for prompt, rest in found]
+
+    def training(self, run: Work) -> "Training":
+        from ablations.tasks.language_model.training import LanguageModelTraining
+
+        return LanguageModelTraining(run.setup, run.run.seed, run.cache)
+
+    def open(self, setup: Setup, folder: TrainingFolder) -> Model:
+        from ablations.tasks.language_model.model import TrainedLanguageModel
+
+        return TrainedLanguageModel(setup, folder)

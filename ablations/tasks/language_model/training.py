@@ -1,0 +1,168 @@
+"""The side of the language model task that needs torch."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+from pytorch_lightning import LightningDataModule, LightningModule
+from torch import Tensor
+
+from ablations.records.plan import Setup
+from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.language_model.task import corpus_of, encoded_text_of, nested, scorer
+from ablations.tasks.lightning.our_training import findings, last_update, trainer_options
+from ablations.tasks.lightning.trainers import best_device, gpu_memory, time_steps
+from lightning_modules.language_model import scoring
+from lightning_modules.language_model.batches import Updates
+from lightning_modules.language_model.checks import check_decoder, computes_the_same
+from lightning_modules.language_model.config import LanguageModelConfig
+from lightning_modules.language_model.model import Decoder, build_decoder
+from lightning_modules.language_model.module import LanguageModel, warm_up_kernels
+from lightning_modules.language_model.prompts import one_line, prompts
+from lightning_modules.language_model.sampling import continuation
+from lightning_modules.metrics import Counts
+from lightning_modules.models.build import for_counting
+from lightning_modules.plugins import load_plugins
+from lightning_modules.training.checks import require_options_taken
+from lightning_modules.training.costs import activation_bytes, count_parameters, flops_per_token
+from lightning_modules.training.stream import UpdateStream
+
+_SAMPLE_TOKENS = 32
+_LONGEST_COUNTED = 256
+"""Beyond it, FLOPs per token are taken to grow in a line, as attention's do."""
+
+
+def _size(model: Decoder, config: LanguageModelConfig) -> Size:
+    def flops(length: int) -> float:
+        tokens = model.output_weight.new_zeros(1, length).long()
+        return flops_per_token(model, lambda: model(tokens)[0] @ model.output_weight.T)
+
+    context, train, half = config.model.context, config.train, _LONGEST_COUNTED // 2
+    per_token = flops(min(context, _LONGEST_COUNTED))
+    if context > _LONGEST_COUNTED:
+        per_token += (per_token - flops(half)) * (context - _LONGEST_COUNTED) / half
+    tokens = train.steps * (train.batch_tokens - train.batch_tokens % context)
+    return Size(count_parameters(model), per_token * tokens)
+
+
+def planned_size(config: LanguageModelConfig, vocab_size: int) -> Size:
+    require_options_taken(config.model, config.train)
+    with for_counting(config.model):
+        model = build_decoder(config.model, vocab_size, seed=0)
+    return _size(model, config)
+
+
+def check_config(config: Config, base: Config | None) -> list[Finding]:
+    return findings(
+        config,
+        base,
+        lambda x: check_decoder(nested(x).model, nested(x).train),
+        lambda x, y: computes_the_same(nested(x).model, nested(y).model),
+    )
+
+
+def probe_setup(setup: Setup, cache: Path) -> Estimate:
+    """Large updates and the scoring are timed in part, and scaled up."""
+    config, device = nested(setup.config), best_device()
+    train, context = config.train, config.model.context
+    most = 2048 if device == "cpu" else 4 * train.micro_batch_tokens
+    tokens = min(train.batch_tokens, max(most, context))
+    smaller = setup.model_copy(update={"config": setup.config | {"train.batch_tokens": tokens}})
+    training = LanguageModelTraining(smaller, 0, cache)
+    per_step = time_steps(training)[0] * (train.batch_tokens // context) / (tokens // context)
+    point, scoring_all = training.time_scoring()
+    return Estimate(
+        train.steps * per_step + max(8, train.steps // 1000) * point,
+        scoring_all,
+        count_parameters(training.module),
+        gpu_memory(),
+    )
+
+
+def _by_metric(counts: Counts, suffix: str = "") -> dict[str, Counts]:
+    """From nats, tokens and bytes."""
+    return {f"bits_per_byte{suffix}": counts[..., [0, 2]], f"perplexity{suffix}": counts[..., :2]}
+
+
+def _scores(totals: Mapping[str, Counts]) -> dict[str, float]:
+    with np.errstate(over="ignore"):
+        return {name: float(scorer(name)(total)) for name, total in totals.items()}
+
+
+class LanguageModelTraining:
+    def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
+        load_plugins(setup.plugins)
+        self.device = best_device()
+        if self.device == "cpu":
+            warm_up_kernels()
+        self._config, self._splits = nested(setup.config), setup.splits
+        self._corpus, self._text = corpus_of(setup, cache), encoded_text_of(setup, cache)
+        self._context, train = self._config.model.context, self._config.train
+        self._learner = LanguageModel(self._config, self._text.vocab_size, seed)
+        self._updates = Updates(self._text.streams["train"], self._context, train, seed)
+        self.module: LightningModule = self._learner
+        self.datamodule: LightningDataModule | None = UpdateStream(self._updates.at)
+        self.measure: Callable[[], dict[str, float]] | None = self._measure
+        self.files: Mapping[str, bytes] = {"tokenizer.model": self._text.tokenizer.model}
+        self.trainer_options = trainer_options(train, self.device)
+
+    def _measure(self) -> dict[str, float]:
+        model = self._learner.model
+        return {
+            **scoring.curve_point(model, self._text, self._context),
+            **last_update(self._learner),
+            **scoring.attention_statistics(model, self._text.streams["valid"], self._context),
+        }
+
+    def time_scoring(self) -> tuple[float, float]:
+        """Seconds for a point of the curve, and for all splits at all contexts."""
+        model, streams = self._learner.model.to(self.device), self._text.streams
+        per_token = {}
+        for context in {self._context, *self._config.evaluate.contexts}:
+            span = range(min(streams["valid"].tokens, max(context, 2048)))
+            started = time.perf_counter()
+            scoring.token_losses(model, streams["valid"], span, context)
+            per_token[context] = (time.perf_counter() - started) / len(span)
+        watched = sum(len(span) for span, _ in scoring.curve_passages(self._text))
+        tokens = sum(streams[split].tokens for split in self._splits)
+        return watched * per_token[self._context], tokens * sum(per_token.values())
+
+    def final_weights(self) -> dict[str, Tensor]:
+        return self._learner.averaged_weights()
+
+    def costs(self, training_seconds: float) -> dict[str, float]:
+        model = self._learner.model.to(self.device)  # Lightning has moved it to the CPU
+        batch = self._updates.at(0).batches[0].to(model.device)
+        return {
+            "tokens_per_second": self._learner.tokens_seen / training_seconds,
+            "activation_mb": activation_bytes(model, lambda: model(batch.inputs)) / 1e6,
+        }
+
+    def size(self) -> Size:
+        return _size(self._learner.model, self._config)
+
+    def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
+        model = self._learner.model
+        model.load_state_dict(weights)
+        return {split: self._evaluate(model.to(self.device), split) for split in self._splits}
+
+    def _evaluate(self, model: Decoder, split: str) -> Evaluation:
+        text, further = self._text, self._config.evaluate.contexts
+        scored = {
+            context: scoring.likelihood_counts(model, text, split, context)
+            for context in {self._context, *further}
+        }
+        counts = _by_metric(scored[self._context])
+        for context in further:
+            counts |= _by_metric(scored[context], f"_{context}")
+        samples = [
+            continuation(model, text.tokenizer, prompt, _SAMPLE_TOKENS, self._context, seed=number)
+            for number, (prompt, _) in enumerate(prompts(self._corpus, split))
+        ]
+        return Evaluation(
+            metrics=_scores({name: x.sum(0) for name, x in counts.items()}),
+            counts=counts,
+            outputs=list(map(one_line, samples)),
+            trivial=_scores(_by_metric(scoring.frequency_counts(text, split))),
+        )

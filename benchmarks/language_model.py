@@ -1,0 +1,98 @@
+"""A training step of the language model: the product's own path against a plain PyTorch GPT."""
+
+import contextlib
+import io
+import itertools
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from pytorch_lightning import Callback
+from torch import Tensor, nn
+
+from ablations.planning.ids import identify
+from ablations.records.plan import Setup
+from ablations.store.store import Store
+from ablations.tasks.contract import Work
+from ablations.tasks.language_model.task import LanguageModelTask, encoded_text_of, nested
+from ablations.tasks.lightning.fitting import train
+from ablations.tasks.lightning.trainers import set_up_torch
+from benchmarks.harness import Bench, Tick, heading, race, ratios, row, spread
+from lightning_modules.language_model.batches import Updates
+from lightning_modules.language_model.config import DecoderConfig
+from lightning_modules.models.positions import sinusoids
+
+# The steps in a round, and the rounds.
+SCALES = {"quick": (10, 9), "laptop": (4, 9), "full": (1, 7)}
+
+
+class Block(nn.Module):
+    """As in nanoGPT: one product for queries, keys and values, and fused causal attention."""
+
+    def __init__(self, shape: DecoderConfig) -> None:
+        super().__init__()
+        width, self.heads, self.dropout = shape.d_model, shape.heads, nn.Dropout(shape.dropout)
+        self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.qkv, self.output = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.expand, self.contract = nn.Linear(width, shape.d_ff), nn.Linear(shape.d_ff, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        three = self.qkv(self.first_norm(x)).chunk(3, dim=2)
+        q, k, v = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in three)
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + self.dropout(self.output(mixed.transpose(1, 2).flatten(2)))
+        return x + self.dropout(self.contract(self.expand(self.second_norm(x)).relu()))
+
+
+def plain(tick: Tick, setup: Setup, cache: Path) -> None:
+    """On our batches, and with our settings of the allocator, which it gains from too."""
+    set_up_torch(1)
+    config, text = nested(setup.config), encoded_text_of(setup, cache)
+    shape, updates = config.model, Updates(text.streams["train"], config.model.context, config.train, 1)
+    embedding = nn.Embedding(text.vocab_size, shape.d_model)
+    nn.init.normal_(embedding.weight, std=shape.d_model**-0.5)
+    blocks = (Block(shape) for _ in range(shape.layers))
+    stack = nn.Sequential(nn.Dropout(shape.dropout), *blocks, nn.LayerNorm(shape.d_model))
+    table = sinusoids(torch.arange(shape.context), shape.d_model)
+    parameters = [embedding.weight, *stack.parameters()]
+    optimizer = torch.optim.Adam(parameters, betas=(0.9, 0.98), eps=1e-9, fused=True)
+    for step in itertools.count():
+        [(inputs, labels)] = updates.at(step).batches
+        optimizer.zero_grad()
+        hidden = stack(embedding(inputs) * shape.d_model**0.5 + table)
+        F.cross_entropy(F.linear(hidden, embedding.weight).flatten(0, 1), labels).backward()
+        optimizer.param_groups[0]["lr"] = config.train.rate_at(step + 1)
+        optimizer.step()
+        tick()
+
+
+def ours(tick: Tick, setup: Setup, store: Store) -> None:
+    """A worker's training, with history and checkpoints. Like the peer, it does not validate."""
+
+    class Ticker(Callback):
+        def on_train_batch_end(self, *_: Any) -> None:
+            tick()
+
+    set_up_torch(1)
+    work = Work(setup, identify(setup, seed=1), store.cache)
+    folder = store.folder(work.run).training
+    folder.path.mkdir(parents=True, exist_ok=True)
+    training = LanguageModelTask(setup.task, {}).training(work)
+    training.module.configure_callbacks = Ticker
+    training.measure = dict
+    with contextlib.redirect_stdout(io.StringIO()):
+        train(work, training, folder)
+
+
+def run(bench: Bench) -> None:
+    """In CPU time, so that it can share a machine."""
+    store = bench.store
+    heading("scale", "our ms a step", "the plain GPT's", "× the plain GPT")
+    for scale, (steps, rounds) in SCALES.items():
+        setup = bench.text_setup(scale)
+        contenders = {"ours": (ours, (setup, store)), "plain": (plain, (setup, store.cache))}
+        seconds = race(contenders, steps, rounds, time.process_time)
+        times = (spread([1000 * x for x in seconds[name]], 0) for name in contenders)
+        row(scale, *times, ratios(seconds["plain"], seconds["ours"]))

@@ -1,0 +1,162 @@
+"""Running text as one file a split, read once and cached under the hash of its files' content."""
+
+import io
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lightning_modules.data import demo
+from lightning_modules.data.cache import Manifest, cached_folder, content_hashes, read_manifest
+from lightning_modules.data.config import TextConfig
+from lightning_modules.data.hub import download_parts
+from lightning_modules.data.readers.documents import Document, read_documents
+from lightning_modules.data.readers.records import Reading
+from lightning_modules.data.readers.text_layout import find_texts
+from lightning_modules.errors import InputError
+
+READER_VERSION = 1
+"""Raise it when the same files could give other text or notes."""
+
+HELD_OUT_SHARE, HELD_OUT_MOST = 20, 2**20
+_STRETCHES, _SHORTEST_STRETCH, _LONGEST_STRETCH = 200, 128, 8192
+
+
+@dataclass(frozen=True)
+class TextCorpus:
+    folder: Path
+    label: str
+    digests: Mapping[str, str]
+    sizes: Mapping[str, int]
+    """In bytes."""
+    notes: list[str]
+    files: Mapping[str, str]
+
+    def stretches(self, split: str) -> Iterator[str]:
+        """All of a split, cut by its text alone: the units that a verdict resamples."""
+        size = min(max(self.sizes[split] // _STRETCHES, _SHORTEST_STRETCH), _LONGEST_STRETCH)
+        with (self.folder / f"{split}.txt").open("rb") as file:
+            rest = b""
+            while text := rest + file.read(2 * size - len(rest)):
+                cut = _cut_after(text, size) if len(text) == 2 * size else len(text)
+                rest = text[cut:]
+                yield text[:cut].decode()
+
+
+def _cut_after(text: bytes, least: int) -> int:
+    """After a line; else before a word; else between two characters."""
+    if (end := text.find(b"\n", least - 1)) >= 0:
+        return end + 1
+    if (space := text.find(b" ", least)) >= 0:
+        return space
+    return next((at for at in range(least, len(text)) if text[at] & 0xC0 != 0x80), len(text))
+
+
+@dataclass(frozen=True)
+class _Source:
+    split: str
+    name: str
+    path: Path
+    read: Callable[[], Iterator[Document]]
+
+
+def prepare_text(config: TextConfig, cache: Path) -> TextCorpus:
+    reading = Reading(None, config.encoding)
+    label, sources = _locate(config, reading)
+    paths = [source.path for source in sources]
+    content = content_hashes(paths)
+
+    def write(folder: Path) -> Manifest:
+        manifest = _write(label, sources, reading, folder)
+        if content_hashes(paths) != content:
+            raise InputError(f"The files of {label} changed while they were read.")
+        return manifest
+
+    layout = [(source.split, source.name) for source in sources]
+    key = ["text", READER_VERSION, label, reading.notes, layout, content]
+    return open_text_corpus(cached_folder(cache, [*key, config.column, config.encoding], write))
+
+
+def open_text_corpus(folder: Path) -> TextCorpus:
+    return TextCorpus(folder, **{k: x for k, x in read_manifest(folder).items() if k != "bytes"})
+
+
+def _locate(config: TextConfig, reading: Reading) -> tuple[str, list[_Source]]:
+    chosen = {"train": config.train, "valid": config.valid, "test": config.test}
+
+    def source(split: str, name: str, path: Path, suffix: str, place: str | None) -> _Source:
+        read = partial(read_documents, path, suffix, config.column, reading, place)
+        return _Source(split, name, path, read)
+
+    if config.hub is not None:
+        parts, files = download_parts(config.hub, config.config, config.revision, chosen, reading)
+        if parts[0].split != "train":
+            raise InputError(f"{config.hub} has no training split. Name one with data.train.")
+        shards = zip(parts, files, strict=True)
+        label = " ".join(filter(None, [config.hub.rpartition("/")[2], config.config]))
+        return label, [source(x.split, x.name, path, ".arrow", x.name) for x, path in shards]
+    if config.path is None:
+        made = Path(demo.__file__)
+        return "demo", [_Source(x, "demo", made, partial(_demo, x)) for x in demo.SIZES]
+    path = Path(config.path)
+    found = find_texts(path, chosen, reading)
+    name = path.resolve().name if path.name in ("", "..") else path.name
+    label = name if path.is_dir() else name.split(".")[0]
+    return label, [source(split, x.name, x.path, x.suffix, None) for split, x in found]
+
+
+def _demo(split: str) -> Iterator[Document]:
+    """A sentence and its translation, so that half of each line follows from the other."""
+    return (iter([f"{pair[0]} {pair[1]}\n".encode()]) for pair in demo.demo_splits()[split])
+
+
+def _write(label: str, sources: list[_Source], reading: Reading, folder: Path) -> Manifest:
+    names: dict[str, str] = {}
+    ends: deque[int] = deque(maxlen=4 * HELD_OUT_MOST)
+    for source in sources:
+        names[source.split] = label if source.split in names else source.name
+        with (folder / f"{source.split}.txt").open("ab") as file:
+            for document in source.read():
+                file.writelines(document)
+                if source.split == "train":
+                    ends.append(file.tell())
+    for split, name in names.items():
+        with (folder / f"{split}.txt").open("rb") as file:
+            if not any(map(bytes.strip, iter(partial(file.read, 2**16), b""))):
+                raise InputError(f"{name} is empty: the {split} split has no text.")
+    if "valid" not in names:
+        wanted = ["valid"] if "test" in names else ["test", "valid"]
+        reading.note(_hold_out(folder, wanted, ends, names["train"]))
+        names |= dict.fromkeys(wanted, names["train"])
+    paths = {x: folder / f"{x}.txt" for x in ("train", "valid", "test") if x in names}
+    return {
+        "label": label,
+        "digests": dict(zip(paths, content_hashes(paths.values()), strict=True)),
+        "sizes": {split: path.stat().st_size for split, path in paths.items()},
+        "notes": reading.notes,
+        "files": names,
+    }
+
+
+def _hold_out(folder: Path, splits: list[str], document_ends: deque[int], name: str) -> str:
+    """Moves the end of the training text into each split in turn. Returns the note."""
+    moved = []
+    with (folder / "train.txt").open("r+b") as train:
+        end = train.seek(0, io.SEEK_END)
+        size = min(end // HELD_OUT_SHARE, HELD_OUT_MOST)
+        if size < 16:
+            raise InputError(f"{name} has {end} bytes of text: too few to train and to validate.")
+        for split in splits:
+            near = [x for x in document_ends if abs(end - size - x) <= size // 2]
+            train.seek(end - size - 1)
+            ragged = end - size - 1 + _cut_after(train.read(size // 2), 1)
+            cut = min(near, key=lambda x: abs(end - size - x), default=ragged)
+            train.seek(cut)
+            (folder / f"{split}.txt").write_bytes(train.read())
+            moved.append(f"{end - cut:,} bytes as the {split} split")
+            end = train.truncate(cut)
+    return (
+        f"There is no validation split, so the end of {name} is held out, cut where a document "
+        f"or else a line ends: {', then '.join(moved[::-1])}."
+    )

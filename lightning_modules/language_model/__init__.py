@@ -1,0 +1,1 @@
+"""A decoder-only stack of the translator's layers, on packed text."""

@@ -1,0 +1,69 @@
+"""Windows of packed text. Each update is a function of the seed and the step alone."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lightning_modules.language_model.tokens import Ids, Stream
+from lightning_modules.seeds import derive_seed
+from lightning_modules.training.config import TrainConfig
+from lightning_modules.training.updates import Update, moved
+
+
+class Windows(NamedTuple):
+    inputs: Tensor
+    """[windows, length]."""
+    labels: Tensor
+    """[tokens]: what each place of the flattened inputs should predict."""
+
+    @staticmethod
+    def of(ids: Ids) -> "Windows":
+        tokens = torch.from_numpy(ids)
+        return Windows(tokens[:, :-1].contiguous(), tokens[:, 1:].flatten())
+
+    def to(self, device: torch.device) -> "Windows":
+        return Windows(*(moved(x, device) for x in self))
+
+
+def shuffled(place: int, count: int, seed: int) -> int:
+    """The entry at `place` of a random order of range(count), which is never held in memory.
+
+    A Feistel network permutes the numbers of an even count of bits; those too large go round again.
+    """
+    bits = (count.bit_length() + 1) // 2
+    while True:
+        left, right = divmod(place, 1 << bits)
+        for turn in range(4):
+            left, right = right, left ^ derive_seed(seed, turn, right) % (1 << bits)
+        if (place := left << bits | right) < count:
+            return place
+
+
+class Updates:
+    """An endless sequence of updates. An epoch tiles the text with windows from a random start."""
+
+    def __init__(self, stream: Stream, context: int, train: TrainConfig, seed: int) -> None:
+        self._stream, self._context, self._seed = stream, context, seed
+        self._per_update = train.batch_tokens // context
+        self._per_pass = max(1, train.micro_batch_tokens // context)
+        self._per_epoch = max(1, (stream.tokens - context + 1) // context)
+
+    def at(self, step: int, rank: int = 0, processes: int = 1) -> Update[Windows]:
+        """The update after `step` finished ones, as process `rank` of `processes` sees it."""
+        numbers = range(step * self._per_update, (step + 1) * self._per_update)
+        size, batches = self._per_pass * processes, []
+        for first in range(0, len(numbers), size):
+            share = numbers[first : first + size][rank::processes]
+            starts = list(map(self._start, share or numbers[:1]))
+            batch = Windows.of(self._stream.windows(starts, self._context))
+            # Every process must take part in every backward pass, if need be with nothing to learn.
+            batches.append(batch if share else batch._replace(labels=batch.labels[:0]))
+        tokens = len(numbers) * self._context
+        return Update(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
+
+    def _start(self, number: int) -> int:
+        epoch, place = divmod(number, self._per_epoch)
+        seed = derive_seed(self._seed, "windows", epoch)
+        spare = self._stream.tokens - self._per_epoch * self._context
+        return seed % (spare + 1) + shuffled(place, self._per_epoch, seed) * self._context

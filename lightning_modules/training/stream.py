@@ -1,0 +1,26 @@
+"""An endless stream of updates for Lightning."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from pytorch_lightning import LightningDataModule
+
+from lightning_modules.training.updates import Update
+
+
+class UpdateStream(LightningDataModule):
+    """`at(step, rank, processes)` gives each update."""
+
+    def __init__(self, at: Callable[[int, int, int], Update[Any]]) -> None:
+        super().__init__()
+        self._at = at
+
+    def __iter__(self) -> Iterator[Update[Any]]:
+        """Starts at the trainer's step, so a resumed run sees what an unbroken one would."""
+        assert self.trainer is not None
+        for step in itertools.count(self.trainer.global_step):
+            yield self._at(step, self.trainer.global_rank, self.trainer.world_size)
+
+    def train_dataloader(self) -> Iterable[Update[Any]]:
+        return self

@@ -1,0 +1,6 @@
+description: WikiText-2. A run takes about 20 seconds of one core.
+base:
+  data: {hub: Salesforce/wikitext, config: wikitext-2-v1}
+  tokenizer: {vocab_size: 1000}
+  model: {context: 128, layers: 2, d_model: 64, d_ff: 192, heads: 8, norm: pre, dropout: 0.0}
+  train: {steps: 400, batch_tokens: 1024, warmup: 80, lr_scale: 2, schedule: linear, label_smoothing: 0}
