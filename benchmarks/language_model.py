@@ -50,7 +50,10 @@ def plain(tick: Tick, setup: Setup, cache: Path) -> None:
     """On our batches, and with our settings of the allocator, which it gains from too."""
     set_up_torch(1)
     config, text = nested(setup.config), encoded_text_of(setup, cache)
-    shape, updates = config.model, Updates(text.streams["train"], config.model.context, config.train, 1)
+    shape, updates = (
+        config.model,
+        Updates(text.streams["train"], config.model.context, config.train, 1),
+    )
     embedding = nn.Embedding(text.vocab_size, shape.d_model)
     nn.init.normal_(embedding.weight, std=shape.d_model**-0.5)
     blocks = (Block(shape) for _ in range(shape.layers))

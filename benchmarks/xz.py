@@ -9,6 +9,8 @@ from benchmarks.harness import Bench, heading, row
 def run(bench: Bench) -> None:
     corpus = corpus_of(bench.text_setup("quick"), bench.store.cache)
     train, test = ("".join(corpus.stretches(split)).encode() for split in ("train", "test"))
-    before, after = (len(lzma.compress(x, preset=9 | lzma.PRESET_EXTREME)) for x in (train, train + test))
+    before, after = (
+        len(lzma.compress(x, preset=9 | lzma.PRESET_EXTREME)) for x in (train, train + test)
+    )
     heading("test bytes", "what they add to the archive", "bits per byte")
     row(f"{len(test):,}", f"{after - before:,}", f"{8 * (after - before) / len(test):.3f}")

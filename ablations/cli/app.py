@@ -7,8 +7,8 @@ import typer
 from ablations.cli.compare import compare
 from ablations.cli.data import data
 from ablations.cli.dry_runs import check, plan
-from ablations.cli.handing_over import export, import_study, methods
 from ablations.cli.generate import generate
+from ablations.cli.handing_over import export, import_study, methods
 from ablations.cli.inspect import attention, translate
 from ablations.cli.run import run
 from ablations.cli.store import rm, ui
