@@ -49,6 +49,7 @@ class _Matcher:
         self._study, self._quantity, self._key = study, quantity, key
         self._store, self._folder = store, folder
         self._place = study.document.place("match", quantity)
+        self._targets: dict[str, float] = {}
 
     def match(self, row: Row, base: Row) -> Row:
         if row is base:
@@ -75,9 +76,11 @@ class _Matcher:
     def _size(self, row: Row) -> float:
         study, folder = self._study, self._folder
         setup = set_up(study, row.settings, row.name, folder) if folder else None
+        of = (setup.config if setup else row.config, setup, folder or Path())
         with blaming(row.settings, study.document.name, row.name):
-            size = study.task.size(setup.config if setup else row.config, setup, folder or Path())
-        if not (found := getattr(size, self._quantity)):
+            is_flops = self._quantity == "flops"
+            found = study.task.size(*of).flops if is_flops else study.task.parameters(*of)
+        if not found:
             raise InputError(f"{self._place}: {self._quantity} cannot be counted for this task.")
         return float(found)
 
@@ -91,7 +94,9 @@ class _Matcher:
         return None
 
     def _solve(self, row: Row, base: Row) -> int:
-        target = self._size(base)
+        if base.name not in self._targets:
+            self._targets[base.name] = self._size(base)
+        target = self._targets[base.name]
         miss = cache(lambda value: self._size(self._with(row, value)) / target - 1)
         best = closest_to_zero(miss, row.config[self._key], partial(self._accepted_near, row))
         if abs(miss(best)) > TOO_FAR:

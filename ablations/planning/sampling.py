@@ -74,10 +74,13 @@ def _spread(space: Space, count: int) -> list[dict[str, Any]]:
         return round(x) if limits["whole"] else x
 
     points = qmc.LatinHypercube(len(space), scramble=False, rng=0).random(count).tolist()
-    return [
+    spread = [
         {key: value(space[key], share) for key, share in zip(space, point, strict=True)}
         for point in points
     ]
+    # Repeats go last, so that a search of three trials tries each of three choices.
+    order = sorted(range(count), key=lambda n: spread[n] in spread[:n])
+    return [spread[n] for n in order]
 
 
 def _readable(limits: dict[str, Any], value: Any) -> Any:

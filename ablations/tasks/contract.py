@@ -189,6 +189,10 @@ class Task(ABC):
         """Without training, and without the data if there is no `setup`."""
         return Size()
 
+    def parameters(self, config: Config, setup: Setup | None, cache: Path) -> int | None:
+        """As in `size`, for a task that can count them faster than its FLOPs."""
+        return self.size(config, setup, cache).parameters
+
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         return []
 

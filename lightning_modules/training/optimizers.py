@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.optim import Optimizer
+from torch.overrides import TorchFunctionMode
 
 from lightning_modules.errors import SettingError
 from lightning_modules.models.parts import options_for
@@ -28,6 +29,20 @@ def _groups(parameters: list[nn.Parameter], train: TrainConfig) -> list[Group]:
 
 def _settings(train: TrainConfig) -> dict[str, Any]:
     return train.model_dump(include={"lr", "betas", "eps", "weight_decay"})
+
+
+class _WidenedProducts(TorchFunctionMode):
+    """Muon's bfloat16 products, summed in float32 and rounded, as hardware for them does it.
+
+    A CPU without such hardware would spend as long on them as on the rest of the update.
+    """
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func in (torch.addmm, torch.Tensor.matmul) and args[0].is_cpu:
+            return func(*(x.float() for x in args), **kwargs or {}).to(args[0].dtype)
+        return func(*args, **kwargs or {})
 
 
 class Muon(Optimizer):
@@ -56,10 +71,10 @@ class Muon(Optimizer):
             self.param_groups[:1],
             self.param_groups[1:],
         )
-        both: list[Optimizer] = [self._muon, self._adamw]
-        for optimizer in both:
-            optimizer.state = self.state
-            optimizer.step()
+        self._muon.state = self._adamw.state = self.state
+        with _WidenedProducts():
+            self._muon.step()
+        self._adamw.step()
         return loss
 
 

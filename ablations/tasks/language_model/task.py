@@ -49,6 +49,10 @@ def encoded_text_of(setup: Setup, cache: Path) -> "EncodedText":
     return encode_text(corpus_of(setup, cache), nested(setup.config).tokenizer, cache / "tokens")
 
 
+def _pieces(config: Config, setup: Setup | None, cache: Path) -> int:
+    return encoded_text_of(setup, cache).vocab_size if setup else config["tokenizer.vocab_size"]
+
+
 class LanguageModelTask(LightningTask):
     presets, examples = "language_model", "stretches of text"
     spreads_over_devices = resumes = opens = True
@@ -188,9 +192,15 @@ class LanguageModelTask(LightningTask):
     def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
         from ablations.tasks.language_model.training import planned_size
 
-        pieces = encoded_text_of(setup, cache).vocab_size if setup else None
         with our_settings.blaming_plugins(config):
-            return planned_size(nested(config), pieces or config["tokenizer.vocab_size"])
+            return planned_size(nested(config), _pieces(config, setup, cache))
+
+    def parameters(self, config: Config, setup: Setup | None, cache: Path) -> int:
+        from ablations.tasks.language_model.training import skeleton
+        from lightning_modules.training.costs import count_parameters
+
+        with our_settings.blaming_plugins(config):
+            return count_parameters(skeleton(nested(config), _pieces(config, setup, cache)))
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         from ablations.tasks.language_model.training import check_config

@@ -46,11 +46,14 @@ def _size(model: Decoder, config: LanguageModelConfig) -> Size:
     return Size(count_parameters(model), per_token * tokens)
 
 
-def planned_size(config: LanguageModelConfig, vocab_size: int) -> Size:
+def skeleton(config: LanguageModelConfig, vocab_size: int) -> Decoder:
     require_options_taken(config.model, config.train)
     with for_counting(config.model):
-        model = build_decoder(config.model, vocab_size, seed=0)
-    return _size(model, config)
+        return build_decoder(config.model, vocab_size, seed=0)
+
+
+def planned_size(config: LanguageModelConfig, vocab_size: int) -> Size:
+    return _size(skeleton(config, vocab_size), config)
 
 
 def check_config(config: Config, base: Config | None) -> list[Finding]:

@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 
+from ablations.execution.budget import Budget
 from ablations.execution.coordinator import Coordinator
 from ablations.execution.engines import Resources
 from ablations.execution.process import WorkerProcess
@@ -99,10 +100,13 @@ def test_two_ddp_processes_give_the_losses_of_one(tmp_path, store):
     assert store.folder(run).record().environment["hardware"].startswith("2 × ")
 
 
-def test_a_run_that_another_command_finished_shows_as_done(tmp_path, store):
+def test_a_run_that_another_command_finished_is_not_trained_again(tmp_path, store):
     study, progress = write_study(tmp_path, seeds=1), mock.Mock()
-    with closing(Coordinator(store, Resources(workers=1), progress)) as coordinator:
-        missing = coordinator.missing(planned(study, store))
+    with closing(Coordinator(store, Resources(workers=1), progress, Budget())) as coordinator:
+        plan = planned(study, store)
+        assert len(coordinator.missing(plan)) == 1
         train_here(study, store)
-        coordinator.train(missing)
-    assert progress.show.call_args_list[0] == mock.call(1, [], None)
+        coordinator.complete(plan, lambda: plan)
+        assert not coordinator.missing(plan) and not coordinator.failures
+    [log] = store.root.glob("runs/*/log.txt")
+    assert log.read_text().count("Starting.") == 1

@@ -5,7 +5,8 @@ import pytest
 from ablations import InputError
 from ablations.execution.work import run_job
 from ablations.planning.runs import plan_study
-from ablations.planning.tuning import with_searches
+from ablations.planning.sampling import ask
+from ablations.planning.tuning import BATCH, with_searches
 from ablations.store.store import Store
 from ablations.study.loading import load_study
 from ablations.study.overrides import Overrides
@@ -122,3 +123,9 @@ def test_a_search_neither_compares_nor_prunes_by_what_does_not_suit_its_metric(t
         tune(write_study(tmp_path, tune=search), store)
     plan = tune(write_study(tmp_path, tune=search | {"metric": "bleu"}), store)
     assert [trial.run.pruning for trial in plan.rows[0].trials] == [None] * 5
+
+
+@pytest.mark.parametrize("choices", [[1, 2], [1, 2, 4], [1, 2, 4, 8]])
+def test_as_many_trials_as_choices_try_each(choices):
+    asked = ask({"rate": {"choices": choices}}, "min", [], BATCH)
+    assert sorted(x["rate"] for x in asked[: len(choices)]) == choices

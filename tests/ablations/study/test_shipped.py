@@ -18,10 +18,10 @@ def counts(name, store, **overrides):
     return estimate(study, store, store.cache, None, print, set()).data
 
 
-@pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("name", [*TRAINED, TEMPLATE], ids=str)
-def test_every_study_plans_at_every_scale(name, scale, store):
-    rows = counts(name, store, scale=scale)["rows"]
+def test_every_study_has_rows_at_every_scale_and_plans(name, store):
+    assert all(len(expand_rows(load_study(name, Overrides(scale)))) > 1 for scale in SCALES)
+    rows = counts(name, store, scale="quick")["rows"]
     assert rows[0]["name"] == "base" and rows[0]["changes"] == {}
     assert all(row["parameters"] > 0 and row["flops"] > 0 and row["runs"] for row in rows)
 

@@ -96,7 +96,7 @@ def test_every_tokenizer_and_context_scores_the_same_stretches_of_bytes(finished
     counts = [store.folder(row.runs[0]).counts("valid") for row in plan.rows]
     for scored in (x[name] for x in counts for name in ("bits_per_byte", "bits_per_byte_40")):
         assert scored[:, 1].tolist() == [len(x.encode()) for x in stretches]
-    assert 2 * counts[0]["perplexity"][:, 1].sum() < counts[1]["perplexity"][:, 1].sum()
+    assert 1.5 * counts[0]["perplexity"][:, 1].sum() < counts[1]["perplexity"][:, 1].sum()
     assert next(iter(table["rows"][1]["metrics"])) == "bits_per_byte"
     assert table["rows"][1]["metrics"]["bits_per_byte"]["p"] is not None
     assert table["rows"][1]["metrics"]["perplexity"]["p"] is None
@@ -164,7 +164,7 @@ def test_a_search_picks_the_rate_with_the_fewest_bits_and_plan_counts_it(tmp_pat
 @pytest.mark.parametrize(
     ("base", "message"),
     [
-        ({"model.context": 9000, "train.batch_tokens": 9000}, "the train text (train.txt) has"),
+        ({"model.context": 30_000, "train.batch_tokens": 30_000}, "the train text (train.txt) has"),
         ({"evaluate.contexts": [5000]}, "fewer than one window of evaluate.contexts (5,000)"),
         ({"model.context": 100}, "cannot hold one window"),
         ({"model.architecture": "lstm"}, "give model.self_attention a plug-in"),

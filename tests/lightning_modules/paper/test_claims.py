@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from lightning_modules.models import transformer
+from lightning_modules.models import mixing
 from lightning_modules.models.attention import Attention
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
@@ -22,7 +22,7 @@ def model():
 
 def test_a_decoder_that_sees_the_future_is_found_out(model, monkeypatch):
     assert mask_hides_the_future(model, WORDS, WORDS)[0] is True
-    monkeypatch.setattr(transformer, "distance_pattern", lambda *_: None)
+    monkeypatch.setattr(mixing, "distance_pattern", lambda *_: None)
     assert mask_hides_the_future(model, WORDS, WORDS)[0] is False
 
 
