@@ -6,11 +6,23 @@ import os
 import tempfile
 from pathlib import Path
 
-PARTS = ("training", "decoding", "additive", "start_up", "scaling", "coordinator", "study")
+PARTS = (
+    "training",
+    "language_model",
+    "xz",
+    "decoding",
+    "additive",
+    "start_up",
+    "scaling",
+    "coordinator",
+    "any_script",
+    "study",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
 parser.add_argument("--data", type=Path, help="a folder with Multi30k; default: from the Hub")
+parser.add_argument("--text", type=Path, help="a folder with WikiText-2; default: from the Hub")
 parser.add_argument("--store", type=Path, help="reuse the trained model in this store")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
@@ -22,5 +34,6 @@ for part in arguments.parts or PARTS:
 
     with tempfile.TemporaryDirectory() as scratch:
         print(f"\n## {part}\n", flush=True)
-        bench = Bench(Path(scratch), arguments.data and arguments.data.resolve(), arguments.store)
+        corpora = (path and path.resolve() for path in (arguments.data, arguments.text))
+        bench = Bench(Path(scratch), *corpora, arguments.store)
         importlib.import_module(f"benchmarks.{part}").run(bench)

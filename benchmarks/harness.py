@@ -26,6 +26,7 @@ Tick = Callable[[], None]
 class Bench:
     scratch: Path
     data: Path | None
+    text: Path | None
     kept_store: Path | None
 
     @property
@@ -33,7 +34,13 @@ class Bench:
         return Store(self.scratch / "store")
 
     def setup(self, settings: Mapping[str, Any], scale: str = "quick") -> Setup:
-        study = load_study("core", Overrides(scale, self.data, settings=settings))
+        return self._base_of("core", Overrides(scale, self.data, settings=settings))
+
+    def text_setup(self, scale: str) -> Setup:
+        return self._base_of("glu", Overrides(scale, self.text))
+
+    def _base_of(self, name: str, overrides: Overrides) -> Setup:
+        study = load_study(name, overrides)
         setup = set_up(study, study.base, "base", self.store.cache)
         study.task.prepare(setup, self.store.cache)
         return setup

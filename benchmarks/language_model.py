@@ -3,7 +3,6 @@
 import contextlib
 import io
 import itertools
-import time
 from pathlib import Path
 from typing import Any
 
@@ -90,12 +89,11 @@ def ours(tick: Tick, setup: Setup, store: Store) -> None:
 
 
 def run(bench: Bench) -> None:
-    """In CPU time, so that it can share a machine."""
     store = bench.store
     heading("scale", "our ms a step", "the plain GPT's", "× the plain GPT")
     for scale, (steps, rounds) in SCALES.items():
         setup = bench.text_setup(scale)
         contenders = {"ours": (ours, (setup, store)), "plain": (plain, (setup, store.cache))}
-        seconds = race(contenders, steps, rounds, time.process_time)
+        seconds = race(contenders, steps, rounds)
         times = (spread([1000 * x for x in seconds[name]], 0) for name in contenders)
         row(scale, *times, ratios(seconds["plain"], seconds["ours"]))

@@ -34,7 +34,7 @@ def write_corpus(folder: Path, pairs: int) -> None:
 def prepare(scratch: Path, corpus: Path) -> tuple[float, float]:
     """Seconds, and peak gigabytes."""
     started = time.perf_counter()
-    Bench(scratch, corpus, None).setup({}, "paper")
+    Bench(scratch, corpus, None, None).setup({}, "paper")
     return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 

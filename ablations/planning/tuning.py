@@ -16,7 +16,7 @@ from ablations.planning.ids import identify
 from ablations.planning.reading import split_metrics
 from ablations.planning.runs import set_up
 from ablations.planning.sampling import Observed, Space, ask, importances
-from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Trial
+from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Setup, Trial
 from ablations.store.store import Store
 from ablations.study.changes import Layer, Setting, anchor_value, layered
 from ablations.study.loading import Study
@@ -115,15 +115,19 @@ class Search:
             return planned.model_copy(update={"trials": trials}), [warning]
         sign = 1 if self.metric.goal == "min" else -1
         winner = trials[min((sign * value, n) for value, n in scored)[1]]
-        assert winner.setup is not None
+        setup = self._set_up(row, winner.params)
         update = {
             "trials": trials,
-            "setup": winner.setup,
+            "setup": setup,
             "tuned": winner.params,
             "importances": self._importances(seen),
-            "runs": [identify(winner.setup, seed) for seed in self.study.first_seeds],
+            "runs": [identify(setup, seed) for seed in self.study.first_seeds],
         }
         return planned.model_copy(update=update), self._edge_warnings(row.name, winner.params)
+
+    def _set_up(self, row: Row, params: dict[str, Any]) -> Setup:
+        settings = layered(row.settings, _as_layer(self.study, params))
+        return set_up(self.study, settings, row.name, self.cache)
 
     def _remembered(self, question: Any, answer: Any) -> Any:
         asked = [self.space, self.metric.goal, question]
@@ -139,8 +143,7 @@ class Search:
             (asked or [])[: self.tune.trials - len(earlier)], len(earlier)
         ):
             try:
-                settings = layered(row.settings, _as_layer(self.study, params))
-                setup = set_up(self.study, settings, row.name, self.cache)
+                setup = self._set_up(row, params).model_copy(update={"splits": ["valid"]})
             except InputError:  # values that are fine alone but not together
                 trials.append(Trial(number=number, params=params))
                 continue

@@ -155,6 +155,8 @@ def test_a_search_picks_the_rate_with_the_fewest_bits_and_plan_counts_it(tmp_pat
     [counted] = table_json("plan", path, "--store", store.root)["rows"]
     [row] = table_json("run", path, "--store", store.root)["rows"]
     assert row["tuned"] == {"train.lr": 0.02}
+    scored = [len(list(store.root.glob(f"runs/*/*/{split}.txt"))) for split in ("valid", "test")]
+    assert scored == [3, 1]  # a trial never meets the test split
     layer = 4 * 16 * 17 + 17 * 24 + 25 * 16 + 2 * 32
     assert counted["parameters"] == row["parameters"] == 320 * 16 + layer + 32
     products = 4 * 16 * 16 + 2 * 16 * 24 + 2 * 16 * 16 + 16 * 320
