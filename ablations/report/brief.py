@@ -31,6 +31,7 @@ def brief(table: Table, fits: Callable[[Panel], bool]) -> tuple[list[Panel], lis
     judged = judged_columns(table)
     needed = table.picked or table.results.settle or [x.name for x in judged[:1]]
     optional = [column for column in judged if column.name not in needed]
+    optional.sort(key=lambda column: column.name not in table.results.margins)
     choices = [[x for x in judged if x not in optional[n:]] for n in range(len(optional), -1, -1)]
     if table.settings:
         columns = choices[-1]

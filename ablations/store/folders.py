@@ -230,5 +230,5 @@ class RunFolder:
         import numpy as np
 
         buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, **counts)
+        np.savez_compressed(buffer, **counts)  # type: ignore[arg-type]
         write_bytes(self.files(split)[1], buffer.getbuffer())

@@ -46,7 +46,9 @@ def _shown(row: PlannedRow, values: Mapping[str, Any]) -> str:
     """A file goes by its name, not by where it was."""
     paths = [*row.setup.plugins, row.setup.config.get("data.path")]
     rounded = {key: float(f"{x:.3g}") if isinstance(x, float) else x for key, x in values.items()}
-    return settings({key: Path(str(x)).name if x and x in paths else x for key, x in rounded.items()})
+    return settings(
+        {key: Path(str(x)).name if x and x in paths else x for key, x in rounded.items()}
+    )
 
 
 def _model(plan: Plan, table: Table) -> Iterator[str]:

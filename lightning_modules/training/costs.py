@@ -1,6 +1,8 @@
 """What a model costs, counted rather than timed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +17,17 @@ def count_parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
+@contextmanager
+def _without_onednn() -> Iterator[None]:
+    """`mkldnn.flags` would reset other flags too, and they differ between versions of torch."""
+    backend: Any = torch.backends.mkldnn
+    before, backend.enabled = backend.enabled, False
+    try:
+        yield
+    finally:
+        backend.enabled = before
+
+
 def flops_per_token(model: nn.Module, logits: Callable[[], Tensor]) -> float:
     """Of training's matrix products per row of logits, the backward pass as twice the forward."""
     # The counter cannot see into fused kernels: ours, oneDNN's, or a plug-in's fused attention.
@@ -22,7 +35,7 @@ def flops_per_token(model: nn.Module, logits: Callable[[], Tensor]) -> float:
         evaluating(model),
         observe_attention(model),
         sdpa_kernel(SDPBackend.MATH),
-        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        _without_onednn(),
         FlopCounterMode(display=False) as counter,
     ):
         tokens = len(logits())

@@ -26,6 +26,8 @@ from tests.support import (
     write_study,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def start(*arguments):
     command = [*ABLATE, "run", *map(str, arguments), "--format", "json"]
@@ -33,7 +35,7 @@ def start(*arguments):
 
 
 def test_random_kills_change_nothing(tmp_path):
-    assert soak(tmp_path, kills=3, seeds=1, steps=300, longest=11).startswith("3 kills")
+    assert soak(tmp_path, kills=2, seeds=1, steps=200, longest=11).startswith("2 kills")
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])

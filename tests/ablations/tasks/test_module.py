@@ -8,6 +8,7 @@ from ablations.study.loading import load_study
 from ablations.study.overrides import Overrides
 from ablations.tasks.module.training import ModuleTraining
 from ablations.workflows.running import require_ready
+from tests.in_process import Worker
 from tests.support import ROOT, local_client, logged_runs, planned, trials
 
 EXAMPLE = (ROOT / "examples" / "digits.yaml").read_text()
@@ -64,7 +65,8 @@ def test_a_users_module_gets_tuning_verdicts_and_trackers(study, store):
         ("digits.py:Classifier", "absent.py:Classifier", ":2: module: there is no file"),
     ],
 )
-def test_a_mistake_fails_before_any_training(study, store, old, new, message):
+def test_a_mistake_fails_before_any_training(study, store, old, new, message, monkeypatch):
+    monkeypatch.setattr("ablations.workflows.checking.WorkerProcess", Worker)
     with pytest.raises(ablations.InputError, match=message):
         require_ready(
             Planner(load_study(study(old, new), Overrides()), store, store.cache), store, print
