@@ -19,9 +19,10 @@ test-slow: .venv/installed-dev
 test-lowest:
 	test -d .venv-lowest || $(PYTHON) -m venv .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
-	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest/bin/python \
+	.venv-lowest/bin/uv pip install --quiet --compile-bytecode --python .venv-lowest/bin/python \
 		--resolution lowest-direct --editable '.[dev,slurm]'
-	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels \
+		.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 from ablations.execution.jobs import Job
 from ablations.planning.runs import plan_study, prepare_data
@@ -31,6 +33,8 @@ TINY = {
     "decode.beam": 2,
     "decode.extra_length": 2,
 }
+HAS_MUON = Version(version("torch")) >= Version("2.9")
+NEWEST_OPTIMIZER = "muon" if HAS_MUON else "adamw"
 TIMINGS = ("seconds", "tokens_per_second")
 
 

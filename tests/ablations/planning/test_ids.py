@@ -8,6 +8,7 @@ from lightning_modules.models.config import ModelConfig
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
 from tests.support import (
+    NEWEST_OPTIMIZER,
     ROOT,
     planned,
     same_weights,
@@ -48,7 +49,7 @@ CHANGES = {
     "model.norm_type": "rms",
     "model.bias": False,
     "model.attention_dropout": 0.1,
-    "train.optimizer": "muon",
+    "train.optimizer": NEWEST_OPTIMIZER,
     "train.weight_decay": 0.1,
     "train.betas": [0.5, 0.9],
     "train.eps": 0.001,

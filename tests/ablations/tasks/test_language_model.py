@@ -16,6 +16,7 @@ from lightning_modules.data.demo import demo_splits
 from lightning_modules.training.learner import Learner
 from tests.in_process import call
 from tests.support import (
+    NEWEST_OPTIMIZER,
     ROOT,
     local_client,
     logged_runs,
@@ -129,7 +130,11 @@ def test_further_contexts_and_new_held_out_text_retrain_nothing(tmp_path, store)
 
 
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, store, monkeypatch):
-    recipe = {"train.optimizer": "muon", "train.weight_decay": 0.1, "train.clip_norm": 0.5}
+    recipe = {
+        "train.optimizer": NEWEST_OPTIMIZER,
+        "train.weight_decay": 0.1,
+        "train.clip_norm": 0.5,
+    }
     path = write_study(tmp_path, recipe | {"train.average_last": 5, "model.attention_dropout": 0.1})
     [run] = train_here(path, unbroken := Store(tmp_path / "unbroken")).rows[0].runs
     step, steps = Learner.training_step, []
@@ -219,6 +224,7 @@ def test_the_shipped_studies_have_their_rows_and_train(tmp_path, store):
     rows = {x: expand_rows(load_study(x, Overrides("demo"))) for x in ("modern", "glu", "lengths")}
     assert list(map(len, rows.values())) == [18, 8, 5]
     variants = {x.name: x.changes for x in (rows["modern"][9], rows["glu"][6], rows["lengths"][4])}
+    variants["all"]["train.optimizer"] = NEWEST_OPTIMIZER
     plan = train_here(write_study(tmp_path, variants=variants), store)
     assert [row.name for row in plan.rows] == ["base", "all", "SwiGLU", "ALiBi"]
     assert {store.folder(row.runs[0]).record().status for row in plan.rows} == {"finished"}

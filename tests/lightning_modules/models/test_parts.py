@@ -20,6 +20,7 @@ from lightning_modules.models.positions import Alibi, build_positions
 from lightning_modules.training.checks import stirred
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.translation.checks import check_model
+from tests.support import NEWEST_OPTIMIZER
 
 SMALL = {"layers": 1, "d_model": 24, "d_ff": 10, "heads": 4, "dropout": 0}
 MODERN = {"norm_type": "rms", "feed_forward": "swiglu", "kv_heads": 2, "qk_norm": True}
@@ -178,7 +179,10 @@ def test_a_copied_config_keeps_its_depths_and_heads_together():
 
 @pytest.mark.parametrize("positions", ["rotary", "alibi"])
 def test_modern_parts_pass_the_checks_of_both_models(positions):
-    shape, train = config(positions=positions, **MODERN), TrainConfig(optimizer="muon").resolved(24)
+    shape, train = (
+        config(positions=positions, **MODERN),
+        TrainConfig(optimizer=NEWEST_OPTIMIZER).resolved(24),
+    )
     for results in (check_model(shape, train), check_decoder(shape, train)):
         assert [problem for _, problem, _ in results] == [None] * 6
 

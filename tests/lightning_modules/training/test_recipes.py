@@ -16,6 +16,7 @@ from lightning_modules.training.config import TrainConfig
 from lightning_modules.training.optimizers import build_optimizer
 from lightning_modules.training.stream import UpdateStream
 from lightning_modules.training.updates import Update
+from tests.support import HAS_MUON
 
 SHAPE = {"layers": 1, "d_model": 8, "d_ff": 12, "heads": 2, "dropout": 0, "context": 6}
 RECIPE = {"steps": 4, "warmup": 2, "lr": 0.02, "schedule": "constant", "label_smoothing": 0}
@@ -53,7 +54,11 @@ def plain(optimizer, **settings):
     [
         (ADAM, plain(torch.optim.Adam, **ADAM)),
         (ADAM | {"optimizer": "adamw", "clip_norm": 0.1}, plain(torch.optim.AdamW, **ADAM)),
-        (ADAM | {"optimizer": "muon"}, muon),
+        pytest.param(
+            ADAM | {"optimizer": "muon"},
+            muon,
+            marks=pytest.mark.skipif(not HAS_MUON, reason="an older torch"),
+        ),
         (
             {"optimizer": "torch.optim:SGD", "weight_decay": 0.5, "options": {"momentum": 0.7}},
             plain(torch.optim.SGD, weight_decay=0.5, momentum=0.7),
@@ -101,7 +106,7 @@ def test_the_schedules_follow_pytorchs_or_their_formula():
 
 
 def test_muon_says_which_torch_it_needs(monkeypatch):
-    monkeypatch.delattr(torch.optim, "Muon")
+    monkeypatch.delattr(torch.optim, "Muon", raising=False)
     with pytest.raises(SettingError, match=r"needs torch 2\.9"):
         learner(optimizer="muon").configure_optimizers()
 
