@@ -20,7 +20,7 @@ test-lowest:
 	test -d .venv-lowest || $(PYTHON) -m venv .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
 	.venv-lowest/bin/uv pip install --quiet --compile-bytecode --python .venv-lowest/bin/python \
-		--resolution lowest-direct --editable '.[dev,slurm]'
+		--resolution lowest-direct --editable '.[dev,ray,slurm]'
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels \
 		.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
