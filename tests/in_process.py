@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
-from urllib.parse import unquote
 
+from sqlalchemy import make_url
 from typer.testing import CliRunner
 
 from ablations.cli.app import app
@@ -52,7 +52,7 @@ def _copied_database(path, create, *others):
 
     def copy(uri):
         _database(empty := Path(_EMPTY.name) / path.name, create, *others)
-        shutil.copy(empty, unquote(uri.removeprefix("sqlite:///")))
+        shutil.copy(empty, make_url(uri).database)
 
     return _database(path, copy, *others)
 

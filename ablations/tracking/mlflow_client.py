@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from lightning_modules.errors import InputError
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
@@ -22,8 +24,14 @@ QUIET_ENVIRONMENT = {
 
 
 def sqlite_uri(path: Path) -> str:
-    """Quoted, because a `?` or `%20` in the path would open another database."""
-    return "sqlite:///" + quote(str(path.resolve()))
+    """A `?` or `%20` could open another database, and only SQLAlchemy 2.1 decodes a quoted path."""
+    from sqlalchemy import make_url
+
+    name = str(path.resolve())
+    for uri in (f"sqlite:///{quote(name)}", f"sqlite:///{name}"):
+        if make_url(uri).database == name:
+            return uri
+    raise InputError(f"{name} has a '?' in its path, which needs SQLAlchemy 2.1 or later.")
 
 
 def redact(text: str) -> str:

@@ -8,6 +8,7 @@ from lightning_modules.models.config import ModelConfig
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
 from tests.support import (
+    HAS_MUON,
     NEWEST_OPTIMIZER,
     ROOT,
     planned,
@@ -90,7 +91,7 @@ def test_every_key_changes_the_training_id_and_the_computation(tmp_path, store, 
     perplexities = {
         store.folder(run).record().splits["valid"].metrics["perplexity"] for run in runs
     }
-    assert len(perplexities) == len(runs)
+    assert len(perplexities) == len(runs) - (not HAS_MUON)  # AdamW with no decay is Adam
 
 
 def test_decode_keys_and_a_new_test_set_retrain_nothing(tmp_path, store, corpus):

@@ -20,7 +20,7 @@ from lightning_modules.models.positions import Alibi, build_positions
 from lightning_modules.training.checks import stirred
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.translation.checks import check_model
-from tests.support import NEWEST_OPTIMIZER
+from tests.support import HAS_MUON, NEWEST_OPTIMIZER
 
 SMALL = {"layers": 1, "d_model": 24, "d_ff": 10, "heads": 4, "dropout": 0}
 MODERN = {"norm_type": "rms", "feed_forward": "swiglu", "kv_heads": 2, "qk_norm": True}
@@ -184,7 +184,7 @@ def test_modern_parts_pass_the_checks_of_both_models(positions):
         TrainConfig(optimizer=NEWEST_OPTIMIZER).resolved(24),
     )
     for results in (check_model(shape, train), check_decoder(shape, train)):
-        assert [problem for _, problem, _ in results] == [None] * 6
+        assert [problem for _, problem, _ in results] == [None] * (5 + HAS_MUON)
 
 
 def test_the_language_model_is_pytorchs_stack_under_a_causal_mask():
