@@ -35,6 +35,8 @@ TINY = {
 }
 HAS_MUON = Version(version("torch")) >= Version("2.9")
 NEWEST_OPTIMIZER = "muon" if HAS_MUON else "adamw"
+# Characters that would open another database if a URI did not quote them.
+ODD_NAME = "store %20" if version("sqlalchemy").startswith("2.0.") else "st?re %20"
 TIMINGS = ("seconds", "tokens_per_second")
 
 

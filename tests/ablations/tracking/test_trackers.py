@@ -12,6 +12,7 @@ from ablations.tracking.mlflow_experiment import experiment_name, legal_name
 from ablations.tracking.trackers import Servers, Trackers
 from ablations.tracking.ui import free_port, serving
 from tests.support import (
+    ODD_NAME,
     local_client,
     logged_runs,
     train_here,
@@ -29,7 +30,7 @@ def sync(store, plan):
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trackers")
-    store = Store(folder / "st?re %20")
+    store = Store(folder / ODD_NAME)
     plan = train_here(
         write_study(folder, seeds=2), store, data=write_small_corpus(folder / "corpus")
     )
