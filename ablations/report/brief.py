@@ -94,4 +94,5 @@ def essentials(table: Table, columns: Sequence[Column]) -> Iterator[str]:
 
 def _legend(table: Table, left_out: Sequence[str], marks: str) -> str:
     more = ", ".join([*left_out[:3], "the rest"]).replace(", the rest", " and the rest")
-    return f"{marks}Δ is from {wording.references(table)}. --details has {more}."
+    origin = f"Δ is from {wording.references(table)}. " if len(table.rows) > 1 else ""
+    return f"{marks}{origin}--details has {more}."

@@ -49,6 +49,13 @@ def test_eight_rows_are_one_table_with_at_most_five_lines_under_it():
     )
 
 
+def test_a_base_alone_has_no_difference_to_explain():
+    many = eight_rows()
+    alone = build_table(replace(many.results, rows=many.results.rows[:1]))
+    assert "Δ is from the base" in render(many, "text", 80, False)
+    assert "Δ" not in render(alone, "text", 80, False)
+
+
 def test_a_wide_terminal_gets_intervals_and_a_narrow_one_keeps_what_was_asked():
     assert render(eight_rows(), "text", 200, False).count("[") == 3 * 7
     assert "third" in render(eight_rows(settle=["third"]), "text", 60, False).split("\n\n")[1]
