@@ -10,8 +10,8 @@ from lightning_modules.errors import InputError
 
 def main() -> None:
     exit_on_signals()
-    for stream in (sys.stdout, sys.stderr) if sys.platform == "win32" else ():
-        # Into a file or a pipe it would write a code page that has no Δ.
+    for stream in (sys.stdout, sys.stderr):
+        # An old locale has no Δ, nor has the code page that Windows gives a file or a pipe.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="")
     # The coordinator's arithmetic is small; its thread pools would only take the workers' cores.

@@ -123,11 +123,14 @@ def read_runs(
     seeds = [key for key in columns if SEED.search(key) and key not in names]
     kept, warnings = _lines_that_are_runs(lines, by, seeds)
     settings = _settings(kept, [*by, *names, *seeds])
-    spelled: dict[tuple[object, ...], tuple[str, ...]] = {}
+    spellings = [tuple(str(line.cells[key]) for key in by) for line in kept]
+    usual: dict[tuple[object, ...], tuple[str, ...]] = {}
+    for written, _ in Counter(spellings).most_common():
+        usual.setdefault(tuple(map(_meaning, written)), written)
     groups: dict[tuple[str, ...], list[_Run]] = defaultdict(list)
-    for line, *scores in zip(kept, *(read_scores(kept, x) for x in names), strict=True):
-        written = tuple(str(line.cells[key]) for key in by)
-        values = spelled.setdefault(tuple(map(_meaning, written)), written)
+    scored = zip(kept, spellings, *(read_scores(kept, x) for x in names), strict=True)
+    for line, written, *scores in scored:
+        values = usual[tuple(map(_meaning, written))]
         if values != written:
             warnings.append(f"'{', '.join(written)}' is taken to be '{', '.join(values)}'.")
         groups[values].append(_run(line, dict(zip(names, scores, strict=True)), seeds, by))

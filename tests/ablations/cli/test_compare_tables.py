@@ -52,6 +52,7 @@ SPELLINGS = {
     "two files joined": PLAIN + PLAIN,
     "a line of means": PLAIN + "sgd,mean,0.9\nAverage,,0.4\nTotal,12,2.5\n",
     "typed by hand": PLAIN.replace("sgd,2", " SGD ,2"),
+    "a slip in the first line": PLAIN.replace("sgd,1", "Sgd.,1"),
     "W&B": WANDB + '"x","crashed","sgd","4","9"\n"y","running","adam","4",""\n',
     "nested JSON": lines('{{"config": {{"optimizer": "{}", "seed": {}}}, "val_loss": {}}}', ""),
     "a JSON list": json.dumps([{"optimizer": x[0], "val_loss": x[2]} for x in RUNS], indent=1),

@@ -11,6 +11,7 @@ import pytest
 
 from ablations.tracking.trackers import Trackers
 from tests.in_process import call
+from tests.support import ABLATE
 
 WINDOWS = """
 import os, signal, sys
@@ -20,14 +21,24 @@ for name in "setitimer ITIMER_REAL SIGALRM SIGKILL SIGUSR2 pthread_sigmask".spli
 for name in "killpg setsid sched_getaffinity".split():
     delattr(os, name)
 import ablations.cli
-# Only for us: libraries would reach for Windows' own modules.
-ablations.cli.sys = type("sys", (), {**vars(sys), "platform": "win32"})
 ablations.cli.main()
 """
 
 
 def test_version():
     assert call("--version").stdout == f"ablate {version('attention-ablations')}\n"
+
+
+def test_a_table_prints_in_an_ascii_locale(tmp_path):
+    (tmp_path / "runs.csv").write_text("row,loss\na,9.1\na,9.2\nλ,1.1\nλ,1.2\n")
+    done = subprocess.run(
+        [*ABLATE, "compare", "runs.csv", "--by", "row", "--metric", "loss"],
+        cwd=tmp_path,
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+        capture_output=True,
+        check=True,
+    )
+    assert "λ" in done.stdout.decode() and "Δ" in done.stdout.decode()
 
 
 @pytest.mark.slow
