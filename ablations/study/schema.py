@@ -19,9 +19,13 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def _unquoted(value: Any) -> Any:
+    is_number = isinstance(value, str) and value.strip().isdecimal() and len(value) < 10
+    return int(value) if is_number else value
+
+
 def _seed_list(value: Any) -> Any:
-    if isinstance(value, str) and value.strip().isdecimal() and len(value) < 10:
-        value = int(value)
+    value = _unquoted(value)
     if isinstance(value, str) and re.fullmatch(r"[\[ ]*(\d{1,10}[, ]+)*\d{0,10}[\] ]*", value):
         value = [int(seed) for seed in re.findall(r"\d+", value)]
     if type(value) is int and 1 <= value <= MAX_SEEDS:
@@ -42,7 +46,7 @@ def _seed_rule(value: Any) -> Any:
         return _seed_list(value)
     if unknown := [key for key in value if key not in Rounds.model_fields]:
         raise ValueError(f"must have min, max and settle, not '{unknown[0]}'")
-    least, most = value.get("min", 3), value.get("max", 20)
+    least, most = _unquoted(value.get("min", 3)), _unquoted(value.get("max", 20))
     if not (type(least) is type(most) is int and 2 <= least <= most <= MAX_SEEDS):
         raise ValueError(f"must go from 2 seeds or more up to {MAX_SEEDS:,} at most, as 3..20 does")
     settle = _listed(value.get("settle") or [])

@@ -86,11 +86,17 @@ def _column(keys: Sequence[tuple[str, ...]], wanted: str | None, place: str) -> 
 def _json_texts(
     path: Path, column: str | None, reading: Reading
 ) -> Iterator[tuple[int, str | None]]:
+    chosen = column
     for number, value in json_values(path, reading):
         if isinstance(value, dict):
             fields = dict(flatten(value))
-            key = list(fields)[_column(list(fields), column, f"{path}:{number}")]
-            value, column = fields[key], ".".join(key)  # every row must have the same
+            key = list(fields)[_column(list(fields), chosen, f"{path}:{number}")]
+            value, chosen = fields[key], ".".join(key)  # every row must have the same
+            if column is None and chosen != "text" and ("text",) in fields:
+                raise InputError(
+                    f"{path}:{number} has a column 'text', but the first row has only "
+                    f"{excerpt(chosen)}. Give every row its text, or name one with data.column."
+                )
         if not isinstance(value, str | None):
             raise InputError(f'{path}:{number}: expected text, as in {{"text": "..."}}.')
         yield number, value

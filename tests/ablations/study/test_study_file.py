@@ -60,6 +60,13 @@ def test_an_ordinary_file_gives_the_same_rows_as_a_clean_one(rows_of, text):
     assert found == expected and found["base"]["train.lr"] == 1e-4
 
 
+@pytest.mark.parametrize("seeds", ["4..9", "{min: 4, max: 9}", "{min: '4', max: '9'}"])
+def test_rounds_however_they_are_written(tmp_path, seeds):
+    (path := tmp_path / "study.yaml").write_text(f"seeds: {seeds}")
+    rounds = load_study(path, Overrides()).file.seeds
+    assert (rounds.min, rounds.max) == (4, 9)
+
+
 def test_words_that_look_like_values_stay_text(rows_of):
     rows = rows_of("data: {languages: [no, on], version: 1.10}\nvariants: {007: {}, 1.50: {}}")
     assert list(rows) == ["base", "007", "1.50"]

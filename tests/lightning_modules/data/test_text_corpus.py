@@ -107,6 +107,7 @@ def test_splits_and_the_column_can_be_named(read):
         ({"train.txt": TEXT, "train.jsonl": JSONL}, "one text twice"),
         ({"a.jsonl": '{"en": "a", "de": "b"}'}, "a.jsonl:1 has no column 'text', only 'en', 'de'"),
         ({"a.jsonl": '{"text": "a"}\n{"url": "b"}'}, "a.jsonl:2 has no column 'text'"),
+        ({"a.jsonl": '{"id": 1}\n{"id": 2, "text": "b"}'}, "the first row has only 'id'"),
         ({"a.jsonl": '{"text": "a"}\n{"text": ["b"]}'}, "a.jsonl:2: expected text"),
         ({"a.jsonl": '{"text": "\\ud83d"}'}, "a.jsonl:1: the text has half a character"),
         ({"a.parquet": pa.table({"text": [1]})}, "holds int64, not text"),
