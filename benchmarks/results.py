@@ -28,19 +28,29 @@ def page_of(title: str) -> Path:
     return FOLDER / f"{re.sub(r'[^a-z0-9]+', '-', title.lower()).strip('-')}.md"
 
 
+def all_rows(table: dict) -> list[dict]:
+    """With `across`, the top-level rows have only the first setting's runs."""
+    named = [
+        row | {"name": f"{setting['name']}: {row['name']}"}
+        for setting in table.get("settings") or []
+        for row in setting["rows"]
+    ]
+    return named or table["rows"]
+
+
 def run_records(table: dict) -> list[dict]:
     return [
         dict(zip(RUN_KEYS, (table["title"], table["split"], row["name"]), strict=False))
         | {key: run[key] for key in ("seed", "id", "status")}
         | {name: f"{x:.6g}" for name, x in run["metrics"].items() if x is not None}
-        for row in table["rows"]
+        for row in all_rows(table)
         for run in row["runs"]
     ]
 
 
 def core_minutes(table: dict) -> float:
     """Runs that share a training count once."""
-    runs = [run for row in table["rows"] for run in row["runs"]]
+    runs = [run for row in all_rows(table) for run in row["runs"]]
     runs.sort(key=lambda run: run["metrics"].get("seconds") or 0)
     longest = {Path(run["folder"]).parent: run["metrics"].get("seconds") or 0 for run in runs}
     return sum(longest.values()) / 60

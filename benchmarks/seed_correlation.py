@@ -59,11 +59,11 @@ def compare_tests(shared: float, seeds: int, generator: np.random.Generator) -> 
 
 
 def main() -> None:
-    generator = np.random.default_rng(0)
     print("| study | metric | rows × seeds | correlation | by chance, 95% |\n|:--|:--|--:|--:|--:|")
     for study, runs in pd.read_csv(RUNS).groupby("study"):
         for metric in ("perplexity", "bleu"):
             if len(scores := by_seed(runs, metric)) >= FEWEST_ROWS:
+                generator = np.random.default_rng(0)  # so that a new study moves no other figure
                 chance = [correlation(generator.permuted(scores, axis=1)) for _ in range(SHUFFLES)]
                 low, high = np.quantile(chance, [0.025, 0.975])
                 shape = " × ".join(map(str, scores.shape))
@@ -71,6 +71,7 @@ def main() -> None:
                 print(f"| {study} | {metric} | {shape} | {found} |")
     print("\n| correlation | seeds | false, ours | false, paired | finds, ours | finds, paired |")
     print("|--:|--:|--:|--:|--:|--:|")
+    generator = np.random.default_rng(0)
     for shared, seeds in product((0, 0.2, 0.4), (3, 8)):
         shares = " | ".join(f"{x:.1%}" for x in compare_tests(shared, seeds, generator))
         print(f"| {shared:g} | {seeds} | {shares} |")

@@ -64,8 +64,10 @@ def test_the_tables_of_results_follow_from_the_runs_beside_them():
     runs = pd.read_csv(results.RUNS)
     assert len(runs) > 0
     for (study, row), scores in runs.groupby(["study", "row"]):
-        panel = results.page_of(study).read_text().split("**perplexity (lower is better")[1]
-        cell = re.search(rf"\n\| {re.escape(row)} \| ([^|]+) \|", panel)[1]
+        setting, name = re.fullmatch(r"(.*: )?(.*)", row).groups("")
+        heading = f"**{setting}perplexity (lower is better"
+        panel = results.page_of(study).read_text().split(heading)[1]
+        cell = re.search(rf"\n\| {re.escape(name)} \| ([^|]+) \|", panel)[1]
         printed = cell.split(" ± ")
         rounding = 0.51 * 10 ** -len(printed[0].partition(".")[2])
         expected = scores.perplexity.agg(["mean", "std"]).dropna().tolist()
