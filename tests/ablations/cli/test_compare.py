@@ -179,16 +179,17 @@ def test_an_experiment_from_plain_mlflow_calls(store, folder):
     assert [row["changes"] for row in rows.values()] == [{}, {"optimizer": "adam"}]
     assert [run["seed"] for run in rows["adam"]["runs"]] == [0, 1, 2]
     assert not warnings
-    assert not list(folder.iterdir())
+    # Before 3.9, MLflow makes an empty mlruns/ wherever it opens a database.
+    assert {*folder.rglob("*")} <= {folder / "mlruns"}
 
 
 def test_every_way_to_name_the_store(store, monkeypatch):
     uri = sqlite_uri(store / "mlflow.db")
-    expected = invoke(*SWEEP, "--store", store).stdout
-    assert invoke(*SWEEP, "--tracking-uri", uri).stdout == expected
     Path("mlruns").symlink_to(store)
-    assert invoke(*SWEEP).stdout == expected
+    expected = invoke(*SWEEP).stdout
     Path("mlruns").unlink()
+    assert invoke(*SWEEP, "--store", store).stdout == expected
+    assert invoke(*SWEEP, "--tracking-uri", uri).stdout == expected
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     assert invoke(*SWEEP).stdout == expected
 
