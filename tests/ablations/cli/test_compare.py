@@ -2,11 +2,13 @@ import json
 import random
 import sqlite3
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 import sacrebleu
 import typer
+from packaging.version import Version
 from typer.testing import CliRunner
 
 from ablations.cli.compare import compare
@@ -180,7 +182,8 @@ def test_an_experiment_from_plain_mlflow_calls(store, folder):
     assert [run["seed"] for run in rows["adam"]["runs"]] == [0, 1, 2]
     assert not warnings
     # Before 3.9, MLflow makes an empty mlruns/ wherever it opens a database.
-    assert {*folder.rglob("*")} <= {folder / "mlruns"}
+    left = [folder / "mlruns"] if Version(version("mlflow")) < Version("3.9") else []
+    assert list(folder.rglob("*")) == left
 
 
 def test_every_way_to_name_the_store(store, monkeypatch):
