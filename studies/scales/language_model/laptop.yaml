@@ -1,4 +1,4 @@
-description: WikiText-2. A run takes about 4 minutes of one core.
+description: WikiText-2. A run takes about 5 minutes of one core.
 base:
   data: {hub: Salesforce/wikitext, config: wikitext-2-v1}
   tokenizer: {vocab_size: 2000}
