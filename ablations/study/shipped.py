@@ -6,7 +6,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # In a checkout they lie beside the package, in a wheel inside it.
 FOLDER = _PACKAGE / "studies" if (_PACKAGE / "studies").is_dir() else _PACKAGE.parent / "studies"
 TEMPLATE = FOLDER / "templates" / "new.yaml"
-SCALES = ("demo", "quick", "laptop", "full", "paper")
+SCALES = ("demo", "quick", "laptop", "converged", "full", "paper")
 
 
 def shipped_studies() -> dict[str, Path]:
