@@ -31,6 +31,7 @@ def run(
     optuna_storage: str | None = None,
     settle: str | Sequence[str] = (),
     budget: str | None = None,
+    without: str | Sequence[str] = (),
 ) -> "Result":
     """Trains what is missing and returns the table, like `ablate run`.
 
@@ -44,7 +45,7 @@ def run(
 
     finished = run_study(
         study,
-        Overrides(scale, data, languages, seeds, set or {}, _names(settle)),
+        Overrides(scale, data, languages, seeds, set or {}, _names(settle), _names(without)),
         Store(store),
         Resources("local", workers, threads, devices),
         Servers.given(tracking_uri, optuna_storage),
@@ -65,13 +66,14 @@ def table(
     store: str | Path = "mlruns",
     split: Literal["valid", "test"] | None = None,
     settle: str | Sequence[str] = (),
+    without: str | Sequence[str] = (),
 ) -> "Result":
     """The table so far, like `ablate table`. Given only a name: the study as it was last run."""
     from ablations.store.store import Store
     from ablations.study.overrides import Overrides
     from ablations.workflows.tabling import find_sheet
 
-    overrides = Overrides(scale, data, languages, seeds, set or {}, _names(settle))
+    overrides = Overrides(scale, data, languages, seeds, set or {}, _names(settle), _names(without))
     return _result(find_sheet(study, overrides, Store(store), split))
 
 

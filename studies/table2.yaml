@@ -8,8 +8,9 @@ variants:
     train: {steps: {times: 3}, average_last: 20, average_every: {times: 0.4}}
   LSTM with additive attention: {model.architecture: lstm}
   gated convolutions: {model.architecture: conv}
+match: {flops: train.steps, rows: [LSTM with additive attention, gated convolutions]}
 tune:
-  rows: [LSTM with additive attention, gated convolutions]
+  rows: [base, LSTM with additive attention, gated convolutions]
   trials: 8
   space: {train.lr_scale: {low: 0.3, high: 8, log: true}}
 split: test
@@ -25,7 +26,8 @@ paper:
 notes:
   - >-
     The paper's figures are for English to German on newstest2014. Beside our LSTM stands its
-    GNMT + RL, and beside our convolutions its ConvS2S. Our two get the base's updates and tokens.
+    GNMT + RL, and beside our convolutions its ConvS2S. Our two get the base's FLOPs, and all three
+    the same search for a rate. big keeps the scale's.
   - >-
     The paper's training FLOPs are time × GPUs × sustained rate, not a count: base 3.3e18, big
     2.3e19, GNMT + RL 2.3e19, ConvS2S 9.6e18, MoE 2.0e19.

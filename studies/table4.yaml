@@ -7,8 +7,16 @@ base:
 variants:
   # A weak model's likeliest output is nearly empty, and a wide beam finds it. This trains nothing.
   greedy search: {decode.beam: 1}
+  # Unaided, the decoder has to count words across BPE pieces, and to balance its brackets.
+  whole words: {tokenizer.source_units: words}
+  tree search: {decode.only_trees: true}
+  whole words, tree search: {tokenizer.source_units: words, decode.only_trees: true}
 scales:
   demo: {decode.extra_length: 50}
+  converged:
+    data.hold_out: 0
+    model: {heads: 4}
+    train: {steps: 12000, batch_tokens: 1536, warmup: 1000}
   paper: {model.d_model: 1024, tokenizer.vocab_size: 16000, data.max_length: 512}
 split: test
 paper:

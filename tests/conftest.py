@@ -10,6 +10,14 @@ os.environ.update(MLFLOW_DISABLE_TELEMETRY="true")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("there is no GPU")
+
+
 @pytest.fixture(autouse=True)
 def subnormal_floats():
     """A test that runs a worker's job here turns them off, and Hypothesis needs them."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ablations.analysis.lengths import LengthBin, length_bins, membership
-from ablations.analysis.resampling import resampled_scores
+from ablations.analysis.resampling import from_condensed, resampled_scores
 from ablations.records.results import Counts, Metric, RowResult, RunResult
 
 SOURCE_WORDS = "source_words"
@@ -70,11 +70,16 @@ def _add(
         into.not_finite += 1
         return
     into.scores.append(score)
-    counts = all_counts.get(metric.name)
-    if metric.from_counts is None or counts is None or len(counts) == 0:
+    counts = all_counts.get(metric.name, np.empty(0))
+    if metric.from_counts is None:
         return
-    into.sentences.add(len(counts))
-    resampled = resampled_scores(counts, metric.from_counts)
+    if len(counts):
+        sentences, resampled = len(counts), resampled_scores(counts, metric.from_counts)
+    elif kept := from_condensed(all_counts, metric.name):
+        sentences, resampled = kept
+    else:
+        return
+    into.sentences.add(sentences)
     if np.isfinite(resampled).all() and (not metric.log or (resampled > 0).all()):
         into.resampled.append(resampled)
     if in_bin is not None and in_bin.shape[1] == len(counts):

@@ -1,6 +1,8 @@
 """Our results against published figures."""
 
+import math
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -35,6 +37,14 @@ def rank_correlation(scores: Sequence[Score]) -> tuple[float | None, int]:
     if len(pairs) < 3 or (pairs == pairs[0]).all(axis=0).any():
         return None, len(pairs)
     return float(np.corrcoef(_ranks(pairs[:, 0]), _ranks(pairs[:, 1]))[0, 1]), len(pairs)
+
+
+def rank_interval(rho: float | None, rows: int) -> tuple[float, float] | None:
+    """95%, by Bonett and Wright (2000): the rows count as a sample of possible changes."""
+    if rho is None or rows <= 3 or math.isclose(abs(rho), 1):
+        return None
+    reach = NormalDist().inv_cdf(0.975) * math.sqrt((1 + rho**2 / 2) / (rows - 3))
+    return math.tanh(math.atanh(rho) - reach), math.tanh(math.atanh(rho) + reach)
 
 
 def _ranks(values: Counts) -> Counts:

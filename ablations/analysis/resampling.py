@@ -1,7 +1,9 @@
 """Resamples of a test set's sentences, the same for every run."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,9 @@ RESAMPLES = 1000
 SEED = 0
 BLOCK = 100
 MOST_SENTENCES_AS_FLOATS = 10_000
+_CONDENSED = "resampled."
+_MOST_SENTENCES = 1_000_000
+"""An export can name any number, and each sentence costs a kilobyte."""
 
 
 def resampled_scores(counts: Counts, from_counts: Callable[[Counts], Counts]) -> Counts:
@@ -19,6 +24,32 @@ def resampled_scores(counts: Counts, from_counts: Callable[[Counts], Counts]) ->
     sums = np.concatenate([block @ counts for block in _times_drawn(len(counts))])
     with np.errstate(all="ignore"):
         return np.asarray(from_counts(sums), dtype=np.float64)
+
+
+def condensed(
+    counts: Mapping[str, Counts], from_counts: Mapping[str, Callable[[Counts], Counts]]
+) -> dict[str, NDArray[Any]]:
+    """A run's scores on the resamples: all that a verdict needs, in a small part of the space."""
+    kept: dict[str, NDArray[Any]] = {x: y for x, y in counts.items() if x.startswith(_CONDENSED)}
+    for name in sorted(counts.keys() & from_counts.keys()):
+        if sentences := len(counts[name]):
+            scores = resampled_scores(counts[name], from_counts[name])
+            kept[f"{_CONDENSED}{name}"] = scores.astype(np.float32)
+            kept[f"{_CONDENSED}{name}.draws"] = np.array([sentences, _checksum(sentences)])
+    return kept
+
+
+def from_condensed(counts: Mapping[str, Counts], metric: str) -> tuple[int, Counts] | None:
+    """The number of sentences and the scores; but never scores on other resamples than today's."""
+    if (draws := counts.get(f"{_CONDENSED}{metric}.draws")) is None:
+        return None
+    sentences, checksum = map(int, draws)
+    is_paired = 0 < sentences <= _MOST_SENTENCES and checksum == _checksum(sentences)
+    return (sentences, counts[f"{_CONDENSED}{metric}"].astype(np.float64)) if is_paired else None
+
+
+def _checksum(sentences: int) -> int:
+    return zlib.crc32(_times_drawn(sentences)[-1][-1].astype("<u2").tobytes())
 
 
 @lru_cache(maxsize=2)

@@ -55,6 +55,10 @@ class Column:
     def name(self) -> str:
         return self.metric.name
 
+    @property
+    def rank_interval(self) -> tuple[float, float] | None:
+        return published.rank_interval(self.rank_correlation, self.ranked_rows)
+
 
 @dataclass(frozen=True)
 class Table:

@@ -10,7 +10,6 @@ from typer import Argument, Option
 from ablations.cli import options
 from ablations.cli.output import say, width
 from ablations.study.overrides import Overrides
-from lightning_modules.errors import InputError
 
 
 @options.with_overrides
@@ -45,22 +44,17 @@ def export(
     weights: Annotated[
         bool, Option("--weights", help="Also the weights, and unfinished runs' checkpoints.")
     ] = False,
+    scores_only: Annotated[
+        bool, Option("--scores-only", help="Just what the table and the curves need.")
+    ] = False,
 ) -> None:
     """Pack a study, its code and its runs into one file, for `ablate import`."""
-    from ablations.planning.repairs import defects
-    from ablations.store.archive.packing import pack
     from ablations.store.store import Store
-    from ablations.workflows.finding import find_plan, stored_plans
+    from ablations.workflows.exporting import export_study
     from lightning_modules.data.readers.records import counted
 
-    opened = Store(store)
-    if not (plans := stored_plans(study, opened)):
-        raise InputError(f"{study} has no runs in {store} to export.")
-    plan = find_plan(study, overrides, opened) if overrides else plans[0]
-    for defect in defects(opened, plan, weights):
-        if defect.is_damage:
-            raise InputError(f"{defect.says}. `ablate run` makes it again; export after that.")
-    runs = counted(pack(opened, plan, output, weights), "finished run")
+    plan, finished = export_study(study, overrides, Store(store), output, weights, scores_only)
+    runs = counted(finished, "finished run")
     say(f"Wrote {output}: {plan.title}, {runs}, {output.stat().st_size / 1e6:,.1f} MB.")
 
 

@@ -69,11 +69,13 @@ def _overrides(
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the base; repeatable.")
     ] = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="VARIANT", help="Leave this row out; repeatable.")
+    ] = None,
 ) -> Overrides:
     count = int(seeds) if seeds and re.fullmatch(r"-?\d{1,30}", seeds) else seeds
-    return Overrides(
-        scale, data, languages, count, parse_assignments(assignments or []), names(settle)
-    )
+    settings = parse_assignments(assignments or [])
+    return Overrides(scale, data, languages, count, settings, names(settle), tuple(without or ()))
 
 
 def names(given: list[str] | None) -> tuple[str, ...]:

@@ -26,6 +26,12 @@ def run(
     workers: options.Workers = None,
     threads: options.Threads = 1,
     devices: Annotated[int, Option(metavar="N", help="Spread each run over N GPUs.")] = 1,
+    capture: Annotated[
+        bool, Option("--capture", help="GPU: replay updates as CUDA graphs. Not yet tried on one.")
+    ] = False,
+    together: Annotated[
+        int | None, Option(metavar="N", help="Runs in one worker. Default: 1; with --capture, 32.")
+    ] = None,
     engine: Annotated[
         Literal["local", "ray", "slurm"], Option(case_sensitive=False, help="Where runs train.")
     ] = "local",
@@ -59,12 +65,13 @@ def run(
     from ablations.workflows.running import run_study
 
     servers = Servers.given(tracking_uri, optuna_storage)
+    cluster = gpus, address, partition, time, sbatch
     try:
         finished = run_study(
             study,
             overrides,
             Store(store),
-            Resources(engine, workers, threads, devices, gpus, address, partition, time, sbatch),
+            Resources(engine, workers, threads, devices, *cluster, capture, together),
             servers,
             retrain,
             retrain_shared,

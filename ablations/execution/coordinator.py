@@ -89,7 +89,8 @@ class Coordinator:
                 else:
                     self._settle(job, outcome, engine.slots)
             needed = len(self._open) - len(self._spare)
-            if self._finished > before and needed < engine.slots + len(elsewhere):
+            seats = engine.slots * self._resources.runs_per_worker
+            if self._finished > before and needed < seats + len(elsewhere):
                 self._submit(replan())
             if self._budget.is_spent and self._may_stop():
                 self.stopped = len(self._open) > len(self._spare)
@@ -159,6 +160,8 @@ class Coordinator:
                 runs=runs,
                 threads=self._resources.threads,
                 devices=self._resources.devices,
+                together=self._resources.runs_per_worker,
+                capture=self._resources.capture,
             )
             for runs in by_training.values()
         ]
@@ -186,7 +189,7 @@ class Coordinator:
 
     def _settle(self, job: Job, outcome: Outcome, slots: int) -> None:
         for note in outcome.notes:
-            self._progress.say(f"Warning: {note}")
+            self._progress.say_once(f"Warning: {note}")
         for _, run in job.runs:
             entry, folder = self._open.pop(run.id), self._store.folder(run)
             self._spare.discard(run.id)

@@ -6,6 +6,9 @@ from typing import Literal, Protocol
 from ablations.records.plan import Record, Run, Setup
 from ablations.tasks.contract import Config, Finding
 
+OUT_OF_MEMORY = "out of memory"
+"""Starts the cause of such a failure."""
+
 
 class Job(Record):
     """One training, and each evaluation of it that is missing."""
@@ -16,6 +19,11 @@ class Job(Record):
     runs: list[tuple[Setup, Run]]
     threads: int = 1
     devices: int = 1
+    together: int = 1
+    """The most jobs that its worker may hold, this one included."""
+    capture: bool = False
+    needs_gpu: bool = False
+    """It was given one by a scheduler, so it must not train on a CPU instead."""
     probe: bool = False
     """Time a few steps instead, and write nothing."""
     cache: str | None = None
@@ -50,7 +58,7 @@ class Outcome(Record):
 
 class Engine(Protocol):
     slots: int
-    """How many jobs run at once, as far as is known."""
+    """How many workers there are, as far as is known."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
         """To be started in this order."""

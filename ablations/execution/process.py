@@ -1,19 +1,22 @@
 """A worker process, as seen from outside. Every engine runs its jobs in these."""
 
 import contextlib
+import itertools
 import os
 import select
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ablations.execution.jobs import Check, Job, Outcome
 from lightning_modules.errors import InputError
 
 SECONDS_TO_CHECKPOINT = 25
 """Within the 30 s that Slurm and most clouds leave between SIGTERM and SIGKILL."""
+_GPU_QUEUES = {"CUDA_DEVICE_MAX_CONNECTIONS": "32"}
+"""With the default of 8, the streams of runs that share a worker would wait for each other."""
 
 
 def require_posix() -> None:
@@ -41,14 +44,17 @@ class WorkerProcess:
     def __init__(self, threads: int, environment: Mapping[str, str] = {}) -> None:
         require_posix()
         pools = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-        self.job: Job | None = None
+        self.jobs: dict[int, Job] = {}
+        """Those that have not ended, by the number that their outcome will have."""
+        self.has_shared = False
+        self._numbers, self._unfinished = itertools.count(), b""
         self._start_up_log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "ablations.execution.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._start_up_log,
-            env={**os.environ, **dict.fromkeys(pools, str(threads)), **environment},
+            env={**_GPU_QUEUES, **os.environ, **dict.fromkeys(pools, str(threads)), **environment},
         )
 
     @property
@@ -65,28 +71,35 @@ class WorkerProcess:
 
     def start(self, job: Job | Check) -> None:
         assert self._process.stdin is not None
-        self.job = job if isinstance(job, Job) else None
+        number = next(self._numbers)
+        if isinstance(job, Job):
+            self.jobs[number] = job
+            self.has_shared |= job.together > 1
         with contextlib.suppress(BrokenPipeError):  # `poll` reports the death
-            self._process.stdin.write(job.model_dump_json().encode() + b"\n")
+            self._process.stdin.write(b"%d %s\n" % (number, job.model_dump_json().encode()))
             self._process.stdin.flush()
 
-    def poll(self, timeout: float = 0) -> Outcome | None:
-        """How the job ended, if it has."""
-        assert self._process.stdout is not None
-        readable = select.select([self], [], [], timeout)[0]
-        if not readable and self.is_alive:
-            return None
-        line = self._process.stdout.readline() if readable else b""
-        self.job = None
-        if line.endswith(b"\n"):
-            return Outcome.model_validate_json(line)
-        return Outcome(status="failed", cause=self._cause_of_death())
+    def poll(self) -> list[tuple[Job, Outcome]]:
+        """The jobs that have ended."""
+        return [(self.jobs.pop(n), outcome) for n, outcome in self._read(0, self.jobs).items()]
 
     def run(self, job: Job | Check) -> Outcome:
+        """In a worker that holds no other job."""
         self.start(job)
-        while (outcome := self.poll(1)) is None:
+        while not (ended := self._read(1, [0])):
             pass
-        return outcome
+        self.jobs.clear()
+        return ended.popitem()[1]
+
+    def _read(self, timeout: float, awaited: Iterable[int]) -> dict[int, Outcome]:
+        readable = select.select([self], [], [], timeout)[0]
+        if not readable and self.is_alive:
+            return {}
+        if not (received := os.read(self.fileno(), 1 << 20) if readable else b""):
+            return dict.fromkeys(awaited, Outcome(status="failed", cause=self._cause_of_death()))
+        *lines, self._unfinished = (self._unfinished + received).split(b"\n")
+        numbered = (line.split(b" ", 1) for line in lines)
+        return {int(number): Outcome.model_validate_json(text) for number, text in numbered}
 
     def ask_to_stop(self) -> None:
         """A training saves a checkpoint after its current step."""

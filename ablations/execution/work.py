@@ -4,6 +4,7 @@ import contextlib
 import errno
 import math
 import os
+import platform
 import sys
 import time
 import traceback
@@ -13,14 +14,14 @@ from pathlib import Path
 import psutil
 from filelock import Timeout
 
-from ablations.execution.jobs import Check, Job, Outcome
+from ablations.execution.jobs import OUT_OF_MEMORY, Check, Job, Outcome
 from ablations.execution.ranks import is_follower, other_ranks
 from ablations.store.files import remove_unfinished, write_json
 from ablations.store.folders import RunFolder, RunRecord, SplitResult, TrainingFolder, checksums
 from ablations.store.store import Store
-from ablations.tasks import Task, task_named, task_of
+from ablations.tasks import Task, task_named, task_of, turns
 from ablations.tasks.contract import Evaluation, Work
-from lightning_modules.errors import describe_exception
+from lightning_modules.errors import InputError, describe_exception
 
 
 def run_job(job: Job) -> Outcome:
@@ -30,8 +31,11 @@ def run_job(job: Job) -> Outcome:
             os.chdir(job.directory)
         store, task = Store(job.store), task_of(job.runs[0][0])
         task.start_worker(job.threads)
-        started, cache = time.monotonic(), Path(job.cache or store.cache)
-        runs = [Work(*run, cache, job.threads, job.devices, notes.append) for run in job.runs]
+        if job.needs_gpu and (problem := task.gpu_problem()):
+            raise InputError(f"it was given a GPU on {platform.node()}, but {problem}")
+        started, cache = turns.clock(), Path(job.cache or store.cache)
+        how = (cache, job.threads, job.devices, notes.append, job.capture)
+        runs = [Work(setup, run, *how) for setup, run in job.runs]
         folder = store.folder(runs[0].run).training
         if job.probe:
             return _probe(task, runs[0])
@@ -53,7 +57,12 @@ def run_job(job: Job) -> Outcome:
             lock.release()
     except Exception as error:
         return Outcome(status="failed", cause=_cause(error, job), notes=notes)
-    return Outcome(status="done", notes=notes, seconds=time.monotonic() - started)
+    return Outcome(status="done", notes=notes, seconds=turns.clock() - started)
+
+
+def tidy_after(job: Job) -> None:
+    """In a worker that goes on with other jobs. Raises if it is unfit to."""
+    task_of(job.runs[0][0]).tidy()
 
 
 def run_check(check: Check) -> Outcome:
@@ -74,8 +83,8 @@ def _cause(error: Exception, job: Job) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
         return f"cannot write to the store {job.store}: {error.strerror}"
     cause = describe_exception(error)
-    exhausted = "MemoryError" in type(error).__name__ or "can't allocate" in cause
-    return f"out of memory: {cause}" if exhausted else cause
+    signs = ("MemoryError", "can't allocate", OUT_OF_MEMORY, "ALLOC_FAILED")
+    return f"{OUT_OF_MEMORY}: {cause}" if any(sign in cause for sign in signs) else cause
 
 
 @contextlib.contextmanager
@@ -126,7 +135,7 @@ def _lacks_files(folder: TrainingFolder) -> bool:
 
 
 def _evaluate(task: Task, work: Work, folder: RunFolder) -> RunRecord:
-    started, trained = time.perf_counter(), folder.training.trained()
+    started, trained = turns.clock(), folder.training.trained()
     finished = trained is not None and trained.status == "finished"
     evaluations = task.evaluate(work, folder.training) if finished else {}
     record = RunRecord.model_validate(
@@ -142,7 +151,7 @@ def _evaluate(task: Task, work: Work, folder: RunFolder) -> RunRecord:
             folder.write_counts(split, scored.counts)
     update = {
         "splits": {split: SplitResult(**vars(scored)) for split, scored in evaluations.items()},
-        "seconds": record.seconds + time.perf_counter() - started,
+        "seconds": record.seconds + turns.clock() - started,
         "files": checksums(path for split in evaluations for path in folder.files(split)),
     }
     return record.model_copy(update=update)

@@ -10,6 +10,7 @@ from ablations.store.store import Store
 from ablations.study.changes import Setting, blaming, layered
 from ablations.study.loading import Study
 from ablations.study.rows import Row, base_of
+from ablations.study.schema import Match
 from lightning_modules.errors import InputError
 
 CLOSE_ENOUGH = 0.005
@@ -22,11 +23,14 @@ _WIDEST_GAP = 256
 
 def matched_rows(study: Study, rows: Sequence[Row], store: Store, folder: Path | None) -> list[Row]:
     """`folder` caches the data. Without one, sizes are counted without the data."""
-    wanted = study.file.match.model_dump(exclude_none=True) if study.file.match else {}
-    for quantity, key in wanted.items():
-        _require_solvable(study, rows, quantity, key)
+    match = study.file.match or Match()
+    for name in match.rows:
+        require_known(study, "row", name, [row.own_name for row in rows], "match", "rows")
+    for quantity, key in match.keys.items():
+        covered = [row for row in rows if row.own_name == "base" or match.covers(row.own_name)]
+        _require_solvable(study, covered, quantity, key)
         matcher = _Matcher(study, quantity, key, store, folder)
-        rows = [matcher.match(row, base_of(rows, row)) for row in rows]
+        rows = [matcher.match(x, base_of(rows, x)) if match.covers(x.own_name) else x for x in rows]
     return list(rows)
 
 
@@ -99,7 +103,9 @@ class _Matcher:
         target = self._targets[base.name]
         miss = cache(lambda value: self._size(self._with(row, value)) / target - 1)
         best = closest_to_zero(miss, row.config[self._key], partial(self._accepted_near, row))
-        if abs(miss(best)) > TOO_FAR:
+        # A trial of a few updates cannot come closer than half of one.
+        is_trial = self._key == "train.steps" and base.config[self._key] * TOO_FAR < 1
+        if abs(miss(best)) > TOO_FAR and not is_trial:
             raise InputError(
                 f"{self._place}: no {self._key} gives the row '{row.name}' the base's "
                 f"{self._quantity}; the nearest, {best}, gives {1 + miss(best):.2f} times as many."

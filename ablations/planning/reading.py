@@ -11,7 +11,10 @@ from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
 from ablations.store.store import Store
 from ablations.tasks import task_of
 from ablations.tasks.contract import FinishedRow
+from ablations.tasks.environment import SHARED
 from lightning_modules.errors import InputError
+
+_TIMED = ("seconds", "tokens_per_second")
 
 
 def curves(folder: TrainingFolder) -> list[Point]:
@@ -21,7 +24,10 @@ def curves(folder: TrainingFolder) -> list[Point]:
 def split_metrics(record: RunRecord, split: str) -> dict[str, float]:
     if split not in record.splits:
         return {}
-    return {**record.splits[split].metrics, **record.costs, "seconds": record.seconds}
+    metrics = {**record.splits[split].metrics, **record.costs, "seconds": record.seconds}
+    if SHARED.items() <= record.environment.items():  # its time says nothing about its row
+        return {name: x for name, x in metrics.items() if name not in _TIMED}
+    return metrics
 
 
 def _run_result(
@@ -149,6 +155,7 @@ def read_setting(
         signatures=signatures,
         grid=plan.grid,
         notes=notes,
+        pointer=plan.pointer,
         warnings=warnings,
         examples=task.examples,
         looks=plan.looks,

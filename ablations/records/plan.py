@@ -142,6 +142,10 @@ class Plan(Record):
     settle: list[str] = []
     match: dict[str, str] = {}
     """For `parameters` or `flops`, the key that was solved for."""
+    matched_rows: list[str] = []
+    """Empty if it was solved for in all."""
+    pointer: str = ""
+    """To the scale that suits a comparison with the paper."""
     declared: Rule | None = None
     """The rule under which the first results were seen."""
     ahead: list[tuple[str, Run]] = []

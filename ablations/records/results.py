@@ -108,6 +108,8 @@ class StudyResults:
     """Each axis's key and values."""
     notes: Sequence[str] = ()
     """Sentences that belong under the table, such as how the scale departs from the paper."""
+    pointer: str = ""
+    """To the scale that suits a comparison with the paper."""
     warnings: Sequence[str] = ()
     claims: Sequence[ClaimResult] = ()
     command: str = ""

@@ -45,6 +45,7 @@ def brief(table: Table, fits: Callable[[Panel], bool]) -> tuple[list[Panel], lis
     scorecard = list(claim_panels(table))[:1]
     left_out = [column.metric.label for column in judged if column not in columns]
     notes = [*essentials(table, columns), next_step(table), _legend(table, left_out, legend)]
+    notes += [table.results.pointer, " ".join(wording.against_paper(table, columns))]
     panels = scorecard if scorecard and len(table.rows) == 1 else [panel, *scorecard]
     return panels, [printable(note) for note in notes if note]
 

@@ -151,6 +151,7 @@ def _column(column: Column) -> dict[str, Any]:
         "sentences": column.sentences,
         "detectable": column.detectable,
         "rank_correlation": column.rank_correlation,
+        "rank_interval": column.rank_interval,
     }
 
 

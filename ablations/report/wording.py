@@ -78,9 +78,10 @@ def signatures(table: Table) -> list[str]:
 
 def notes(table: Table) -> list[str]:
     """Everything that belongs under the table, but for the method and the signatures."""
-    found = [*caveats(table), *_sensitivity(table), *_against_paper(table)]
+    found = [*caveats(table), *_sensitivity(table), *against_paper(table, judged_columns(table))]
     found += [*_remarks(table), *failures(table)]
-    return [printable(note) for note in (*found, *table.results.notes)]
+    own = (*table.results.notes, table.results.pointer)
+    return [printable(note) for note in (*found, *own) if note]
 
 
 def caveats(table: Table) -> Iterator[str]:
@@ -185,20 +186,20 @@ def _sensitivity(table: Table) -> Iterator[str]:
         yield "Time and memory depend on the machine and its load."
 
 
-def _against_paper(table: Table) -> Iterator[str]:
-    for column in judged_columns(table):
-        agreements = Counter(score.agreement for score in _scores(table, column) if score.agreement)
-        if not agreements:
+def against_paper(table: Table, columns: Sequence[Column]) -> Iterator[str]:
+    for column in columns:
+        found = Counter(score.agreement for score in _scores(table, column) if score.agreement)
+        if not found:
             continue
-        counts = (
-            f"{agreements['agrees']} in agreement, {agreements['disagrees']} in disagreement, "
-            f"{agreements['unsettled']} unsettled"
-        )
-        rho = column.rank_correlation
-        ranks = (
-            "" if rho is None else f"; rank correlation {rho:.2f} over {column.ranked_rows} rows"
-        )
-        yield f"{column.metric.label} against the paper's directions: {counts}{ranks}."
+        sides = {"agree": found["agrees"], "disagree": found["disagrees"]}
+        agree, disagree = (f"{n} {verb}{'s' * (n == 1)}" for verb, n in sides.items())
+        ranks = ""
+        if column.rank_correlation is not None:
+            ranks = f"; rank correlation {column.rank_correlation:.2f}"
+        if interval := column.rank_interval:
+            ranks += " [{:.2f}, {:.2f}]".format(*interval)
+        counts = f"{agree}, {disagree}, {found['unsettled']} open"
+        yield f"{column.metric.label} against the paper: {counts}{ranks}."
 
 
 def _remarks(table: Table) -> Iterator[str]:

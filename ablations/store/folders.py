@@ -227,8 +227,12 @@ class RunFolder:
             return {}
 
     def write_counts(self, split: str, counts: Mapping[str, Counts]) -> None:
-        import numpy as np
+        write_bytes(self.files(split)[1], counts_as_bytes(counts))
 
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, **counts)  # type: ignore[arg-type]
-        write_bytes(self.files(split)[1], buffer.getbuffer())
+
+def counts_as_bytes(counts: Mapping[str, Counts]) -> bytes:
+    import numpy as np
+
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **counts)  # type: ignore[arg-type]
+    return buffer.getvalue()

@@ -20,6 +20,7 @@ from ablations.study.changes import (
     values,
 )
 from ablations.study.document import Document, read_document
+from ablations.study.leaving_out import require_variants, without_variants
 from ablations.study.overrides import Overrides
 from ablations.study.schema import Rounds, Scale, StudyFile, validate_study
 from ablations.study.shipped import SCALES, scale_file, shipped_studies
@@ -41,10 +42,19 @@ class Study:
     """In rounds, all that a row may get."""
     rounds: Rounds | None
     base: Layer
+    left_out: Sequence[str] = ()
+    """The variants that --without has taken from `file`."""
 
     @property
     def first_seeds(self) -> Sequence[int]:
         return self.seeds[: self.rounds.min] if self.rounds else self.seeds
+
+    @property
+    def pointer(self) -> str:
+        is_shipped_table = self.file.paper and self.path in shipped_studies().values()
+        if not (self.scale and is_shipped_table and self.base["train.steps"].preset):
+            return ""
+        return read_scale(self.scale, "", self.task.presets or ".")[0].beside_the_paper
 
     def with_layer(self, layer: Layer) -> "Study":
         concrete = multiplied(layer, lambda: self.resolve(self.base))
@@ -97,6 +107,10 @@ def load_study(
     )
     if other := file.by_languages.get(pair.lower().replace(",", "-")):
         _, document, file = read_study(other, path.parent)
+    if not file.include:
+        require_variants(overrides.without, file.variants)
+    left_out = [name for name in file.variants if name in overrides.without]
+    file = without_variants(file, left_out)
     own = flatten(document, ("data",), file.data, "data.")
     add_once(own, flatten(document, ("base",), file.base))
     task, scale, base = _task(document, file), None, {}
@@ -127,6 +141,7 @@ def load_study(
         seeds=list(range(1, seeds.max + 1)) if isinstance(seeds, Rounds) else seeds,
         rounds=seeds if isinstance(seeds, Rounds) else None,
         base=base,
+        left_out=left_out,
     )
     for layer in (anchored(own, path.parent), anchored(at_scale, path.parent), _given(overrides)):
         loaded = loaded.with_layer(layer)
@@ -144,7 +159,10 @@ def load_included(study: Study, outline: bool = False) -> dict[str, Study]:
     included = {}
     for name in study.file.include:
         try:
-            included[name] = load_study(name, overrides, study.path.parent, outline)
+            variants = read_study(name, study.path.parent)[2].variants
+            without = tuple(x for x in overrides.without if x in variants)
+            narrowed = replace(overrides, without=without)
+            included[name] = load_study(name, narrowed, study.path.parent, outline)
         except InputError as error:
             raise InputError(f"{study.document.place('include')}: {error}") from None
         if included[name].file.include or included[name].file.computed:
@@ -152,6 +170,9 @@ def load_included(study: Study, outline: bool = False) -> dict[str, Study]:
             raise InputError(
                 f"{place}: an included study must train its own rows, and include none."
             )
+    if included:
+        studies = (study, *included.values())
+        require_variants(overrides.without, [x for own in studies for x in own.left_out])
     return included
 
 

@@ -19,6 +19,7 @@ class Overrides:
     seeds: int | str | Sequence[int] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     settle: Sequence[str] = ()
+    without: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return self != Overrides()
@@ -33,6 +34,7 @@ class Overrides:
         )
         flags = [part for key, x in named.items() if x is not None for part in (f"--{key}", str(x))]
         flags += [part for metric in self.settle for part in ("--settle", metric)]
+        flags += [part for variant in self.without for part in ("--without", variant)]
         for key, value in self.settings.items():
             flags += ["--set", f"{key}={_flag_value(value, key)}"]
         return flags

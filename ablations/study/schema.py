@@ -87,6 +87,15 @@ class Match(Settings):
     """The key, such as `model.d_ff`, that gives each row as many parameters as the base."""
     flops: str | None = None
     """The key, such as `train.steps`, that gives each row the base's compute."""
+    rows: Names = []
+    """Match only these rows."""
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True, exclude={"rows"})
+
+    def covers(self, row: str) -> bool:
+        return not self.rows or row in self.rows
 
 
 class Range(Settings):
@@ -243,6 +252,8 @@ class StudyFile(Settings):
 
 class Scale(Settings):
     description: str
+    beside_the_paper: str = ""
+    """Printed under a shipped table that has the paper's figures."""
     base: dict[str, Any]
 
 

@@ -30,6 +30,7 @@ class Work:
     threads: int = 1
     devices: int = 1
     warn: Callable[[str], None] = print
+    capture: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Estimate:
     evaluation_seconds: float
     parameters: int
     gpu_memory: int = 0
+    bf16_gain: float = 1.0
+    """How many times as fast it would train in bf16, if that is not what it does."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,8 @@ class Task(ABC):
     file_keys: Sequence[str] = ()
     """The keys of a study file that are its own. All but `metrics` become settings."""
     spreads_over_devices = False
+    takes_turns = False
+    """Whether its runs can share a worker: see `turns`."""
     examples = "examples"
     """What its splits are made of, and its verdicts resample."""
     resumes = False
@@ -198,6 +203,13 @@ class Task(ABC):
 
     def start_worker(self, threads: int) -> None:  # noqa: B027
         """What no run's timing should include."""
+
+    def gpu_problem(self) -> str | None:
+        """In a worker: why its runs would not use a GPU."""
+        return None
+
+    def tidy(self) -> None:  # noqa: B027
+        """Frees what an ended run held, for those that share its worker."""
 
     def probe(self, run: Work) -> Estimate | None:
         return None

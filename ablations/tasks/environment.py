@@ -5,6 +5,8 @@ from pathlib import Path
 
 RENDEZVOUS = "ABLATE_RENDEZVOUS"
 """Names the file at which the ranks of one run meet."""
+SHARED = {"worker": "shared"}
+"""In the environment of a run that took turns with others. Its time is then an equal share."""
 
 
 def processor() -> str:
@@ -18,7 +20,7 @@ def processor() -> str:
 
 def joined(earlier: dict[str, str], now: dict[str, str]) -> dict[str, str]:
     """Of a training that was resumed in another environment."""
-    return {
+    return earlier | {
         key: " + ".join(dict.fromkeys([*earlier.get(key, value).split(" + "), value]))
         for key, value in now.items()
     }

@@ -36,6 +36,8 @@ from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
 
 _REPORT_SECONDS = 10
+_WORTH_BF16 = 1.15
+"""A smaller gain is within a probe's noise."""
 
 
 def _plan_if_data(
@@ -123,7 +125,7 @@ def estimate(
             needs = needs_of([*work, *possible], probes, slots)
             needs["seconds_at_most"] = needs["seconds"] + start_up + _REPORT_SECONDS
             needs["seconds"] = needs_of(work, probes, slots)["seconds"] + start_up + _REPORT_SECONDS
-            notes[:0] = _outlook(needs, store, bool(plan.tune))
+            notes[:0] = [*_outlook(needs, store, bool(plan.tune)), *_on_bf16(work, probes)]
 
     data = to_dict(build_table(results))
     records = [
@@ -202,6 +204,20 @@ def _outlook(needs: dict[str, Any], store: Store, is_tuned: bool) -> list[str]:
     if needs["memory_bytes"] > (memory := psutil.virtual_memory().total):
         notes.append(f"This machine has only {_bytes(memory)} of memory: use fewer --workers.")
     return notes
+
+
+def _on_bf16(work: Sequence[Work], probes: dict[str, Measured]) -> list[str]:
+    faster = {
+        row: x | {"training_seconds": x["training_seconds"] / (x["bf16_gain"] or 1)}
+        for row, x in probes.items()
+    }
+    now, then = (sum(piece.seconds(x[piece.row]) for piece in work) for x in (probes, faster))
+    if now <= _WORTH_BF16 * then:
+        return []
+    return [
+        f"With --set train.precision=bf16, this processor would be {now / then:.1f} times as fast. "
+        "Those are other runs, so finished ones would be trained again."
+    ]
 
 
 def combine(own: Sheet, included: Sequence[Sheet]) -> Sheet:

@@ -75,7 +75,8 @@ def _rows(plan: Plan) -> Iterator[str]:
         yield f"We compare it with {counted(len(rows), 'variant')}{which}."
     for quantity, key in plan.match.items():
         what = quantity.replace("flops", "training FLOPs")
-        yield f"In each variant, {key} was set to match the base's {what}."
+        where = listed([f"'{name}'" for name in plan.matched_rows] or ["each variant"])
+        yield f"In {where}, {key} was set to match the base's {what}."
 
 
 def _tuning(plan: Plan) -> Iterator[str]:

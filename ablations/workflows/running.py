@@ -70,6 +70,11 @@ def run_study(
         return Finished(sheet)
     if resources.devices > 1 and not study.task.spreads_over_devices:
         raise InputError(f"--devices would multiply your {study.task.name}'s batch size.")
+    if (resources.capture or resources.runs_per_worker > 1) and not study.task.takes_turns:
+        raise InputError(
+            f"--capture and --together are for our models. To put several runs of your "
+            f"{study.task.name} on one GPU, raise --workers."
+        )
     expand_rows(study)  # a faulty file creates no store
     store.create()
     with Progress() as progress:
@@ -77,6 +82,8 @@ def run_study(
         planners = [*own.included.values(), own]
         for metric in metrics:
             require_metric("--metric", metric, own.first.metrics)
+        if resources.runs_per_worker > 1 and own.first.tune and own.first.objective.cost:
+            raise InputError("Runs that share a worker have no times to tune. Pass --together 1.")
         for planner in planners:
             require_ready(planner, store, progress.say_once)
         trackers = Trackers(store, servers, lambda text: progress.say(f"Warning: {text}"), tabulate)

@@ -53,6 +53,10 @@ class DataConfig(SourceConfig):
     """Moves this many training pairs, chosen by their content, into the validation split."""
     max_length: Whole = Field(default=256, ge=1)
     """Training pairs with more pieces on either side are dropped. Evaluation keeps every pair."""
+    lowercase: bool = False
+    """Lowercases both sides of every split, and what `translate` reads. So BLEU ignores case."""
+    moses: bool = False
+    """Likewise, unifies punctuation and splits it from words as Moses does. Outputs stay split."""
 
     @field_validator("languages", mode="before")
     @classmethod
@@ -72,6 +76,8 @@ class TextConfig(SourceConfig):
 class TokenizerConfig(Settings):
     vocab_size: Whole = Field(default=37_000, ge=270, le=1_000_000)
     """Pieces in the BPE vocabulary that both languages share, at most; 260 are reserved."""
+    source_units: Annotated[Literal["pieces", "words"], AnyCase] = "pieces"
+    """With `words` the encoder reads one token a word; for a rare word, its last piece."""
 
 
 class TextTokenizerConfig(Settings):

@@ -1,6 +1,7 @@
 """A corpus as clean pairs, read once and cached under the hash of its files' content."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +10,11 @@ from lightning_modules.data.cache import Manifest, cached_folder, content_hashes
 from lightning_modules.data.cleaning import clean_records
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.origin import Origin, locate
-from lightning_modules.data.readers.records import UNNAMED, counted
+from lightning_modules.data.preprocessing import preprocessor
+from lightning_modules.data.readers.records import UNNAMED, Part, Reading, counted
+from lightning_modules.data.readers.treebank import TREE_LANGUAGES
 from lightning_modules.data.splits import hold_out, read_split, write_split
-from lightning_modules.errors import InputError
+from lightning_modules.errors import InputError, SettingError
 
 if TYPE_CHECKING:
     import datasets
@@ -61,9 +64,13 @@ def prepare_corpus(config: DataConfig, cache: Path) -> Corpus:
     reading = origin.reading
     key = [READER_VERSION, origin.name, reading.languages, reading.notes, layout, content]
     key += [config.hold_out, config.encoding]
+    if edits := [name for name in ("lowercase", "moses") if getattr(config, name)]:
+        if reading.languages == TREE_LANGUAGES:
+            raise SettingError(f"data.{edits[0]} is for text, not for trees.", f"data.{edits[0]}")
+        key += edits
 
     def write(folder: Path) -> Manifest:
-        manifest = _write(origin, folder, config.hold_out)
+        manifest = _write(origin, folder, config)
         if content_hashes(origin.files) != content:
             raise InputError(f"The files of {origin.name} changed while they were read.")
         return manifest
@@ -84,12 +91,21 @@ def open_corpus(folder: Path) -> Corpus:
     )
 
 
-def _write(origin: Origin, folder: Path, held: int) -> Manifest:
-    reading, written = origin.reading, {}
+def _pairs(
+    parts: Sequence[Part], reading: Reading, config: DataConfig
+) -> Iterator[tuple[str, str]]:
+    edit = functools.cache(functools.partial(preprocessor, config))
+    for part in parts:
+        for _, source, target in clean_records(part, reading):
+            languages = reading.languages or UNNAMED  # a reader may find them in the file
+            yield edit(languages[0])(source), edit(languages[1])(target)
+
+
+def _write(origin: Origin, folder: Path, config: DataConfig) -> Manifest:
+    reading, written, held = origin.reading, {}, config.hold_out
     for split in ("train", "valid", "test"):
         if parts := [part for part in origin.parts if part.split == split]:
-            pairs = (record[1:] for part in parts for record in clean_records(part, reading))
-            written[split] = write_split(folder / f"{split}.arrow", pairs)
+            written[split] = write_split(folder / f"{split}.arrow", _pairs(parts, reading, config))
     if held or "valid" not in written:
         before = written["train"].size
         written |= hold_out(folder / "train.arrow", folder / "valid.arrow", held)

@@ -1,8 +1,9 @@
 """One BPE vocabulary for both languages, which round-trips any text."""
 
 import io
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import sentencepiece
@@ -61,6 +62,22 @@ class Tokenizer:
     def encode(self, lines: Sequence[str], threads: int = 1) -> list[list[int]]:
         encoded: list[list[int]] = self._processor.encode(list(lines), num_threads=threads)
         return encoded
+
+    def encode_words(self, lines: Sequence[str], threads: int = 1) -> list[list[int]]:
+        """One id for each word: its last piece, which is all of a common word."""
+        words = [line.split() for line in lines]
+        distinct = list(set(itertools.chain.from_iterable(words)))
+        encoded = zip(distinct, self.encode(distinct, threads), strict=True)
+        last = {word: ids[-1] if ids else UNKNOWN for word, ids in encoded}
+        return [[last[word] for word in line] for line in words]
+
+    def source_encoder(self, units: str) -> Callable[..., list[list[int]]]:
+        return self.encode_words if units == "words" else self.encode
+
+    def whole_words(self) -> dict[str, int]:
+        """The pieces that start a word, each under that word."""
+        pieces = enumerate(self.pieces(range(len(self))))
+        return {piece[1:]: n for n, piece in pieces if piece.startswith("▁")}
 
     def decode(self, ids: Sequence[int]) -> str:
         # Byte pieces can spell a line break, which would shift every later line of a file.

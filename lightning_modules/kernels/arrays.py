@@ -10,7 +10,7 @@ Array = NDArray[Any]
 
 
 def suits_kernels(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return tensor.is_cpu and tensor.dtype == torch.float32
 
 
 def as_array(tensor: Tensor) -> Array:

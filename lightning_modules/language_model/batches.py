@@ -25,6 +25,9 @@ class Windows(NamedTuple):
     def to(self, device: torch.device) -> "Windows":
         return Windows(*(moved(x, device) for x in self))
 
+    def padded(self, most_tokens: int) -> "Windows":
+        return self
+
 
 def shuffled(place: int, count: int, seed: int) -> int:
     """The entry at `place` of a random order of range(count), which is never held in memory.

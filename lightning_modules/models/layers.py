@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar, cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightning_modules.kernels import bf16
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.dropout import dropout
 from lightning_modules.models.config import ModelConfig
@@ -31,6 +33,10 @@ class Linear(nn.Linear):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
+    def forward(self, input: Tensor) -> Tensor:
+        linear = bf16.linear if bf16.is_asked_for(input) else F.linear
+        return linear(input, self.weight, self.bias)
+
 
 class Embedding(nn.Embedding):
     """Stored with SD width^-0.5 and read times √width (paper §3.4)."""
@@ -39,9 +45,11 @@ class Embedding(nn.Embedding):
         nn.init.normal_(self.weight, std=self.embedding_dim**-0.5)
 
     def forward(self, input: Tensor) -> Tensor:
-        # index_select, because its backward pass is several times faster on a CPU
-        rows = self.weight.index_select(0, input.flatten()).view(*input.shape, self.embedding_dim)
-        return torch.mul(rows, self.embedding_dim**0.5)
+        # The backward pass of index_select is several times faster on a CPU; on a GPU it sums in
+        # another order each time.
+        flat, table = input.flatten(), self.weight
+        rows = table.index_select(0, flat) if table.is_cpu else F.embedding(flat, table)
+        return torch.mul(rows.view(*input.shape, self.embedding_dim), self.embedding_dim**0.5)
 
 
 class Dropout(nn.Dropout):

@@ -4,6 +4,8 @@ The encoder's first layer reads in both directions. The decoder's first layer as
 attention, so the layers above get their context without a loop over steps in Python.
 """
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -23,7 +25,9 @@ class Recurrence(nn.LSTM):
         before = (
             None if held is None else (held[None, :, 0].contiguous(), held[None, :, 1].contiguous())
         )
-        output, after = self.forward(x, before)
+        # Asked for bf16, autocast gives cuDNN's LSTM fp16, whose gradients need a loss scale.
+        with nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False):
+            output, after = self.forward(x.to(self.get_parameter("weight_ih_l0").dtype), before)
         if cache is not None:
             cache.per_hypothesis[name] = torch.cat(after).transpose(0, 1)
         return output

@@ -4,7 +4,8 @@ One Lightning batch is one whole update, which may take several forward passes. 
 dropout masks are functions of the step, so a checkpoint needs no scheduler or random state.
 """
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic
 
 import torch
@@ -15,9 +16,11 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils import clip_grad_norm_, get_total_norm
 
 from lightning_modules.models.parts import M
+from lightning_modules.training.capture import Replays, Uncapturable
 from lightning_modules.training.config import TrainConfig
+from lightning_modules.training.graphs import Graphs
 from lightning_modules.training.optimizers import build_optimizer
-from lightning_modules.training.updates import B, Update
+from lightning_modules.training.updates import B, Update, seed_dropout
 
 
 class Learner(LightningModule, Generic[M, B]):
@@ -31,6 +34,8 @@ class Learner(LightningModule, Generic[M, B]):
         self._unclipped_norm: Tensor | None = None
         self._averaged_steps = recipe.averaged_steps()
         self._weight_sums: dict[str, Tensor] = {}
+        self._capture: tuple[Graphs, Callable[[str], None]] | None = None
+        self._replays: Replays[B] | None = None
 
     def summed_loss(self, batch: B) -> Tensor:
         raise NotImplementedError
@@ -41,25 +46,23 @@ class Learner(LightningModule, Generic[M, B]):
         self._rate_shares = [group["lr"] / self.recipe.lr for group in optimizer.param_groups]
         return optimizer
 
-    def transfer_batch_to_device(
-        self, batch: Any, device: torch.device, dataloader_idx: int
-    ) -> Any:
-        return Update([part.to(device) for part in batch.batches], batch.tokens, batch.seed)
+    @contextmanager
+    def capturing(self, graphs: Graphs, warn: Callable[[str], None]) -> Iterator[None]:
+        """Around a fit, whose updates are then replayed if the model allows it."""
+        self._capture = graphs, warn
+        try:
+            yield
+        finally:
+            self._stop_capturing()
 
     def training_step(self, update: Update[B]) -> Tensor:
         """Returns the smoothed loss per token, averaged over the processes' shares."""
         optimizer, step = self.optimizers(), self.global_step + 1
         assert isinstance(optimizer, LightningOptimizer)
-        optimizer.zero_grad()
-        self._seed_dropout(update.seed)
-        # DDP averages the processes' gradients, and each of ours is only a share of the mean.
-        weight = self.trainer.world_size / update.tokens
-        total = torch.zeros((), device=self.device)
-        for batch in update.batches:
-            with self._gradient_exchange(batch is update.batches[-1]):
-                loss = weight * self.summed_loss(batch)
-                self.manual_backward(loss)
-            total += loss.detach()
+        total = self._replay(update, optimizer.optimizer)
+        if total is None:
+            optimizer.zero_grad()
+            total = self._accumulate(update)
         if self.recipe.clip_norm is not None:
             self._unclipped_norm = clip_grad_norm_(
                 self.parameters(), self.recipe.clip_norm, foreach=True
@@ -101,10 +104,34 @@ class Learner(LightningModule, Generic[M, B]):
     def on_train_start(self) -> None:
         self._weight_sums = {name: x.to(self.device) for name, x in self._weight_sums.items()}
 
-    def _seed_dropout(self, seed: int) -> None:
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+    def _accumulate(self, update: Update[B]) -> Tensor:
+        seed_dropout(update.seed, self.device)
+        # DDP averages the processes' gradients, and each of ours is only a share of the mean.
+        weight = self.trainer.world_size / update.tokens
+        total = torch.zeros((), device=self.device)
+        for batch in update.batches:
+            with self._gradient_exchange(batch is update.batches[-1]):
+                loss = weight * self.summed_loss(batch.to(self.device))
+                self.manual_backward(loss)
+            total += loss.detach()
+        return total
+
+    def _replay(self, update: Update[B], optimizer: torch.optim.Optimizer) -> Tensor | None:
+        if self._capture is None:
+            return None
+        graphs, warn = self._capture
+        self._replays = self._replays or Replays(self.model, self.summed_loss, optimizer, graphs)
+        try:
+            return self._replays.accumulate(update, self.recipe.batch_tokens)
+        except Uncapturable as cause:
+            warn(str(cause))
+            self._stop_capturing()
+            return None
+
+    def _stop_capturing(self) -> None:
+        if self._replays:
+            self._replays.close()
+        self._capture = self._replays = None
 
     def _gradient_exchange(self, wanted: bool) -> AbstractContextManager[Any]:
         wrapper = self.trainer.model

@@ -6,13 +6,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from lightning_modules.kernels import bf16
 from lightning_modules.kernels.arrays import as_array, suits_kernels
 from lightning_modules.kernels.softmax import cross_entropy_in_place, row_losses
+
+IGNORED = -100
+"""PyTorch's label for a place that does not count. Our CPU kernel takes none."""
 
 
 def rows_per_chunk(vocab_size: int) -> int:
     """Few enough for the logits to stay in a CPU's cache, enough for efficient products."""
     return max(256, 2**20 // vocab_size)
+
+
+def _chunks(hidden: Tensor, weight: Tensor) -> list[slice]:
+    size = rows_per_chunk(len(weight))
+    return [slice(start, start + size) for start in range(0, len(hidden), size)]
 
 
 class _ProjectedLoss(torch.autograd.Function):
@@ -23,9 +32,8 @@ class _ProjectedLoss(torch.autograd.Function):
         ctx: Any, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
     ) -> Tensor:
         d_hidden, d_weight = torch.empty(hidden.shape), torch.zeros_like(weight)
-        loss, size = 0.0, rows_per_chunk(len(weight))
-        for start in range(0, len(hidden), size):
-            rows = slice(start, start + size)
+        loss = 0.0
+        for rows in _chunks(hidden, weight):
             logits = hidden[rows] @ weight.T
             loss += cross_entropy_in_place(as_array(logits), as_array(labels[rows]), smoothing)
             torch.mm(logits, weight, out=d_hidden[rows])
@@ -39,11 +47,30 @@ class _ProjectedLoss(torch.autograd.Function):
         return d_hidden * d_outputs[0], d_weight * d_outputs[0], None, None
 
 
+class _ProjectedLossInBf16(_ProjectedLoss):
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
+    ) -> Tensor:
+        d_hidden, d_weight = torch.empty(hidden.shape), torch.zeros_like(weight)
+        loss, matrix = 0.0, weight.bfloat16()
+        for rows in _chunks(hidden, weight):
+            inputs, count = bf16.narrowed(hidden[rows]), len(labels[rows])
+            narrow = bf16.product(inputs, matrix.T)
+            logits = narrow[:count].float()
+            loss += cross_entropy_in_place(as_array(logits), as_array(labels[rows]), smoothing)
+            narrow[:count] = logits
+            d_hidden[rows] = bf16.product(narrow, matrix)[:count]
+            d_weight += bf16.product(narrow.T, inputs)
+        ctx.save_for_backward(d_hidden, d_weight)
+        return torch.tensor(loss)
+
+
 def smoothed_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """Summed over [tokens, d_model] and [tokens]. Smoothing spreads over the whole vocabulary."""
     if suits_kernels(hidden):
-        arguments = (hidden, weight, labels, float(smoothing))
-        loss: Tensor = _ProjectedLoss.apply(*arguments)  # type: ignore[no-untyped-call]
+        fused = _ProjectedLossInBf16 if bf16.is_asked_for(hidden) else _ProjectedLoss
+        loss: Tensor = fused.apply(hidden, weight, labels, float(smoothing))  # type: ignore[no-untyped-call]
         return loss
     return F.cross_entropy(hidden @ weight.T, labels, reduction="sum", label_smoothing=smoothing)
 
@@ -61,5 +88,5 @@ def fused_token_losses(hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor
         return token_losses(hidden, weight, labels)
     losses, size = torch.empty(len(hidden)), rows_per_chunk(len(weight))
     for x, y, out in zip(hidden.split(size), labels.split(size), losses.split(size), strict=True):
-        row_losses(as_array(x @ weight.T), as_array(y), out.numpy())
+        row_losses(as_array((x @ weight.T).float()), as_array(y), out.numpy())
     return losses

@@ -24,3 +24,6 @@ class UpdateStream(LightningDataModule):
 
     def train_dataloader(self) -> Iterable[Update[Any]]:
         return self
+
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+        return batch  # a pass moves its own part, padded or not

@@ -5,15 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from lightning_modules.pieces import END, PAD, START
 from lightning_modules.seeds import derive_seed
+from lightning_modules.training.loss import IGNORED
 from lightning_modules.training.updates import Update, moved
 from lightning_modules.translation.encoded import EncodedPairs, Sentence
 
 Indices = NDArray[np.int64]
+
+_SHORTEST_PADDED = 16
 
 
 class Batch(NamedTuple):
@@ -28,6 +32,23 @@ class Batch(NamedTuple):
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(moved(x, device) for x in self))
+
+    def padded(self, most_tokens: int) -> "Batch":
+        (count, read), written = self.source.shape, self.target.shape[1]
+        rows, length = _rung(count), _rung(max(read, written, _SHORTEST_PADDED))
+        source, target = torch.full((2, rows, length), PAD).unbind()
+        # An added row is an empty sentence: attention over no key at all would be NaN.
+        source[:, 0], target[:, 0] = END, START
+        source[:count, :read], target[:count, :written] = self.source, self.target
+        spare = (0, min(rows * length, most_tokens) - len(self.places))
+        places = self.places // written * length + self.places % written
+        return Batch(source, target, F.pad(places, spare), F.pad(self.labels, spare, value=IGNORED))
+
+
+def _rung(size: int) -> int:
+    """The next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
+    step = 1 << max(0, size.bit_length() - 2)
+    return size + -size % step
 
 
 def pad(sentences: Sequence[Sentence]) -> Tensor:

@@ -26,6 +26,10 @@ class DecodeConfig(Settings):
     """Hypotheses kept for each sentence; 1 is greedy."""
     alpha: Real = Field(default=0.6, ge=0, le=10)
     """A finished hypothesis's log-probability is divided by ((5 + length) / 6)^alpha."""
+    length_offset: Whole = Field(default=5, ge=0, le=10_000)
+    """The 5 in that formula, whose 6 is one more. 0 with `alpha` 1 divides by the length."""
+    only_trees: bool = False
+    """In parsing, the search can write nothing but a tree over the sentence's words."""
     extra_length: Whole = Field(default=50, ge=0, le=10_000)
     """An output has at most this many pieces more than its input."""
     bleu_tokenizer: Annotated[BleuTokenizer, AnyCase] | None = None

@@ -36,6 +36,7 @@ class TranslationData(UpdateStream):
         self, corpus: Corpus, encoded: EncodedCorpus, config: TranslatorConfig, seed: int
     ) -> None:
         self.corpus, self.encoded = corpus, encoded
+        self._encode_sources = encoded.tokenizer.source_encoder(config.tokenizer.source_units)
         train = config.train
         self.updates = Updates(
             encoded.train,
@@ -55,7 +56,10 @@ class TranslationData(UpdateStream):
     def _encode(self, pairs: list[tuple[str, str]]) -> EvaluationSplit:
         texts, references = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         encode, to_text = self.encoded.tokenizer.encode, target_form(self.corpus.languages).to_text
-        sources, targets = encode(texts), encode([to_text(line) for line in references])
+        sources, targets = (
+            self._encode_sources(texts),
+            encode([to_text(line) for line in references]),
+        )
         lengths = np.array([max(map(len, pair)) + 1 for pair in zip(sources, targets, strict=True)])
         batches = [
             (group, make_batch([sources[i] for i in group], [targets[i] for i in group]))

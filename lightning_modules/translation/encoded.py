@@ -52,10 +52,13 @@ class EncodedCorpus:
     """Of each piece among the training targets, the end token included."""
 
 
-def encode_corpus(corpus: Corpus, vocab_size: int, cache: Path) -> EncodedCorpus:
+def encode_corpus(
+    corpus: Corpus, vocab_size: int, cache: Path, source_units: str = "pieces"
+) -> EncodedCorpus:
     key = repr(
         (corpus.digests["train"], target_form(corpus.languages).name, vocab_size, MATHS_VERSION)
     )
+    key += "" if source_units == "pieces" else source_units
     folder = cache / hashlib.sha256(key.encode()).hexdigest()[:16]
     try:
         return _open(folder)
@@ -69,7 +72,7 @@ def encode_corpus(corpus: Corpus, vocab_size: int, cache: Path) -> EncodedCorpus
         for leftover in (unfinished, folder):
             shutil.rmtree(leftover, ignore_errors=True)
         unfinished.mkdir()
-        _write(corpus, vocab_size, unfinished)
+        _write(corpus, vocab_size, source_units, unfinished)
         unfinished.rename(folder)
     return _open(folder)
 
@@ -102,16 +105,17 @@ def _sample(corpus: Corpus) -> Iterable[str]:
         yield from itertools.islice(lines, 0, None, stride)
 
 
-def _write(corpus: Corpus, vocab_size: int, folder: Path) -> None:
+def _write(corpus: Corpus, vocab_size: int, source_units: str, folder: Path) -> None:
     tokenizer = Tokenizer(learn_tokenizer(_sample(corpus), vocab_size))
     (folder / "tokenizer.model").write_bytes(tokenizer.model)
     frequencies = np.zeros(len(tokenizer), np.int64)
     frequencies[END] = corpus.sizes["train"]
     for side in _SIDES:
+        encode = tokenizer.source_encoder(source_units) if side == "source" else tokenizer.encode
         lengths = []
         with (folder / f"{side}.ids").open("wb") as file:
             for lines in _chunks(corpus, side):
-                sentences = tokenizer.encode(lines, threads=min(16, os.cpu_count() or 1))
+                sentences = encode(lines, threads=min(16, os.cpu_count() or 1))
                 ids = np.fromiter(itertools.chain.from_iterable(sentences), np.int32)
                 file.write(ids.tobytes())
                 lengths.append(np.fromiter(map(len, sentences), np.int64))

@@ -1,7 +1,9 @@
 """Scoring a model on an evaluation split."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +16,8 @@ from lightning_modules.pieces import END, PAD
 from lightning_modules.training.loss import token_losses
 from lightning_modules.translation.config import DecodeConfig
 from lightning_modules.translation.datamodule import EvaluationSplit, TranslationData
-from lightning_modules.translation.search import search
-from lightning_modules.translation.targets import target_form
+from lightning_modules.translation.search import search, trees_over
+from lightning_modules.translation.targets import count_outputs, target_form
 from lightning_modules.translation.translator import decoder_outputs
 
 
@@ -70,12 +72,27 @@ def _frequency_perplexity(data: TranslationData, split: EvaluationSplit) -> floa
     return float(np.exp(-np.log(smoothed[pieces] / smoothed.sum()).mean()))
 
 
-def evaluate(model: Architecture, data: TranslationData, name: str, decode: DecodeConfig) -> Scores:
+def evaluate(
+    model: Architecture,
+    data: TranslationData,
+    name: str,
+    decode: DecodeConfig,
+    aside: Callable[..., Any] = operator.call,
+) -> Scores:
+    """`aside` makes the call that counts the outputs' matches, which needs no GPU."""
     split, form = data.split(name), target_form(data.corpus.languages)
+    tokenizer = data.encoded.tokenizer
+    trees = trees_over(split.source_texts, tokenizer, decode)
     with evaluating(model):
-        texts = [data.encoded.tokenizer.decode(ids) for ids in search(model, split.sources, decode)]
-    scorer = form.scorer(split.references, decode.bleu_tokenizer or "13a")
-    counts = {"perplexity": likelihood_counts(model, split), **scorer.count(texts)}
+        texts = [tokenizer.decode(ids) for ids in search(model, split.sources, decode, trees)]
+    matches, signatures = aside(
+        count_outputs,
+        data.corpus.languages,
+        split.references,
+        texts,
+        decode.bleu_tokenizer or "13a",
+    )
+    counts = {"perplexity": likelihood_counts(model, split), **matches}
     with np.errstate(over="ignore"):
         metrics = {key: float(FROM_COUNTS[key](value.sum(0))) for key, value in counts.items()}
     words = np.array([[len(text.split())] for text in split.source_texts], dtype=np.float64)
@@ -83,6 +100,6 @@ def evaluate(model: Architecture, data: TranslationData, name: str, decode: Deco
         metrics,
         counts | {"source_words": words},
         [form.from_text(*pair) for pair in zip(texts, split.source_texts, strict=True)],
-        scorer.signatures(),
+        signatures,
         {"perplexity": _frequency_perplexity(data, split)},
     )

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from lightning_modules.data.tokenizer import Tokenizer
 from lightning_modules.kernels.arrays import as_array, suits_kernels
 from lightning_modules.kernels.softmax import most_likely
 from lightning_modules.models.architecture import Architecture
@@ -19,14 +21,15 @@ from lightning_modules.training.loss import rows_per_chunk
 from lightning_modules.translation.batches import group_by_length, pad
 from lightning_modules.translation.config import DecodeConfig
 from lightning_modules.translation.encoded import Sentence
+from lightning_modules.translation.parsing.grammar import OpenBrackets, Trees
 
 _TOKENS_PER_BATCH = 16_384
 """Source tokens times the beam."""
 
 
-def length_penalty(length: Tensor, alpha: float) -> Tensor:
+def length_penalty(length: Tensor, config: DecodeConfig) -> Tensor:
     """`length` counts the end token."""
-    return torch.pow((5 + length) / 6, alpha)
+    return torch.pow((config.length_offset + length) / (config.length_offset + 1), config.alpha)
 
 
 def _continuations(hidden: Tensor, weight: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -41,17 +44,19 @@ def _continuations(hidden: Tensor, weight: Tensor, count: int) -> tuple[Tensor, 
     size = rows_per_chunk(len(weight))
     for start in range(0, len(hidden), size):
         rows = slice(start, start + size)
-        most_likely(as_array(hidden[rows] @ weight.T), END, *(x[rows] for x in results))
+        most_likely(as_array((hidden[rows] @ weight.T).float()), END, *(x[rows] for x in results))
     return best - log_sums[:, None], pieces, hidden @ weight[END] - log_sums
 
 
 @torch.inference_mode()
-def beam_search(model: Architecture, source: Tensor, config: DecodeConfig) -> list[list[int]]:
+def beam_search(
+    model: Architecture, source: Tensor, config: DecodeConfig, brackets: OpenBrackets | None = None
+) -> list[list[int]]:
     """Padded sources with their end tokens, [sentences, length] -> outputs without theirs."""
     real, weight, device = source != PAD, model.output_weight, source.device
     state = model.start(model.encode(source, real), real)
     limits = real.sum(1) + config.extra_length  # both lengths count the end token
-    outputs: list[list[int]] = [[] for _ in source]
+    outputs = source.new_full((len(source), source.shape[1] + config.extra_length), PAD)
     live = torch.arange(len(source), device=device)
     best = torch.full((len(source),), -torch.inf, device=device)
     scores = torch.zeros(len(source), 1, device=device)
@@ -61,47 +66,69 @@ def beam_search(model: Architecture, source: Tensor, config: DecodeConfig) -> li
     while len(live):
         sentences, width, length = prefixes.shape
         hidden = model.step(prefixes[:, :, -1], state).flatten(0, 1)
-        gains, pieces, end_gains = _continuations(hidden, weight, count)
-        gains, pieces = gains.view(sentences, width, count), pieces.view(sentences, width, count)
-        if (at_limit := limits <= length).any():
-            gains[at_limit], pieces[at_limit] = -torch.inf, END
-            gains[at_limit, :, 0] = end_gains.view(sentences, width)[at_limit]
+        gains, pieces, end_gains = _continuations(hidden, weight, 1 if brackets else count)
+        if brackets:
+            room = (limits - length).repeat_interleave(width)
+            gains, pieces = brackets.continuations(hidden, weight, end_gains, room)
+        gains, pieces = gains.view(sentences, width, -1), pieces.view(sentences, width, -1)
+        at_limit = (limits <= length)[:, None, None]
+        only_the_end = F.pad(
+            end_gains.view(-1, width, 1), (0, gains.shape[2] - 1), value=-torch.inf
+        )
+        gains, pieces = only_the_end.where(at_limit, gains), pieces.masked_fill(at_limit, END)
         candidates = (scores[:, :, None] + gains).flatten(1)
-        scores, chosen = candidates.topk(min(config.beam, width * count))
-        pieces = pieces.flatten(1).gather(1, chosen)
-        parents = chosen // count + width * torch.arange(sentences, device=device)[:, None]
+        scores, chosen = candidates.topk(min(config.beam, candidates.shape[1]))
+        pieces, rows = pieces.flatten(1).gather(1, chosen), torch.arange(sentences, device=device)
+        parents = chosen // gains.shape[2] + width * rows[:, None]
         prefixes = torch.cat([prefixes.flatten(0, 1)[parents], pieces[:, :, None]], dim=2)
 
         ended = pieces == END
-        penalty = length_penalty(torch.tensor(length), config.alpha)
+        penalty = length_penalty(torch.tensor(length), config)
         finished, which = (scores / penalty).masked_fill(~ended, -torch.inf).max(1)
-        improved = finished > best
-        winners = prefixes[improved, which[improved], 1:-1]
-        for sentence, winner in zip(live[improved].tolist(), winners.tolist(), strict=True):
-            outputs[sentence] = winner
+        # A later winner is longer, so it covers the one before it.
+        written = outputs[:, : length - 1]
+        winners = prefixes[rows, which, 1 : 1 + written.shape[1]]
+        written[live] = winners.where((finished > best)[:, None], written[live])
         best = torch.maximum(best, finished)
         scores = scores.masked_fill(ended, -torch.inf)
 
-        hopeful = scores.amax(1) / length_penalty(limits, config.alpha) > best
-        if hopeful.all():
-            state.advance(parents.flatten())
-        else:
-            kept = hopeful.nonzero()[:, 0]
-            live, best, scores, prefixes, limits = (
-                x[kept] for x in (live, best, scores, prefixes, limits)
-            )
-            state.advance(parents[kept].flatten(), kept)
-    return outputs
+        kept = None
+        if length % _steps_between_reads(device) == 0:
+            hopeful = scores.amax(1) / length_penalty(limits, config) > best
+            if not hopeful.all():
+                kept = hopeful.nonzero()[:, 0]
+                live, best, scores, prefixes, limits, parents = (
+                    x[kept] for x in (live, best, scores, prefixes, limits, parents)
+                )
+        state.advance(parents.flatten(), kept)
+        if brackets:
+            brackets.advance(parents.flatten(), prefixes[:, :, -1].flatten())
+    return [[piece for piece in output if piece != PAD] for output in outputs.tolist()]
+
+
+def _steps_between_reads(device: torch.device) -> int:
+    """To drop the sentences that are done, the host has to wait for a GPU."""
+    return 1 if device.type == "cpu" else 8
+
+
+def trees_over(texts: Sequence[str], tokenizer: Tokenizer, config: DecodeConfig) -> Trees | None:
+    return Trees(tokenizer, [len(text.split()) for text in texts]) if config.only_trees else None
 
 
 def search(
-    model: Architecture, sources: Sequence[Sentence], config: DecodeConfig
+    model: Architecture,
+    sources: Sequence[Sentence],
+    config: DecodeConfig,
+    trees: Trees | None = None,
 ) -> list[list[int]]:
-    """The best output for each source, in their order."""
+    """The best output for each source, in their order; with `trees`, the best of those."""
     outputs: list[list[int]] = [[] for _ in sources]
     lengths = np.array([len(source) + 1 for source in sources])
-    for group in group_by_length(lengths, _TOKENS_PER_BATCH // config.beam):
+    # A GPU takes a narrow model's larger batch in the same time.
+    times = 1 if model.device.type == "cpu" else max(1, 512 // model.output_weight.shape[1])
+    for group in group_by_length(lengths, times * _TOKENS_PER_BATCH // config.beam):
         batch = pad([sources[index] for index in group]).to(model.device)
-        for index, output in zip(group, beam_search(model, batch, config), strict=True):
+        brackets = trees.start(group.tolist(), model.device) if trees else None
+        for index, output in zip(group, beam_search(model, batch, config, brackets), strict=True):
             outputs[index] = output
     return outputs

@@ -39,3 +39,11 @@ TREE = TargetForm(
 
 def target_form(languages: Sequence[str]) -> TargetForm:
     return TREE if tuple(languages) == TREE_LANGUAGES else TEXT
+
+
+def count_outputs(
+    languages: Sequence[str], references: Sequence[str], outputs: Sequence[str], tokenize: str
+) -> tuple[Mapping[str, Counts], Mapping[str, str]]:
+    """Each metric's counts, and its signature."""
+    scorer = target_form(languages).scorer(references, tokenize)
+    return scorer.count(outputs), scorer.signatures()

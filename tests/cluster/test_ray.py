@@ -159,9 +159,10 @@ def test_a_ray_of_our_own_listens_on_loopback_alone(tmp_path):
         "link set out up",
     ):
         subprocess.run(["ip", *command.split()], check=True)
-    study, store = write_study(tmp_path), tmp_path / "store"
+    study, store = write_study(tmp_path, seeds=2), tmp_path / "store"
+    as_one_group = ["--engine", "ray", "--workers", "1", "--together", "2"]
     run = subprocess.Popen(
-        [*ABLATE, "run", study, "--store", store, "--engine", "ray", "--format", "json"],
+        [*ABLATE, "run", study, "--store", store, *as_one_group, "--format", "json"],
         stdout=subprocess.PIPE,
         text=True,
     )

@@ -61,7 +61,7 @@ def start_slurm(folder):
 
 
 @pytest.mark.skipif(not shutil.which("slurmctld"), reason="Slurm is not installed")
-def test_an_array_outlives_its_coordinator_is_requeued_and_is_submitted_once(tmp_path):
+def test_a_group_outlives_its_coordinator_is_requeued_and_is_submitted_once(tmp_path):
     start_slurm(tmp_path / "s")
     study, store = write_study(tmp_path, {"train.steps": 900}, seeds=2), tmp_path / "store"
     flags = [
@@ -71,6 +71,8 @@ def test_an_array_outlives_its_coordinator_is_requeued_and_is_submitted_once(tmp
         "slurm",
         "--workers",
         "1",
+        "--together",
+        "2",
         "--time",
         "30",
         "--format",
@@ -83,14 +85,14 @@ def test_an_array_outlives_its_coordinator_is_requeued_and_is_submitted_once(tmp
     )
     assert any("Submitted 2" in line for line in first.stderr)
     first.kill()
-    wait_for(lambda: list(store.glob("runs/*/history.json")))
+    wait_for(lambda: len(list(store.glob("runs/*/history.json"))) == 2)
     [running] = ask("squeue", "-h", "-t", "running", "-o", "%i")
     # What Slurm sends shortly before the time limit.
     subprocess.run(["scancel", "--signal=USR2", running], check=True)
 
     done = ablate("run", study, *flags)
     assert "holds 2 of the runs already" in done.stderr and "Submitted" not in done.stderr
-    assert sum("Resuming" in log.read_text() for log in store.glob("runs/*/log.txt")) == 1
+    assert sum("Resuming" in log.read_text() for log in store.glob("runs/*/log.txt")) == 2
     local = Store(tmp_path / "local")
     assert scores(json.loads(done.stdout)) == scores(
         to_dict(tabulate(local, train_here(study, local)))

@@ -9,7 +9,9 @@ from lightning_modules.models.config import ModelConfig
 from lightning_modules.pieces import END
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.config import DecodeConfig
-from lightning_modules.translation.search import search
+from lightning_modules.translation.parsing.grammar import Trees
+from lightning_modules.translation.parsing.sequences import rebuild
+from lightning_modules.translation.search import length_penalty, search
 from lightning_modules.translation.translator import decoder_outputs
 
 WORDS = (4, 5, 6)
@@ -29,13 +31,15 @@ def log_probabilities(model, source, output):
     return (decoder_outputs(model, batch) @ model.output_weight.T).log_softmax(-1), batch.labels
 
 
-def brute_force(model, source, config):
-    def score(output):
-        table, labels = log_probabilities(model, source, output)
-        return table.gather(1, labels[:, None]).sum() / ((5 + len(labels)) / 6) ** config.alpha
+def score(model, source, output, config):
+    table, labels = log_probabilities(model, source, output)
+    return table.gather(1, labels[:, None]).sum() / ((5 + len(labels)) / 6) ** config.alpha
 
+
+def brute_force(model, source, config):
     lengths = range(len(source) + config.extra_length + 1)
-    return max((list(x) for n in lengths for x in itertools.product(WORDS, repeat=n)), key=score)
+    outputs = (list(x) for n in lengths for x in itertools.product(WORDS, repeat=n))
+    return max(outputs, key=lambda output: score(model, source, output, config))
 
 
 @pytest.mark.parametrize("alpha", [0, 0.6, 4])
@@ -84,3 +88,69 @@ def test_neither_batch_nor_cache_nor_kernels_change_the_output(architecture, see
     uncached.embeddings = model.embeddings
     assert search(uncached, SOURCES, config) == together
     assert search(model.double(), SOURCES, config) == together
+
+
+def test_with_no_offset_and_alpha_one_the_score_is_the_mean_log_probability():
+    config = DecodeConfig(alpha=1, length_offset=0)
+    assert length_penalty(torch.tensor([1, 7]), config).tolist() == [1, 7]
+
+
+def test_reading_back_rarely_as_on_a_gpu_changes_nothing(monkeypatch):
+    models, config = [model_for(seed) for seed in range(4)], DecodeConfig(beam=3, extra_length=4)
+    expected = [search(model, SOURCES, config) for model in models]
+    monkeypatch.setattr("lightning_modules.translation.search._steps_between_reads", lambda _: 8)
+    assert [search(model, SOURCES, config) for model in models] == expected
+
+
+class Labels:
+    """A tokenizer of `S`, `NP`, their closings, `w`, and `VP`, which nothing closes."""
+
+    words = ("S", "s", "NP", "np", "w", "VP")
+
+    def __len__(self):
+        return END + 1 + len(self.words)
+
+    def whole_words(self):
+        return {word: n for n, word in enumerate(self.words, END + 1)}
+
+    def text(self, ids):
+        return " ".join(self.words[n - END - 1] for n in ids)
+
+
+def parser_for(seed):
+    shape = ModelConfig(layers=1, d_model=8, d_ff=8, heads=2, tie_embeddings=False)
+    return build_model(shape, len(Labels()), seed).eval()
+
+
+def test_a_wide_search_of_trees_finds_the_best_that_needs_no_repair():
+    labels, config = Labels(), DecodeConfig(beam=300, alpha=3, extra_length=4)
+    sources, sizes = [[4, 5], [6]], set()
+    usable = range(END + 1, len(labels) - 1)
+    trees = [
+        [
+            list(ids)
+            for n in range(len(source) + 5)
+            for ids in itertools.product(usable, repeat=n)
+            if ids.count(usable[-1]) == len(source)
+            and not rebuild(labels.text(ids), ["x"] * len(source))[1]
+        ]
+        for source in sources
+    ]
+    for model in map(parser_for, range(3)):
+        expected = [
+            max(own, key=lambda x: score(model, source, x, config))
+            for source, own in zip(sources, trees, strict=True)
+        ]
+        assert search(model, sources, config, Trees(labels, [2, 1])) == expected
+        sizes |= set(map(len, expected))
+    assert max(sizes) >= 5
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+@pytest.mark.parametrize("extra_length", [0, 3, 40])
+def test_a_narrow_one_needs_no_repair_either_however_tight_its_limit(beam, extra_length):
+    labels, config = Labels(), DecodeConfig(beam=beam, alpha=2, extra_length=extra_length)
+    for model in map(parser_for, range(4)):
+        outputs = search(model, SOURCES, config, Trees(labels, list(map(len, SOURCES))))
+        for source, ids in zip(SOURCES, outputs, strict=True):
+            assert not rebuild(labels.text(ids), ["x"] * len(source))[1]

@@ -1,6 +1,8 @@
 """Where jobs run. Each engine hands them to worker processes."""
 
 import importlib.util
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -10,9 +12,12 @@ from lightning_modules.errors import InputError
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ablations.execution.jobs import Engine
+    from ablations.execution.jobs import Engine, Job
     from ablations.store.store import Store
 
+MOST_TOGETHER = 32
+"""PyTorch has this many streams for a card."""
+_LEAST = {"workers": 1, "threads": 1, "devices": 1, "gpus": 0, "time": 2, "together": 1}
 _ONLY_FOR = {
     "address": ("ray",),
     "gpus": ("ray", "slurm"),
@@ -35,10 +40,21 @@ class Resources:
     partition: str | None = None
     time: int | None = None
     sbatch: list[str] | None = None
+    capture: bool = False
+    together: int | None = None
+
+    @property
+    def runs_per_worker(self) -> int:
+        return self.together or (MOST_TOGETHER if self.capture else 1)
+
+    def groups(self, jobs: Sequence["Job"], workers: int | None) -> list[list["Job"]]:
+        """For a scheduler, which hands a worker one task. Each gets long jobs and short ones."""
+        count = max(math.ceil(len(jobs) / self.runs_per_worker), min(workers or 0, len(jobs)))
+        return [list(jobs[first::count]) for first in range(count)]
 
     def __post_init__(self) -> None:
         require_posix()
-        for name, least in {"workers": 1, "threads": 1, "devices": 1, "gpus": 0, "time": 2}.items():
+        for name, least in _LEAST.items():
             if (value := getattr(self, name)) is not None and not value >= least:
                 raise InputError(f"--{name} is {value}, but it must be {least} or more.")
         for name, engines in _ONLY_FOR.items():
@@ -48,6 +64,12 @@ class Resources:
             raise InputError("--gpus must be whole, or with Ray a fraction of one GPU.")
         if self.gpus and self.devices > 1 and self.gpus != self.devices:
             raise InputError("--devices N asks for N GPUs already; leave --gpus out.")
+        if self.runs_per_worker > MOST_TOGETHER:
+            raise InputError(f"--together is {self.together}, but the most is {MOST_TOGETHER}.")
+        if self.devices > 1 and (self.capture or self.runs_per_worker > 1):
+            raise InputError("--capture and --together go with one GPU a run, not with --devices.")
+        if self.capture and self.gpus == 0:
+            raise InputError("--capture needs a GPU, but --gpus is 0.")
         package = {"ray": "ray", "slurm": "submitit"}.get(self.engine)
         if package and not importlib.util.find_spec(package):
             raise InputError(
@@ -67,4 +89,4 @@ def start_engine(resources: Resources, store: "Store", say: "Callable[[str], Non
         return SlurmEngine(resources, store, say)
     from ablations.execution.engines.local import LocalEngine
 
-    return LocalEngine(resources)
+    return LocalEngine(resources, say)

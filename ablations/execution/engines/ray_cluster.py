@@ -19,37 +19,34 @@ from filelock import FileLock, Timeout
 from ablations.execution.engines import Resources
 from ablations.execution.engines.local import usable_cores
 from ablations.execution.jobs import Job, Outcome
+from ablations.execution.pool import Pool
 from ablations.execution.process import SECONDS_TO_CHECKPOINT, WorkerProcess, environment_with
 from ablations.store.store import Store
 from lightning_modules.errors import InputError
 
 _LOST_NODES_PER_JOB = 10
+_WHICH_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Without it, Ray swaps a loopback address for the outward one, and it runs any client's code."""
 
-_idle: dict[str, WorkerProcess] = {}
+_idle: dict[str, Pool] = {}
 """On a node: the worker that this Ray process keeps between tasks."""
 
 
-def run_on_node(job: Job, environment: dict[str, str], held_lock: str) -> Outcome:
+def run_on_node(jobs: list[Job], environment: dict[str, str], held_lock: str) -> list[Outcome]:
     if problem := look_at_store(held_lock):  # it may have joined after the start
-        return Outcome(
-            status="failed", cause=f"the Ray node {platform.node()} {problem} {job.store}"
-        )
-    key = repr((job.threads, environment, os.environ.get("CUDA_VISIBLE_DEVICES")))
-    worker = _idle.pop(key, None)
-    if worker is None or not worker.is_alive:
-        worker = WorkerProcess(job.threads, environment)
+        cause = f"the Ray node {platform.node()} {problem} {jobs[0].store}"
+        return [Outcome(status="failed", cause=cause)] * len(jobs)
+    threads = jobs[0].threads
+    key = repr((threads, environment, [os.environ.get(name) for name in _WHICH_GPUS]))
+    pool = _idle.pop(key, None) or Pool(1, lambda _: WorkerProcess(threads, environment))
     try:
-        outcome = worker.run(job)
+        outcomes = pool.finish(jobs)
     except BaseException:  # cancelled
-        worker.close()
+        pool.close()
         raise
-    if outcome.status == "failed":
-        worker.close(patience=0)
-    else:
-        _idle[key] = worker
-    return outcome
+    _idle[key] = pool
+    return outcomes
 
 
 def look_at_store(held_lock: str) -> str | None:
@@ -77,8 +74,9 @@ def private_ray_environment() -> Iterator[dict[str, str]]:
 class RayEngine:
     def __init__(self, resources: Resources, store: Store, say: Callable[[str], None]) -> None:
         self._stack = contextlib.ExitStack()
-        self._waiting: deque[Job] = deque()
-        self._running: dict[Any, Job] = {}
+        self._resources = resources
+        self._waiting: deque[list[Job]] = deque()
+        self._running: dict[Any, list[Job]] = {}
         self._most = resources.workers or math.inf
         self._environment: dict[str, str] = {}
         # Ray prints news of a lost node to standard output, which is for the table.
@@ -154,11 +152,13 @@ class RayEngine:
         cpus, gpus = resources.threads * resources.devices, resources.gpus
         may_grow = resources.address not in (None, "local")
         if gpus is None:
-            gpus = resources.devices if any(offer.get("GPU") for offer in offers) else 0
+            is_wanted = resources.capture or any(offer.get("GPU") for offer in offers)
+            gpus = resources.devices if is_wanted else 0
             if may_grow and not gpus:
                 say("Ray has no GPU now, so runs train on CPUs. --gpus 1 would wait for some.")
+        self._asks_for_gpus = bool(gpus)
         if not gpus:
-            self._environment["CUDA_VISIBLE_DEVICES"] = ""
+            self._environment |= dict.fromkeys(_WHICH_GPUS, "")
         room = sum(
             min(offer["CPU"] // cpus, offer.get("GPU", 0) // gpus if gpus else math.inf)
             for offer in offers
@@ -173,22 +173,25 @@ class RayEngine:
         self._task = self._ray.remote(**asked)(run_on_node)
 
     def submit(self, jobs: Sequence[Job]) -> None:
-        self._waiting.extend(jobs)
+        marked = [job.model_copy(update={"needs_gpu": self._asks_for_gpus}) for job in jobs]
+        self._waiting.extend(self._resources.groups(marked, self.slots))
         while self._waiting and len(self._running) < self._most:
-            job = self._waiting.popleft()
-            self._running[self._task.remote(job, self._environment, self._held_lock)] = job
+            group = self._waiting.popleft()
+            self._running[self._task.remote(group, self._environment, self._held_lock)] = group
 
     def collect(self, timeout: float) -> list[tuple[Job, Outcome]]:
         if not self._running:
             time.sleep(timeout)
             return []
-        ended = []
+        ended: list[tuple[Job, Outcome]] = []
         for task in self._ray.wait(list(self._running), timeout=timeout)[0]:
+            group = self._running.pop(task)
             try:
-                outcome = self._ray.get(task)
+                outcomes = self._ray.get(task)
             except self._ray.exceptions.RayError as error:
-                outcome = Outcome(status="failed", cause=f"Ray gave up: {type(error).__name__}")
-            ended.append((self._running.pop(task), outcome))
+                cause = f"Ray gave up: {type(error).__name__}"
+                outcomes = [Outcome(status="failed", cause=cause)] * len(group)
+            ended += zip(group, outcomes, strict=True)
         self.submit([])
         return ended
 

@@ -12,12 +12,15 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import submitit
 
 from ablations.execution.engines import Resources
 from ablations.execution.jobs import Job, Outcome
+from ablations.execution.pool import Pool
 from ablations.execution.process import WorkerProcess, environment_with
 from ablations.store.files import read_json, write_json
 from ablations.store.store import Store
@@ -43,6 +46,8 @@ class Ticket:
     array: str
     index: int
     runs: list[str]
+    member: int = 0
+    """Its place among the jobs of one array task."""
 
     @property
     def key(self) -> tuple[str, int]:
@@ -52,17 +57,23 @@ class Ticket:
 class ArrayTask:
     """What runs on a compute node. It needs the store's folder, and no network or database."""
 
-    _worker: WorkerProcess | None = None
+    _pool: Pool | None = None
 
-    def __call__(self, job: Job, outcome_file: str) -> None:
-        self._worker = WorkerProcess(job.threads)
-        write_json(Path(outcome_file), self._worker.run(job).model_dump())
+    def __call__(self, jobs: list[Job], outcome_files: list[str]) -> None:
+        if isinstance(jobs, Job):  # an earlier release queued it
+            jobs, outcome_files = [Job.model_validate(vars(jobs))], [str(outcome_files)]
+        files = {job.training_id: Path(x) for job, x in zip(jobs, outcome_files, strict=True)}
+        self._pool = Pool(1, lambda _: WorkerProcess(jobs[0].threads))
+        self._pool.submit([job for job in jobs if not files[job.training_id].exists()])
+        while not all(file.exists() for file in files.values()):
+            for job, outcome in self._pool.collect(1):
+                write_json(files[job.training_id], outcome.model_dump())
 
-    def checkpoint(self, job: Job, outcome_file: str) -> submitit.helpers.DelayedSubmission:
+    def checkpoint(self, *arguments: Any) -> submitit.helpers.DelayedSubmission:
         """submitit calls this shortly before the time limit, and requeues what it returns."""
-        if self._worker:
-            self._worker.close()
-        return submitit.helpers.DelayedSubmission(ArrayTask(), job, outcome_file)
+        if self._pool:
+            self._pool.close()
+        return submitit.helpers.DelayedSubmission(ArrayTask(), *arguments)
 
 
 def per_node_locks(folder: Path, mounts: str) -> str | None:
@@ -100,7 +111,7 @@ class SlurmEngine:
                 f"The store {store.root} is mounted with '{option}', so two nodes could train one "
                 "run at once. Choose a folder with cluster-wide locks for --store."
             )
-        self.slots = resources.workers or _USUAL_CAP
+        self.slots = resources.workers or max(1, _USUAL_CAP // resources.runs_per_worker)
         self._resources, self._store, self._say = resources, store, say
         self._folder = store.root / "slurm"
         self._tickets: list[tuple[Job, Ticket]] = []
@@ -123,8 +134,9 @@ class SlurmEngine:
                     fresh.append(job)
             if len(fresh) < len(jobs):
                 self._say(f"Slurm's queue holds {len(jobs) - len(fresh)} of the runs already.")
-            for start in range(0, len(fresh), _LARGEST_ARRAY):
-                self._submit_array(fresh[start : start + _LARGEST_ARRAY])
+            groups = self._resources.groups(fresh, self._resources.workers)
+            for start in range(0, len(groups), _LARGEST_ARRAY):
+                self._submit_array(groups[start : start + _LARGEST_ARRAY])
 
     def collect(self, timeout: float) -> list[tuple[Job, Outcome]]:
         time.sleep(timeout)
@@ -165,7 +177,8 @@ class SlurmEngine:
         return self._folder / "tickets" / f"{job.training_id}.json"
 
     def _outcome_file(self, ticket: Ticket) -> Path:
-        return self._folder / ticket.array / f"{ticket.index}.outcome.json"
+        member = f"-{ticket.member}" if ticket.member else ""
+        return self._folder / ticket.array / f"{ticket.index}{member}.outcome.json"
 
     def _outcome(self, job: Job, ticket: Ticket) -> Outcome:
         if not {run.id for _, run in job.runs} <= set(ticket.runs):
@@ -187,16 +200,17 @@ class SlurmEngine:
         lines = (line.strip().partition(" ") for line in answer.stdout.splitlines())
         return {(name, int(index) if index.isdecimal() else 0) for index, _, name in lines}
 
-    def _submit_array(self, jobs: Sequence[Job]) -> None:
+    def _submit_array(self, groups: Sequence[Sequence[Job]]) -> None:
         resources, name = self._resources, f"ablate-{uuid.uuid4().hex[:8]}"
-        tickets = [Ticket(name, n, [run.id for _, run in job.runs]) for n, job in enumerate(jobs)]
-        for job, ticket in zip(jobs, tickets, strict=True):
+        tickets = [
+            [Ticket(name, n, [run.id for _, run in x.runs], m) for m, x in enumerate(group)]
+            for n, group in enumerate(groups)
+        ]
+        issued = list(zip(chain(*groups), chain(*tickets), strict=True))
+        for job, ticket in issued:
             write_json(self._ticket_file(job), asdict(ticket))
-        gpus = (
-            resources.devices
-            if resources.gpus is None and resources.devices > 1
-            else resources.gpus
-        )
+        is_implied = resources.gpus is None and (resources.devices > 1 or resources.capture)
+        gpus = resources.devices if is_implied else resources.gpus
         extra = (option.lstrip("-").partition("=") for option in resources.sbatch or ())
         additional = {key.replace("_", "-"): value or True for key, _, value in extra}
         cpus = additional.pop("cpus-per-task", resources.threads * resources.devices)
@@ -207,19 +221,20 @@ class SlurmEngine:
             "cpus_per_task": cpus,
             "srun_args": [f"--cpus-per-task={cpus}"],  # from 22.05 to 23.11 it is not inherited
             "gpus_per_node": int(gpus) if gpus else None,
-            "array_parallelism": self.slots,
+            "array_parallelism": resources.workers or _USUAL_CAP,
             "additional_parameters": additional,
         }
         executor = submitit.SlurmExecutor(self._folder / name, max_num_timeout=_MOST_REQUEUES)
         executor.update_parameters(**{key: x for key, x in parameters.items() if x is not None})
-        outcome_files = [str(self._outcome_file(ticket)) for ticket in tickets]
+        outcome_files = [[str(self._outcome_file(x)) for x in own] for own in tickets]
+        groups = [[x.model_copy(update={"needs_gpu": bool(gpus)}) for x in own] for own in groups]
         try:
             with outside_any_job():
-                submitted = executor.map_array(ArrayTask(), jobs, outcome_files)
+                submitted = executor.map_array(ArrayTask(), groups, outcome_files)
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
-        self._tickets += zip(jobs, tickets, strict=True)
+        self._tickets += issued
         self._say(
-            f"Submitted {len(jobs)} to Slurm as job {submitted[0].job_id.partition('_')[0]}. You "
+            f"Submitted {len(issued)} to Slurm as job {submitted[0].job_id.partition('_')[0]}. You "
             "may log out: the same command collects the results later."
         )

@@ -5,26 +5,37 @@ import os
 import re
 import shlex
 import zipfile
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ablations.records.plan import Plan, Run
+from ablations.records.results import Counts
 from ablations.store.archive import MANIFEST, PROJECT, WEIGHTS, Manifest, plans_in
 from ablations.store.files import read_json
+from ablations.store.folders import RunFolder, counts_as_bytes
 from ablations.store.sources import kept_files, source_folder
 from ablations.store.store import Store
 from lightning_modules.errors import InputError
 
+Condense = Callable[[Mapping[str, Counts]], Mapping[str, Counts]]
 
-def pack(store: Store, plan: Plan, output: Path, weights: bool) -> int:
-    """Returns the number of finished runs."""
+
+def pack(
+    store: Store, plan: Plan, output: Path, weights: bool, condense: Condense | None = None
+) -> int:
+    """Returns the number of finished runs. With `condense`, it takes just their scores."""
     if output.exists() and not _is_an_export(output):
         raise InputError(f"{output} is there already, and is not an export. Name another file.")
     code = dict(_code(store, plan))
     paths = _portable_paths(plan, code)
     runs = {run.id: run for own in plans_in(plan) for run in own.all_runs()}
     files = {path for run in runs.values() for path in _files(store, run, weights)}
+    rewritten: dict[Path, bytes] = {}
+    if condense:
+        rewritten = {x: y for run in runs.values() for x, y in _scores(store.folder(run), condense)}
+        files = {x for x in files if x in rewritten or x.name in ("config.json", "history.json")}
     files |= {store.root / "searches" / f"{name}.json" for name in plan.answers}
     files |= {path for x in _hashes(plan) for path in source_folder(store, x).rglob("*.*")}
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -41,6 +52,8 @@ def pack(store: Store, plan: Plan, output: Path, weights: bool) -> int:
                 name = path.relative_to(store.root).as_posix()
                 if path.name == "config.json":
                     archive.writestr(name, json.dumps(_portable(read_json(path), paths)))
+                elif path in rewritten:
+                    archive.writestr(name, rewritten[path])
                 else:
                     archive.write(path, name)
         unfinished.replace(output)
@@ -78,6 +91,24 @@ def _files(store: Store, run: Run, weights: bool) -> Iterator[Path]:
             folder.path / name for name in ("config.json", "result.json", *(record.files or ()))
         )
         yield from (path for split in record.splits for path in folder.files(split))
+
+
+def _scores(folder: RunFolder, condense: Condense) -> Iterator[tuple[Path, bytes]]:
+    """A run's records and counts, as if it had written no other file."""
+    trained, record = folder.training.trained(), folder.record()
+    if trained is None or record is None:
+        return
+    counts = {
+        folder.files(split)[1]: counts_as_bytes(condense(found))
+        for split in record.splits
+        if (found := folder.counts(split))
+    }
+    yield from counts.items()
+    for path, own, files in (
+        (folder.training.path / "trained.json", trained, {}),
+        (folder.path / "result.json", record, {x.name: zlib.crc32(y) for x, y in counts.items()}),
+    ):
+        yield path, json.dumps(own.model_dump() | {"files": files}).encode()
 
 
 def _code(store: Store, plan: Plan) -> Iterator[tuple[str, bytes]]:

@@ -55,7 +55,7 @@ def _pieces(config: Config, setup: Setup | None, cache: Path) -> int:
 
 class LanguageModelTask(LightningTask):
     presets, examples = "language_model", "stretches of text"
-    spreads_over_devices = resumes = opens = True
+    spreads_over_devices = takes_turns = resumes = opens = True
     usage = (
         "ablate generate {run} 'A prompt'",
         "ablate attention {run} 'Some text.' -o attention.html",

@@ -11,7 +11,14 @@ from torch import Tensor
 from ablations.records.plan import Setup
 from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
 from ablations.tasks.language_model.task import corpus_of, encoded_text_of, nested, scorer
-from ablations.tasks.lightning.our_training import findings, last_update, trainer_options
+from ablations.tasks.lightning.our_training import (
+    bf16_gain,
+    findings,
+    last_update,
+    our_device,
+    trainer_options,
+    training_costs,
+)
 from ablations.tasks.lightning.trainers import best_device, gpu_memory, time_steps
 from lightning_modules.language_model import scoring
 from lightning_modules.language_model.batches import Updates
@@ -25,7 +32,7 @@ from lightning_modules.metrics import Counts
 from lightning_modules.models.build import for_counting
 from lightning_modules.plugins import load_plugins
 from lightning_modules.training.checks import require_options_taken
-from lightning_modules.training.costs import activation_bytes, count_parameters, flops_per_token
+from lightning_modules.training.costs import count_parameters, flops_per_token
 from lightning_modules.training.stream import UpdateStream
 
 _SAMPLE_TOKENS = 32
@@ -73,13 +80,15 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
     tokens = min(train.batch_tokens, max(most, context))
     smaller = setup.model_copy(update={"config": setup.config | {"train.batch_tokens": tokens}})
     training = LanguageModelTraining(smaller, 0, cache)
-    per_step = time_steps(training)[0] * (train.batch_tokens // context) / (tokens // context)
+    timed = time_steps(training)[0]
+    per_step = timed * (train.batch_tokens // context) / (tokens // context)
     point, scoring_all = training.time_scoring()
     return Estimate(
         train.steps * per_step + max(8, train.steps // 1000) * point,
         scoring_all,
         count_parameters(training.module),
         gpu_memory(),
+        bf16_gain(smaller, timed, lambda x: LanguageModelTraining(x, 0, cache)),
     )
 
 
@@ -96,9 +105,7 @@ def _scores(totals: Mapping[str, Counts]) -> dict[str, float]:
 class LanguageModelTraining:
     def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
         load_plugins(setup.plugins)
-        self.device = best_device()
-        if self.device == "cpu":
-            warm_up_kernels()
+        self.device = our_device(warm_up_kernels)
         self._config, self._splits = nested(setup.config), setup.splits
         self._corpus, self._text = corpus_of(setup, cache), encoded_text_of(setup, cache)
         self._context, train = self._config.model.context, self._config.train
@@ -135,12 +142,8 @@ class LanguageModelTraining:
         return self._learner.averaged_weights()
 
     def costs(self, training_seconds: float) -> dict[str, float]:
-        model = self._learner.model.to(self.device)  # Lightning has moved it to the CPU
-        batch = self._updates.at(0).batches[0].to(model.device)
-        return {
-            "tokens_per_second": self._learner.tokens_seen / training_seconds,
-            "activation_mb": activation_bytes(model, lambda: model(batch.inputs)) / 1e6,
-        }
+        model, inputs = self._learner.model, self._updates.at(0).batches[0].inputs.to(self.device)
+        return training_costs(self._learner, self.device, training_seconds, lambda: model(inputs))
 
     def size(self) -> Size:
         return _size(self._learner.model, self._config)

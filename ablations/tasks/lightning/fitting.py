@@ -1,8 +1,8 @@
 """One training under Lightning's Trainer, from its last checkpoint to its weights."""
 
 import hashlib
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -11,8 +11,9 @@ from pytorch_lightning import Trainer
 
 from ablations.store.files import write_bytes
 from ablations.store.folders import Trained, TrainingFolder, checksums
+from ablations.tasks import turns
 from ablations.tasks.contract import Work
-from ablations.tasks.environment import processor
+from ablations.tasks.environment import SHARED, processor
 from ablations.tasks.lightning.packages import for_package, package_of
 from ablations.tasks.lightning.parallel import data_parallel
 from ablations.tasks.lightning.recorders import (
@@ -24,6 +25,8 @@ from ablations.tasks.lightning.recorders import (
 )
 from ablations.tasks.lightning.trainers import Fitted, quiet_trainer
 from ablations.tasks.lightning.weights import Refused, Unreadable, load_tensors, save_tensors
+from lightning_modules.training.graphs import own_stream
+from lightning_modules.training.learner import Learner
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numba", "sentencepiece")
 
@@ -54,12 +57,32 @@ def _recorder(work: Work, training: Fitted, folder: TrainingFolder) -> Recorder:
         "threads": str(work.threads),
         "hardware": hardware if work.devices == 1 else f"{work.devices} × {hardware}",
     }
+    if turns.is_shared():
+        environment |= SHARED
     if training.measure is None:
         kind = for_package(EpochRecorder, package_of(type(training.module)))
         return kind(folder, environment, work.run.pruning)
     recorder = StepRecorder(folder, environment, work.run.pruning)
     recorder.measure = training.measure
     return recorder
+
+
+@contextmanager
+def _capture(work: Work, training: Fitted, recorder: Recorder) -> Iterator[None]:
+    if training.device == "cpu" or not isinstance(training.module, Learner):
+        yield
+        return
+
+    def give_up(cause: str) -> None:
+        recorder.environment["updates"] = "plain"
+        work.warn(f"A model cannot be captured, so it trains at the plain speed: {cause}.")
+
+    recorder.environment["updates"] = "captured" if work.capture else "plain"
+    if work.capture:
+        with own_stream() as graphs, training.module.capturing(graphs, give_up):
+            yield
+    else:
+        yield
 
 
 def train(
@@ -82,7 +105,11 @@ def train(
     print(start, flush=True)
     resume_from = next(path for path in folder.checkpoints if path.exists()) if checkpoint else None
     ending = None
-    with data_parallel(work.devices, training.device) as parallel_options:
+    with (
+        data_parallel(work.devices, training.device) as parallel_options,
+        _capture(work, training, recorder),
+        closing(recorder),
+    ):
         trainer = quiet_trainer(training.device, package=package, **options, **parallel_options)
         del checkpoint
         try:
@@ -93,9 +120,9 @@ def train(
     if trainer.is_global_zero:
         folder.write_history(recorder.points, durable=True)
         if ending is None:
-            started = time.perf_counter()
+            started = turns.clock()
             conclude(trainer)
-            recorder.other_seconds += time.perf_counter() - started
+            recorder.other_seconds += turns.clock() - started
             save_tensors(folder.weights, training.final_weights())
             for name, content in training.files.items():
                 write_bytes(folder.path / name, content)

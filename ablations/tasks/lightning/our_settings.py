@@ -27,6 +27,11 @@ ADDED_KEYS: dict[str, Any] = {
     "train.betas": [0.9, 0.98],
     "train.eps": 1e-9,
     "train.clip_norm": None,
+    "data.lowercase": False,
+    "data.moses": False,
+    "tokenizer.source_units": "pieces",
+    "decode.length_offset": 5,
+    "decode.only_trees": False,
 }
 """Keys added after the first release, each with the value that gives the old behaviour.
 

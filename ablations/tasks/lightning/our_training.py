@@ -5,20 +5,57 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from ablations.records.plan import Setup
 from ablations.tasks.contract import DIFFERS, Config, Finding
 from ablations.tasks.lightning.our_settings import fingerprints
+from ablations.tasks.lightning.trainers import Training, best_device, time_steps
 from lightning_modules.errors import describe_exception
+from lightning_modules.kernels import bf16
 from lightning_modules.plugins import load_plugins
 from lightning_modules.training.checks import Result
 from lightning_modules.training.config import TrainConfig
+from lightning_modules.training.costs import activation_bytes
 from lightning_modules.training.learner import Learner
 
 
-def trainer_options(train: TrainConfig, device: str) -> dict[str, Any]:
+def our_device(warm_up_kernels: Callable[[], None]) -> str:
+    """The best one, made ready."""
+    device = best_device()
+    if device == "cpu":
+        warm_up_kernels()
+    else:  # cuDNN plans its attention anew for each shape, and a run has hundreds
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    return device
+
+
+def _is_mixed(train: TrainConfig, device: str) -> bool:
     native = device != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
-    mixed = train.precision == "bf16" or (train.precision == "auto" and native)
-    return {"max_steps": train.steps, "precision": "bf16-mixed" if mixed else "32-true"}
+    return train.precision == "bf16" or (train.precision == "auto" and native)
+
+
+def training_costs(
+    learner: Learner[Any, Any], device: str, seconds: float, forward: Callable[[], Tensor]
+) -> dict[str, float]:
+    model = learner.model.to(device)  # Lightning has moved it to the CPU
+    with torch.autocast(device, torch.bfloat16, enabled=_is_mixed(learner.recipe, device)):
+        kept = activation_bytes(model, forward)
+    return {"tokens_per_second": learner.tokens_seen / seconds, "activation_mb": kept / 1e6}
+
+
+def bf16_gain(setup: Setup, per_step: float, build: Callable[[Setup], Training]) -> float:
+    """Timed, since processors that all have the instructions differ widely."""
+    is_open = setup.config["train.precision"] == "auto" and best_device() == "cpu"
+    if not (is_open and bf16.is_native()):
+        return 1.0
+    mixed = setup.model_copy(update={"config": setup.config | {"train.precision": "bf16"}})
+    return per_step / (time_steps(build(mixed))[0] or per_step or 1)
+
+
+def trainer_options(train: TrainConfig, device: str) -> dict[str, Any]:
+    precision = "bf16-mixed" if _is_mixed(train, device) else "32-true"
+    return {"max_steps": train.steps, "precision": precision}
 
 
 def last_update(learner: Learner[Any, Any]) -> dict[str, float]:

@@ -14,6 +14,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from ablations.store.folders import Ending, Point, TrainingFolder
+from ablations.tasks import turns
 from ablations.tasks.environment import joined
 from ablations.tasks.lightning.state import plain_state, restore_plain_state
 from ablations.tasks.lightning.weights import save_tensors
@@ -87,13 +88,14 @@ class Recorder(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._losses = [loss.to(pl_module.device) for loss in self._losses]
-        self._clock = time.perf_counter()
-        self._next_checkpoint = self._clock + _SECONDS_BETWEEN_CHECKPOINTS
-        # Lightning's handler would exit with 0, as if all were done. It restores this afterwards.
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        self._clock = turns.clock()
+        self._next_checkpoint = time.perf_counter() + _SECONDS_BETWEEN_CHECKPOINTS
+
+    def close(self) -> None:
+        """However the training has ended."""
 
     def _lap(self) -> float:
-        before, self._clock = self._clock, time.perf_counter()
+        before, self._clock = self._clock, turns.clock()
         return self._clock - before
 
     def _keep_loss(self, outputs: Any) -> None:
@@ -131,10 +133,10 @@ class Recorder(Callback):
         if due:
             self.training_seconds += self._lap()
             trainer.save_checkpoint(Path(_OURS), weights_only=False)
-            cost = self._lap()
-            self.other_seconds += cost
-            pause = max(_SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_CHECKPOINT * cost)
-            self._next_checkpoint = self._clock + pause
+            self.other_seconds += self._lap()
+            now = time.perf_counter()
+            pause = _WORK_PER_CHECKPOINT * (now - started) * turns.runs_here()
+            self._next_checkpoint = now + max(_SECONDS_BETWEEN_CHECKPOINTS, pause)
         return due
 
 
@@ -142,11 +144,15 @@ class StepRecorder(Recorder):
     """For a stream of updates that depend on the step alone: acts between any two of them."""
 
     measure: Callable[[], Point]
-    _told_to_stop = False
+    _stop: turns.Stop | None = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_train_start(trainer, pl_module)
-        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_told_to_stop", True))
+        self._stop = turns.Stop()
+
+    def close(self) -> None:
+        if self._stop:
+            self._stop.release()
 
     def on_train_batch_end(
         self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
@@ -155,18 +161,22 @@ class StepRecorder(Recorder):
         step, steps = trainer.global_step, trainer.max_steps
         interval = min(max(1, steps // 40), 200)
         if step % interval == 0 or step == steps:
+            if trainer.strategy.root_device.type == "cuda":
+                turns.wait_until(torch.cuda.current_stream().query)
             values = self._mean_loss(trainer)
             self.training_seconds += self._lap()
             if trainer.is_global_zero and (step % (5 * interval) == 0 or step == steps):
                 values |= self.measure()
             self.other_seconds += self._lap()
             self._record(trainer, step / steps, values)
-        stopping = self._told_to_stop
+        assert self._stop is not None
+        stopping = self._stop.is_asked
         if step < steps:
             self._save_if(trainer, stopping)
         if stopping and trainer.is_global_zero:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTERM)
+            self._stop.obey()
+        if step < steps:
+            turns.give_way()
 
 
 class EpochRecorder(Recorder):
@@ -174,6 +184,11 @@ class EpochRecorder(Recorder):
 
     _random_state: dict[str, Any] | None = None
     _plain_state: Mapping[str, Mapping[str, Any]] = {}
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_train_start(trainer, pl_module)
+        # Lightning's handler would exit with 0, as if all were done. It restores this afterwards.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def state_dict(self) -> dict[str, Any]:
         name, keys, *rest = np.random.get_state()  # noqa: NPY002

@@ -22,6 +22,17 @@ class LightningTask(Task):
 
         set_up_torch(threads)
 
+    def gpu_problem(self) -> str | None:
+        from ablations.tasks.lightning.trainers import best_device
+
+        unusable = "PyTorch cannot use it; the driver may be too old, or this a build for CPUs"
+        return unusable if best_device() == "cpu" else None
+
+    def tidy(self) -> None:
+        from ablations.tasks.lightning.trainers import free_memory
+
+        free_memory()
+
     def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
         from ablations.tasks.lightning.fitting import train
 

@@ -1,5 +1,6 @@
 """A Trainer that prints, logs and saves nothing by itself, and what it is given to fit."""
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -55,6 +56,13 @@ def best_device() -> str:
 
 def gpu_memory() -> int:
     return torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
+
+
+def free_memory() -> None:
+    gc.collect()  # a Trainer and its module refer to each other
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()  # raises if a kernel has left the GPU unusable
+        torch.cuda.empty_cache()
 
 
 def quiet_trainer(

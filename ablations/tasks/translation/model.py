@@ -10,6 +10,7 @@ from ablations.store.folders import TrainingFolder
 from ablations.tasks.lightning.trainers import best_device
 from ablations.tasks.lightning.weights import load_tensors
 from ablations.tasks.translation.task import corpus_of, nested, require_scorable
+from lightning_modules.data.preprocessing import preprocessor
 from lightning_modules.data.readers.records import excerpt
 from lightning_modules.data.text import normalize
 from lightning_modules.data.tokenizer import Tokenizer
@@ -20,7 +21,7 @@ from lightning_modules.models.layers import evaluating
 from lightning_modules.pieces import END
 from lightning_modules.plugins import load_plugins
 from lightning_modules.translation.batches import make_batch
-from lightning_modules.translation.search import search
+from lightning_modules.translation.search import search, trees_over
 from lightning_modules.translation.targets import target_form
 from lightning_modules.translation.translator import decoder_outputs
 
@@ -33,31 +34,35 @@ class TrainedTranslator:
         self.model = build_model(self.config.model, len(self.tokenizer), seed=0)
         self.model.load_state_dict(load_tensors(folder.weights))
         self.model.to(best_device()).eval()
+        self._encode = self.tokenizer.source_encoder(self.config.tokenizer.source_units)
+        self._preprocess = preprocessor(self.config.data, setup.config["data.languages"][0])
 
-    def _encode(self, texts: Sequence[str]) -> list[list[int]]:
-        sources = self.tokenizer.encode(list(map(normalize, texts)))
+    def _search(self, texts: Sequence[str]) -> tuple[list[list[int]], list[list[int]]]:
+        """The sources' ids and the outputs'."""
+        texts, decode = [self._preprocess(normalize(text)) for text in texts], self.config.decode
+        sources = self._encode(texts)
         for text, source in zip(texts, sources, strict=True):
             require_scorable(len(source), self.config.model.heads, excerpt(text))
-        return sources
+        return sources, search(
+            self.model, sources, decode, trees_over(texts, self.tokenizer, decode)
+        )
 
     def predict(self, texts: Sequence[str]) -> list[str]:
-        outputs = search(self.model, self._encode(texts), self.config.decode)
         from_text = target_form(self.setup.config["data.languages"]).from_text
         return [
             from_text(self.tokenizer.decode(ids), normalize(text))
-            for ids, text in zip(outputs, texts, strict=True)
+            for ids, text in zip(self._search(texts)[1], texts, strict=True)
         ]
 
     def compute(self, function: Callable[..., Any], cache: Path) -> Any:
-        pairs = corpus_of(self.setup, cache).pairs("valid")[:100]
-        batch = make_batch(*map(self.tokenizer.encode, zip(*pairs, strict=True)))
+        sources, targets = zip(*corpus_of(self.setup, cache).pairs("valid")[:100], strict=True)
+        batch = make_batch(self._encode(sources), self.tokenizer.encode(targets))
         with evaluating(self.model.cpu()):
             return function(self.model, batch.source, batch.target)
 
     def attention(self, text: str) -> list[AttentionMap]:
         """Of every attention layer, on `text` and the model's own translation of it."""
-        [source] = self._encode([text])
-        [output] = search(self.model, [source], self.config.decode)
+        [source], [output] = self._search([text])
         batch = make_batch([source], [output]).to(self.model.device)
         with evaluating(self.model), observe_attention(self.model) as seen:
             decoder_outputs(self.model, batch)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablations.records.plan import PlannedMetric, Setup
-from ablations.store.folders import TrainingFolder
+from ablations.store.folders import RunFolder, TrainingFolder
 from ablations.tasks.contract import Config, Estimate, Fault, Finding, Model, Size, Work
 from ablations.tasks.lightning import our_settings
 from ablations.tasks.lightning.task import LightningTask
@@ -19,6 +19,7 @@ from lightning_modules.metrics import FROM_COUNTS, Counts
 from lightning_modules.plugins import sources
 from lightning_modules.training.config import MATHS_VERSION
 from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
+from lightning_modules.translation.parsing.sequences import WORD
 from lightning_modules.translation.targets import target_form
 
 if TYPE_CHECKING:
@@ -61,8 +62,8 @@ def corpus_of(setup: Setup, cache: Path) -> Corpus:
 def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":
     from lightning_modules.translation.encoded import encode_corpus
 
-    vocab_size = setup.config["tokenizer.vocab_size"]
-    return encode_corpus(corpus_of(setup, cache), vocab_size, cache / "pieces")
+    corpus, tokenizer = corpus_of(setup, cache), nested(setup.config).tokenizer
+    return encode_corpus(corpus, tokenizer.vocab_size, cache / "pieces", tokenizer.source_units)
 
 
 def _calls_fused_attention(setup: Setup) -> bool:
@@ -79,6 +80,20 @@ def _has_unsuited_bleu(setup: Setup) -> bool:
     return used == "13a" != usual_bleu_tokenizer(target) and not was_known
 
 
+def _is_mixed_lstm(setup: Setup) -> bool:
+    config = setup.config
+    return bool(config["model.architecture"] == "lstm" and config["train.precision"] != "float32")
+
+
+def _ran_on_a_gpu(setup: Setup, folder: RunFolder) -> bool:
+    """The first release recorded the hardware's name alone."""
+    trained = folder.training.trained()
+    return trained is not None and (
+        (trained.device == "cuda" and trained.precision != "32-true")
+        or (trained.device is None and "NVIDIA" in trained.environment.get("hardware", ""))
+    )
+
+
 def require_scorable(pieces: int, heads: int, place: str) -> None:
     if heads * pieces**2 > _MOST_SCORES:
         raise InputError(
@@ -88,7 +103,7 @@ def require_scorable(pieces: int, heads: int, place: str) -> None:
 
 
 class TranslationTask(LightningTask):
-    revision = 2
+    revision = 3
     faults = (
         Fault(2, "scoring", "FLOPs that leave out fused attention", _calls_fused_attention),
         Fault(
@@ -97,9 +112,10 @@ class TranslationTask(LightningTask):
             "BLEU from a tokenizer that does not suit the language",
             _has_unsuited_bleu,
         ),
+        Fault(3, "training", "an LSTM in fp16 with no loss scale", _is_mixed_lstm, _ran_on_a_gpu),
     )
     presets, examples = ".", "sentences"
-    spreads_over_devices = resumes = opens = True
+    spreads_over_devices = takes_turns = resumes = opens = True
     usage = (
         "ablate translate {run} < sentences.txt",
         "ablate attention {run} 'A sentence.' -o attention.html",
@@ -126,6 +142,8 @@ class TranslationTask(LightningTask):
         }
         plugins = our_settings.fingerprints(config)
         form = target_form(corpus.languages).name
+        if typed.decode.only_trees and form != "tree":
+            raise SettingError("decode.only_trees needs a treebank as data.", "decode.only_trees")
         evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
         hashed = our_settings.identity(config, plugins, UNHASHED)
         scoring = {key: hashed.pop(key) for key in list(hashed) if key.startswith("decode.")}
@@ -144,8 +162,13 @@ class TranslationTask(LightningTask):
         )
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
-        config, train = nested(setup.config), encoded_corpus_of(setup, cache).train
+        config, encoded = nested(setup.config), encoded_corpus_of(setup, cache)
+        train = encoded.train
         _check_bleu_tokenizer(setup.config["decode.bleu_tokenizer"])
+        if config.decode.only_trees and WORD not in encoded.tokenizer.whole_words():
+            raise SettingError(
+                "decode.only_trees needs a larger tokenizer.vocab_size.", "tokenizer.vocab_size"
+            )
         limit, usable = config.data.max_length, train.within(config.data.max_length)
         if not len(usable):
             raise SettingError(
@@ -189,6 +212,9 @@ class TranslationTask(LightningTask):
             moved = config.data.hold_out
             held = f"; {moved:,} more were moved to the validation split" * bool(moved)
             data += f" ({pairs:,} training pairs{held})"
+        edits = {"lowercased": config.data.lowercase, "tokenized by Moses": config.data.moses}
+        if done := [name for name, is_done in edits.items() if is_done]:
+            data += f", {' and '.join(done)},"
         depth = counted(model.decoder_depth, "layer")
         if model.encoder_depth != model.decoder_depth:
             depth = f"{model.encoder_depth} + {model.decoder_depth} layers"

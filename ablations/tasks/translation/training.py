@@ -9,8 +9,16 @@ from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
 
 from ablations.records.plan import Setup
+from ablations.tasks import turns
 from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
-from ablations.tasks.lightning.our_training import findings, last_update, trainer_options
+from ablations.tasks.lightning.our_training import (
+    bf16_gain,
+    findings,
+    last_update,
+    our_device,
+    trainer_options,
+    training_costs,
+)
 from ablations.tasks.lightning.trainers import best_device, gpu_memory, time_steps
 from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, nested
 from lightning_modules.models.architecture import Architecture
@@ -19,7 +27,7 @@ from lightning_modules.models.layers import evaluating
 from lightning_modules.pieces import END
 from lightning_modules.plugins import load_plugins
 from lightning_modules.training.checks import require_options_taken
-from lightning_modules.training.costs import activation_bytes, count_parameters, flops_per_token
+from lightning_modules.training.costs import count_parameters, flops_per_token
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.checks import check_model, computes_the_same
 from lightning_modules.translation.config import TranslatorConfig
@@ -82,7 +90,8 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
     tokens = min(train.batch_tokens, 2048 if device == "cpu" else 4 * train.micro_batch_tokens)
     smaller = setup.model_copy(update={"config": setup.config | {"train.batch_tokens": tokens}})
     training = TranslationTraining(smaller, 0, cache)
-    per_step = time_steps(training)[0] * train.batch_tokens / tokens
+    timed = time_steps(training)[0]
+    per_step = timed * train.batch_tokens / tokens
     validating, searching = training.time_evaluation(device)
     validations = max(8, train.steps // 1000) / _curve_stride(nested(setup.config))
     sizes = corpus_of(setup, cache).sizes
@@ -91,15 +100,14 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
         sum(sizes[split] for split in setup.splits) * (validating + searching),
         count_parameters(training.module),
         gpu_memory(),
+        bf16_gain(smaller, timed, lambda x: TranslationTraining(x, 0, cache)),
     )
 
 
 class TranslationTraining:
     def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
         load_plugins(setup.plugins)
-        self.device = device = best_device()
-        if device == "cpu":
-            warm_up_kernels()
+        self.device = device = our_device(warm_up_kernels)
         self._config, self._splits = nested(setup.config), setup.splits
         encoded = encoded_corpus_of(setup, cache)
         self._translator = Translator(self._config, len(encoded.tokenizer), seed)
@@ -147,12 +155,13 @@ class TranslationTraining:
         return self._translator.averaged_weights()
 
     def costs(self, training_seconds: float) -> dict[str, float]:
-        model = self._translator.model.to(self.device)  # Lightning has moved it to the CPU
-        batch = self._data.updates.at(0).batches[0].to(model.device)
-        return {
-            "tokens_per_second": self._translator.tokens_seen / training_seconds,
-            "activation_mb": activation_bytes(model, lambda: decoder_outputs(model, batch)) / 1e6,
-        }
+        learner, batch = self._translator, self._data.updates.at(0).batches[0]
+        return training_costs(
+            learner,
+            self.device,
+            training_seconds,
+            lambda: decoder_outputs(learner.model, batch.to(learner.model.device)),
+        )
 
     def size(self) -> Size:
         return _size(self._translator.model, self._config, self._data.encoded)
@@ -162,6 +171,8 @@ class TranslationTraining:
         model.load_state_dict(weights)
         model.to(self.device)
         return {
-            split: Evaluation(**vars(evaluate(model, self._data, split, self._config.decode)))
+            split: Evaluation(
+                **vars(evaluate(model, self._data, split, self._config.decode, turns.aside))
+            )
             for split in self._splits
         }

@@ -6,14 +6,14 @@ piece of each.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from lightning_modules.data.trees import EMPTY_ELEMENT, Tree
 
 WORD = "w"
 ROOTS = ("", "TOP", "ROOT")
 _UNTAGGED = "XX"
-_DEEPEST = 100
+DEEPEST = 100
 
 
 def bare_label(label: str) -> str:
@@ -25,6 +25,16 @@ def is_tag(tree: Tree) -> bool:
     return all(isinstance(child, str) for child in tree.children)
 
 
+def _closing(label: str) -> str:
+    return label.lower() if label.lower() not in (WORD, label) else "close"
+
+
+def label_pairs(words: Collection[str]) -> list[tuple[str, str]]:
+    """Those of the words that can open a bracket, each with one of them that closes it."""
+    labels = (x for x in words if x.isalpha() and x.isupper() and x not in ROOTS)
+    return [(label, _closing(label)) for label in labels if _closing(label) in words]
+
+
 def linearize(tree: Tree) -> str:
     def tokens(node: Tree | str) -> Iterator[str]:
         if isinstance(node, str):
@@ -34,8 +44,7 @@ def linearize(tree: Tree) -> str:
         else:
             label = bare_label(node.label).upper()
             inner = [token for child in node.children for token in tokens(child)]
-            closing = label.lower() if label.lower() not in (WORD, label) else "close"
-            yield from inner if label in ROOTS else [label, *inner, closing]
+            yield from inner if label in ROOTS else [label, *inner, _closing(label)]
 
     return " ".join(tokens(tree))
 
@@ -59,7 +68,7 @@ def rebuild(sequence: str, words: Sequence[str]) -> tuple[Tree, bool]:
         if token == WORD:
             open_nodes[-1][1].extend([waiting.pop()] if waiting else [])
         elif token == token.upper():
-            if len(open_nodes) < _DEEPEST and token != EMPTY_ELEMENT:
+            if len(open_nodes) < DEEPEST and token != EMPTY_ELEMENT:
                 open_nodes.append((token, []))
         elif len(open_nodes) > 1:
             close()

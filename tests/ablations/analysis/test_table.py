@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from ablations.analysis.lengths import FEWEST_SENTENCES, length_bins, membership
+from ablations.analysis.published import rank_interval
 from ablations.records.results import RowResult
 from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, row, scores, table
 
@@ -117,3 +118,12 @@ def test_printing_a_table_imports_nothing_heavy():
     modules = "ablations.report.notebook, ablations.cli.app"
     code = f"import sys, {modules}; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("pearson", [0, 0.6, 0.9])
+def test_the_rank_correlations_interval_covers_the_truth_with_twenty_rows(pearson):
+    truth, generator = 6 / np.pi * np.arcsin(pearson / 2), np.random.default_rng(0)
+    samples = generator.multivariate_normal([0, 0], [[1, pearson], [pearson, 1]], (600, 20))
+    intervals = [rank_interval(stats.spearmanr(x)[0], 20) for x in samples]
+    assert 0.93 < np.mean([low < truth < high for low, high in intervals]) < 0.98
+    assert rank_interval(1.0, 20) is rank_interval(0.5, 3) is None

@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from ablations import InputError
+from ablations.execution import gpus
 from ablations.execution.engines import Resources, local
 from ablations.execution.engines.ray_cluster import RayEngine, look_at_store
 from ablations.execution.jobs import Job
@@ -35,18 +36,46 @@ def test_a_node_notices_a_lock_that_does_not_reach_it(store):
 
 
 def test_workers_take_gpus_in_turn(monkeypatch):
-    monkeypatch.setattr(local, "visible_gpus", lambda: ["4", "5", "6", "7"])
+    monkeypatch.setattr(local, "visible_gpus", lambda: gpus.Gpus(["4", "5", "6", "7"]))
     monkeypatch.setattr(local, "WorkerProcess", lambda _, env: env["CUDA_VISIBLE_DEVICES"])
 
     def cards(**flags):
         engine = local.LocalEngine(Resources(**flags))
-        return [engine._start_worker(slot) for slot in range(engine.slots)]
+        return [engine._worker_for(slot) for slot in range(engine.slots)]
 
     assert cards() == ["4", "5", "6", "7"]
     assert cards(workers=6) == ["4", "5", "6", "7", "4", "5"]
     assert cards(devices=2) == ["4,5", "6,7"]
     with pytest.raises(InputError, match="there are 4 GPUs"):
         cards(devices=8)
+
+
+@pytest.mark.parametrize(
+    ("answer", "variable", "names", "warning"),
+    [
+        ("[2, true, false, true]", "CUDA_VISIBLE_DEVICES", ["0", "1"], None),
+        ("[2, true, true, true]", "HIP_VISIBLE_DEVICES", ["0", "1"], None),
+        ("[2, false, false, true]", None, [], "driver may be too old"),
+        ("[0, false, false, false]", None, [], "built for CPUs alone"),
+    ],
+    ids=["CUDA", "ROCm", "an old driver", "a CPU build"],
+)
+def test_each_card_gets_a_worker_or_the_user_learns_why_not(
+    monkeypatch, answer, variable, names, warning
+):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(gpus, "_DRIVERS", ["/"])
+    monkeypatch.setattr(gpus, "_QUESTION", f"print({answer!r})")
+    monkeypatch.setattr(local, "WorkerProcess", lambda _, environment: environment)
+    engine = local.LocalEngine(Resources(), (said := []).append)
+    if warning:
+        assert warning in said[0] and engine.slots == local.usable_cores()
+        with pytest.raises(InputError, match="--capture needs a GPU"):
+            local.LocalEngine(Resources(capture=True))
+    else:
+        assert [engine._worker_for(n) for n in range(engine.slots)] == [
+            {variable: x} for x in names
+        ]
 
 
 def test_a_slurm_job_is_submitted_cleanly_and_its_files_get_time_to_show(store, monkeypatch):

@@ -99,3 +99,15 @@ def test_a_design_across_settings_is_a_papers_table(toy, tmp_path):
             stdin=subprocess.DEVNULL,
         )
         assert done.returncode == 0, done.stdout
+
+
+def test_the_last_line_sets_the_table_against_the_paper():
+    near = np.array([-0.01, 0, 0.01])
+    figures = [(10, 20), (12, 22), (8, 18), (14, 19), (7, 17)]
+    rows = [row(f"{x}", x + near, paper={"score": y}) for x, y in figures]
+    rows.append(row("noisy", 10.1 + 900 * near, paper={"score": 21}))
+    *_, pointer, last = render(table(*rows, pointer="Go on."), "text", 200, False).splitlines()
+    assert pointer == "Go on."
+    assert last.endswith(
+        "paper: 3 agree, 1 disagrees, 1 open; rank correlation 0.66 [-0.43, 0.97]."
+    )

@@ -54,6 +54,33 @@ def test_a_co_author_reads_the_same_table_with_no_code_run_and_extends_it(home, 
     assert "6 runs, 2 to train" in call("run", study, *flags, cwd=tmp_path).stderr
 
 
+def test_scores_alone_give_the_same_table_and_a_study_that_goes_on(home, tmp_path, monkeypatch):
+    call("export", "study", "-o", tmp_path / "scores.zip", "--scores-only", cwd=home)
+    with zipfile.ZipFile(tmp_path / "scores.zip") as archive:
+        assert not [name for name in archive.namelist() if name.endswith((".txt", ".model"))]
+    call("import", "scores.zip", cwd=tmp_path)
+    call("export", "study", "-o", "again.zip", "--scores-only", cwd=tmp_path)
+    call("import", "again.zip", "--store", "second", cwd=tmp_path)
+    shown = ("table", "study", "--format", "latex")
+    assert call(*shown, "--store", "second", cwd=tmp_path).stdout == call(*shown, cwd=home).stdout
+    theirs, ours = (table_json("table", "study", cwd=x) for x in (tmp_path, home))
+    assert theirs["warnings"] == ours["warnings"]
+    for metric in ("perplexity", "chrf"):
+        one, other = (x["rows"][1]["metrics"][metric] for x in (theirs, ours))
+        assert one.keys() == other.keys() and one["p"] is not None
+        for key, x in one.items():
+            is_rounded = isinstance(x, float | list)
+            assert x == (pytest.approx(other[key], rel=1e-4) if is_rounded else other[key])
+
+    [study] = tmp_path.glob("mlruns/imported/*/study.yaml")
+    flags = ["--data", home / "corpus", "--languages", "en-de", "--seeds", 3]
+    done = call("run", study, *flags, cwd=tmp_path)
+    assert "6 runs, 2 to train" in done.stderr and "seeds alone" not in done.stdout + done.stderr
+    # Scores on other resamples would pair with nothing.
+    monkeypatch.setattr("ablations.analysis.resampling._checksum", lambda sentences: 0)
+    assert "seeds alone" in str(table_json("table", "study", cwd=tmp_path)["warnings"])
+
+
 def test_weights_come_on_request_and_can_follow_later(home, tmp_path):
     run = table_json("table", "study", cwd=home)["rows"][1]["runs"][0]["id"]
     call("import", home / "light.zip", cwd=tmp_path)

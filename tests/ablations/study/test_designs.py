@@ -100,6 +100,22 @@ def test_match_finds_the_nearest_value_that_the_key_accepts(toy):
     assert rows["same"]["changes"] == {"toy.a": 1}
 
 
+def test_match_can_spare_a_row_and_without_can_drop_one(toy):
+    variants = {"deep": {"toy.depth": 8}, "big": {"toy.width": 300}}
+    study = toy(
+        base={"toy.width": 100},
+        variants=variants,
+        match={"parameters": "toy.width", "rows": "deep"},
+        groups={"all": ["deep", "big"]},
+    )
+    rows = rows_of(table_json("plan", study, "--no-probe"))
+    assert [rows[name]["changes"]["toy.width"] for name in variants] == [50, 300]
+    fewer = table_json("run", study, "--without", "deep")
+    assert list(rows_of(fewer)) == ["base", "big"] and "Left out: 'deep'." in fewer["notes"]
+    assert rows_of(fewer)["big"]["changes"] == {"toy.width": 300}
+    assert "Did you mean 'deep'" in call("run", study, "--without", "dep", code=2).stderr
+
+
 def test_match_gives_real_models_the_bases_parameters_and_compute(tmp_path):
     study = write_study(
         tmp_path,

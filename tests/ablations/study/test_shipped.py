@@ -1,6 +1,7 @@
 import pytest
 
-from ablations.study.loading import load_study
+from ablations import InputError
+from ablations.study.loading import load_included, load_study
 from ablations.study.overrides import Overrides
 from ablations.study.rows import expand_rows
 from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
@@ -46,6 +47,22 @@ def test_at_paper_scale_table2_has_the_papers_recipes():
         assert (big.config["train.steps"], big.config["model.d_k"]) == (300_000, 64)
 
 
+def test_a_shipped_table_at_a_small_scale_points_to_converged():
+    def points(name, *overrides, **more):
+        return "--scale converged" in load_study(name, Overrides(*overrides, **more)).pointer
+
+    assert [x for x in SCALES if points("table3", x)] == ["demo", "quick", "laptop"]
+    assert not any(points(name, "quick") for name in ("core", "glu", "wu2021"))
+    assert not points("table3", settings={"train.steps": 9000})
+
+
+def test_the_scorecard_can_do_without_a_row_of_table3():
+    included = load_included(load_study("claims", Overrides(without=["big"])))
+    assert len(expand_rows(included["table3"])) == 19
+    with pytest.raises(InputError, match="no variant 'bg'"):
+        load_included(load_study("claims", Overrides(without=["bg"])))
+
+
 def test_every_study_trains_a_few_steps(tmp_path, store):
     from ablations.workflows.claiming import compute_claims, require_testable
 
@@ -56,7 +73,7 @@ def test_every_study_trains_a_few_steps(tmp_path, store):
         flags = {
             "scale": "demo",
             "seeds": 1,
-            "settings": few,
+            "settings": few | ({"train.warmup": 2} if name == "wu2021" else {}),
             "data": None if name == "table4" else corpus,
         }
         train_here(name, store, **flags)
@@ -65,6 +82,9 @@ def test_every_study_trains_a_few_steps(tmp_path, store):
         table = tabulate(store, plan.model_copy(update={"computed": compute_claims(store, plan)}))
         assert {run.status for row in table.rows for run in row.result.runs} == {"finished"}
         assert ("f1" in table.rows[0].scores) == (name == "table4")
+        if name == "table4":
+            repaired = [row.scores["repaired"].mean for row in table.rows[:5]]
+            assert min(repaired[:3]) > 0 and repaired[3:] == [0, 0]
     require_testable(study, plan)
     verdicts = [claim.verdict for claim in table.results.claims]
     assert len(verdicts) == 17

@@ -77,3 +77,30 @@ def test_an_update_depends_on_seed_and_step_alone_whatever_the_processes(corpus)
     shares = [x for rank in range(7) for x in labels(fresh, 3, rank, 7)]
     assert Counter(shares) == Counter(whole[3])
     assert len({len(fresh.at(3, rank, 7).batches) for rank in range(7)}) == 1
+
+
+def test_whole_words_are_one_token_each_and_leave_the_targets_alone(corpus, tmp_path):
+    config = DataConfig(path=str(tmp_path / "corpus"), languages="en-de")
+    pairs = prepare_corpus(config, tmp_path / "cache")
+    words = encode_corpus(pairs, 330, tmp_path / "pieces", "words")
+    lengths = [len(source.split()) for source, _ in pairs.pairs("train")]
+    assert words.train.source.lengths.tolist() == lengths != corpus.train.source.lengths.tolist()
+    assert np.array_equal(words.train.target.ids, corpus.train.target.ids)
+    [ids] = words.tokenizer.encode_words(["the 猫 ▁ undog"])
+    assert len(ids) == 4 and words.tokenizer.pieces(ids)[0] == "▁the"
+
+
+def test_text_is_lowercased_and_split_as_moses_does(tmp_path):
+    folder = write_small_corpus(tmp_path / "corpus")
+    (folder / "valid.en").write_text("A man's “Dog”, at 3.5 m.\n\x01\n")
+    (folder / "valid.de").write_text("Ein T-Shirt, z. B. „Groß“!\nÄ\n")
+
+    def pairs(**keys):
+        config = DataConfig(path=str(folder), languages="en-de", **keys)
+        return prepare_corpus(config, tmp_path / "cache").pairs("valid")
+
+    assert pairs()[1] == ("\x01", "Ä") and pairs(lowercase=True)[1] == ("\x01", "ä")
+    assert pairs(lowercase=True, moses=True) == [
+        ('a man \'s " dog , " at 3.5 m .', 'ein t-shirt , z. b. " groß " !'),
+        ("\x01", "ä"),
+    ]

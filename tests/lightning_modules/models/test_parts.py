@@ -208,8 +208,7 @@ def test_the_language_model_is_pytorchs_stack_under_a_causal_mask():
 def test_the_path_of_a_gpu_agrees_and_keeps_to_its_device(positions):
     shape, tokens = config(positions=positions, **MODERN), torch.randint(30, (2, 20))
     model = build_decoder(shape, 30, seed=0)
-    with torch.autocast("cpu", torch.bfloat16):  # which no kernel of ours takes
-        mixed = model(tokens)
-    torch.testing.assert_close(mixed.float(), model(tokens), atol=0.1, rtol=0.05)
+    fused = model(tokens)
+    torch.testing.assert_close(model.double()(tokens).float(), fused, atol=1e-4, rtol=1e-4)
     model.to("meta")(tokens.to("meta")).sum().backward()
     assert all(x.grad.is_meta for x in model.parameters())

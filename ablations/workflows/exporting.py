@@ -1,0 +1,37 @@
+"""`export`: which study, whether it is whole, and how much of each run goes along."""
+
+from functools import partial
+from pathlib import Path
+
+from ablations.analysis.resampling import condensed
+from ablations.planning.repairs import defects
+from ablations.records.plan import Plan
+from ablations.store.archive import plans_in
+from ablations.store.archive.packing import pack
+from ablations.store.store import Store
+from ablations.study.overrides import Overrides
+from ablations.tasks import task_of
+from ablations.workflows.finding import find_plan, stored_plans
+from lightning_modules.errors import InputError
+
+
+def export_study(
+    study: str, overrides: Overrides, store: Store, output: Path, weights: bool, scores_only: bool
+) -> tuple[Plan, int]:
+    """The plan, and the number of its finished runs."""
+    if weights and scores_only:
+        raise InputError("Choose --weights or --scores-only, not both.")
+    if not (plans := stored_plans(study, store)):
+        raise InputError(f"{study} has no runs in {store.root} to export.")
+    plan = find_plan(study, overrides, store) if overrides else plans[0]
+    for defect in defects(store, plan, weights):
+        if defect.is_damage:
+            raise InputError(f"{defect.says}. `ablate run` makes it again; export after that.")
+    from_counts = {
+        metric.name: function
+        for own in plans_in(plan)
+        for metric in own.metrics
+        if (function := task_of(own.rows[0].setup).from_counts(metric.name))
+    }
+    condense = partial(condensed, from_counts=from_counts) if scores_only else None
+    return plan, pack(store, plan, output, weights, condense)
