@@ -6,7 +6,8 @@ import psutil
 import torch
 
 from benchmarks.harness import Bench, alone, heading, race, ratios, row
-from benchmarks.training import SMALL, ours
+from benchmarks.ours import ours
+from benchmarks.training import SMALL
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.training.loss import smoothed_loss

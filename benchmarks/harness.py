@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 import subprocess
 import sys
 import time
@@ -28,6 +29,8 @@ class Bench:
     data: Path | None
     text: Path | None
     kept_store: Path | None
+    release: Path | None = None
+    """A checkout of an older version, to compare with."""
 
     @property
     def store(self) -> Store:
@@ -54,6 +57,8 @@ def _serve(pipe: Connection, contender: Callable[..., None], arguments: Any, ste
         nonlocal count, started
         count += 1
         if count % steps == 0:
+            if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+                torch.cuda.synchronize()
             pipe.send((time.perf_counter() - started) / steps)
             pipe.recv()
             started = time.perf_counter()
@@ -107,11 +112,12 @@ def heading(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def ablate(*arguments: object) -> tuple[float, str]:
-    """The command's wall time and its output."""
+def ablate(*arguments: object, code: Path | None = None) -> tuple[float, str]:
+    """The command's wall time and its output. `code` is another checkout to run it from."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "ablations", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    place = {"cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}} if code else {}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **place)
     if done.returncode:
         sys.exit(done.stderr)
     return time.perf_counter() - started, done.stdout

@@ -1,24 +1,17 @@
 """A training step of the language model: the product's own path against a plain PyTorch GPT."""
 
-import contextlib
-import io
 import itertools
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pytorch_lightning import Callback
 from torch import Tensor, nn
 
-from ablations.planning.ids import identify
 from ablations.records.plan import Setup
-from ablations.store.store import Store
-from ablations.tasks.contract import Work
-from ablations.tasks.language_model.task import LanguageModelTask, encoded_text_of, nested
-from ablations.tasks.lightning.fitting import train
+from ablations.tasks.language_model.task import encoded_text_of, nested
 from ablations.tasks.lightning.trainers import set_up_torch
 from benchmarks.harness import Bench, Tick, heading, race, ratios, row, spread
+from benchmarks.ours import ours
 from lightning_modules.language_model.batches import Updates
 from lightning_modules.language_model.config import DecoderConfig
 from lightning_modules.models.positions import sinusoids
@@ -68,24 +61,6 @@ def plain(tick: Tick, setup: Setup, cache: Path) -> None:
         optimizer.param_groups[0]["lr"] = config.train.rate_at(step + 1)
         optimizer.step()
         tick()
-
-
-def ours(tick: Tick, setup: Setup, store: Store) -> None:
-    """A worker's training, with history and checkpoints. Like the peer, it does not validate."""
-
-    class Ticker(Callback):
-        def on_train_batch_end(self, *_: Any) -> None:
-            tick()
-
-    set_up_torch(1)
-    work = Work(setup, identify(setup, seed=1), store.cache)
-    folder = store.folder(work.run).training
-    folder.path.mkdir(parents=True, exist_ok=True)
-    training = LanguageModelTask(setup.task, {}).training(work)
-    training.module.configure_callbacks = Ticker
-    training.measure = dict
-    with contextlib.redirect_stdout(io.StringIO()):
-        train(work, training, folder)
 
 
 def run(bench: Bench) -> None:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -36,17 +37,18 @@ def pytorch(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]
             layer.dropout = 0.0
         elif isinstance(layer, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
             layer.dropout = nn.Identity()
-    table = sinusoids(torch.arange(512), shape.d_model)
+    model = nn.ModuleList([embedding, transformer])
+    model.register_buffer("table", sinusoids(torch.arange(512), shape.d_model))
 
     def embed(tokens: Tensor) -> Tensor:
         scaled = embedding(tokens) * shape.d_model**0.5
-        return F.dropout(scaled + table[: tokens.shape[1]], shape.dropout)
+        return F.dropout(scaled + model.table[: tokens.shape[1]], shape.dropout)
 
     def loss(source: Tensor, target: Tensor, labels: Tensor) -> Tensor:
         hidden = transformer(
             embed(source),
             embed(target),
-            tgt_mask=nn.Transformer.generate_square_subsequent_mask(target.shape[1]),
+            tgt_mask=nn.Transformer.generate_square_subsequent_mask(target.shape[1], target.device),
             tgt_is_causal=True,
             src_key_padding_mask=source == PAD,
             memory_key_padding_mask=source == PAD,
@@ -59,7 +61,7 @@ def pytorch(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]
             label_smoothing=config.train.label_smoothing,
         )
 
-    return nn.ModuleList([embedding, transformer]), loss
+    return model, loss
 
 
 def joeynmt(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]:
@@ -115,17 +117,26 @@ def joeynmt(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]
     return model, loss
 
 
-def train(tick: Tick, build: Build, setup: Setup, cache: Path) -> None:
-    config, encoded = nested(setup.config), encoded_corpus_of(setup, cache)
-    updates = TranslationData(corpus_of(setup, cache), encoded, config, seed=1).updates
-    model, loss = build(config, len(encoded.tokenizer))
-    optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True)
+def updates_of(setup: Setup, cache: Path) -> Any:
+    corpus, encoded = corpus_of(setup, cache), encoded_corpus_of(setup, cache)
+    return TranslationData(corpus, encoded, nested(setup.config), seed=1).updates
+
+
+def train(
+    tick: Tick, build: Build, setup: Setup, cache: Path, device: str = "cpu", mixed: bool = False
+) -> None:
+    config, updates = nested(setup.config), updates_of(setup, cache)
+    model, loss = build(config, len(encoded_corpus_of(setup, cache).tokenizer))
+    parameters = model.to(device).parameters()
+    optimizer = torch.optim.Adam(parameters, betas=(0.9, 0.98), eps=1e-9, fused=True)
     for step in itertools.count():
         update = updates.at(step)
         optimizer.zero_grad()
-        for batch in update.batches:
+        for batch in (x.to(torch.device(device)) for x in update.batches):
             labels = torch.full_like(batch.target, PAD).put_(batch.places, batch.labels)
-            (loss(batch.source, batch.target, labels) / update.tokens).backward()
+            with torch.autocast(device, torch.bfloat16, enabled=mixed):
+                summed = loss(batch.source, batch.target, labels)
+            (summed / update.tokens).backward()
         optimizer.param_groups[0]["lr"] = config.train.rate_at(step + 1)
         optimizer.step()
         tick()

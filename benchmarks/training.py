@@ -2,24 +2,18 @@
 
 import contextlib
 import importlib.util
-import io
 import math
 from collections import Counter
 from statistics import median
-from typing import Any
 
 import torch
-from pytorch_lightning import Callback
 
-from ablations.execution.jobs import Job
-from ablations.execution.work import set_up_process
-from ablations.planning.ids import identify
 from ablations.records.plan import Setup
 from ablations.store.store import Store
-from ablations.tasks.lightning.fitting import fit
-from ablations.tasks.translation.task import TranslationTask, nested
+from ablations.tasks import task_of
 from benchmarks import peers
 from benchmarks.harness import Bench, Tick, alone, heading, race, ratios, row, spread
+from benchmarks.ours import ours
 
 SMALL = {"tokenizer.vocab_size": 4000, "model.dropout": 0.1}
 MEDIUM = {
@@ -45,27 +39,9 @@ PROFILE = {
     "output softmax": ("_ProjectedLoss",),
     "dropout": ("_Dropout",),
     "layer norm": ("aten::native_layer_norm",),
+    "copies": ("aten::copy_",),
     "Adam": ("Optimizer", "aten::_fused_adam"),
 }
-
-
-def ours(tick: Tick, setup: Setup, store: Store) -> None:
-    """A worker's training, with history and checkpoints. Like the peers, it does not validate."""
-
-    class Ticker(Callback):
-        def on_train_batch_end(self, *_: Any) -> None:
-            tick()
-
-    run = identify(setup, seed=1)
-    job = Job(store=str(store.root), directory=".", runs=[(setup, run)])
-    set_up_process(job)
-    folder = store.folder(run).training
-    folder.drop_checkpoints()
-    training = TranslationTask().training(setup, run.seed, store.cache, "cpu")
-    training.module.configure_callbacks = Ticker
-    training.measure = dict
-    with contextlib.redirect_stdout(io.StringIO()):
-        fit(job, training, folder, "cpu", [])
 
 
 def profile(setup: Setup, store: Store, steps: int) -> dict[str, float]:
@@ -105,8 +81,8 @@ def run(bench: Bench) -> None:
         contenders = {b.__name__: (peers.train, (b, setup, store.cache)) for b in builds}
         contenders["multiply"] = (multiply, ())
         seconds = race({"ours": (ours, (setup, store)), **contenders}, steps, rounds)
-        flops = TranslationTask().size(setup.config, setup, store.cache).flops
-        rate = flops / nested(setup.config).train.steps / median(seconds["ours"])
+        flops = task_of(setup).size(setup.config, setup, store.cache).flops
+        rate = flops / setup.config["train.steps"] / median(seconds["ours"])
         peak = 2 * math.prod(PRODUCT) * PRODUCTS / min(seconds["multiply"])
         row(
             name,

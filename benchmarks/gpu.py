@@ -1,0 +1,88 @@
+"""On one card: a study of small models, and one run of the paper's base."""
+
+import json
+import math
+from pathlib import Path
+from statistics import harmonic_mean, mean, median
+
+import torch
+
+from ablations.execution.engines.local import usable_cores
+from ablations.records.plan import Setup
+from ablations.tasks import task_of
+from benchmarks import peers
+from benchmarks.harness import Bench, Tick, ablate, alone, heading, race, ratios, row, spread
+from benchmarks.ours import ours
+
+SIDE = 8192
+"""Of the square matrices whose product gives the card's rate."""
+
+
+def tokens_an_update(setup: Setup, cache: Path) -> float:
+    updates = peers.updates_of(setup, cache)
+    return mean(updates.at(step).tokens for step in range(200))
+
+
+def study(bench: Bench, device: str, scale: str, seeds: int, *flags: str) -> None:
+    """`flags` are for our side alone."""
+    setup, cache = bench.setup({}, scale), bench.store.cache
+    loops = {x: (peers.train, (peers.pytorch, setup, cache, device, x)) for x in (False, True)}
+    eager = tokens_an_update(setup, cache) / min(map(median, race(loops, 40, 5).values()))
+    command = ["run", "core", "--scale", scale, *(["--data", bench.data] if bench.data else [])]
+    whole = [*command, "--seeds", seeds, "--format", "json", "--store"]
+    wall, output = ablate(*whole, bench.scratch / "ours", *flags)
+    folders = [Path(run["folder"]) for x in json.loads(output)["rows"] for run in x["runs"]]
+    costs = [json.loads((folder / "result.json").read_bytes())["costs"] for folder in folders]
+    # A run's time is its share of the worker's, so this is all tokens over all training time.
+    rate = harmonic_mean(x["tokens_per_second"] for x in costs)
+    heading("measure", "ours", "against", "ratio")
+    row("target tokens a second", f"{rate:,.0f}", f"{eager:,.0f}", f"{rate / eager:.2f}")
+    if bench.release is None:
+        row("whole command", f"{wall:.0f} s", "not run", "")
+        return
+    short = [*command, "--seeds", 2, "--set", "train.steps=100", "--store"]
+    trials = {
+        n: ablate(*short, bench.scratch / f"trial{n}", "--workers", n, code=bench.release)[0]
+        for n in {max(1, usable_cores() // 2), usable_cores()}
+    }
+    workers = min(trials, key=trials.get)
+    before = ablate(*whole, bench.scratch / "release", "--workers", workers, code=bench.release)[0]
+    against = f"{before:.0f} s with {workers} workers"
+    row("whole command", f"{wall:.0f} s", against, f"{before / wall:.2f}")
+
+
+def multiply(tick: Tick, device: str, side: int) -> None:
+    x = torch.randn(side, side, device=device, dtype=torch.bfloat16)
+    while True:
+        torch.mm(x, x)
+        tick()
+
+
+def one_run(bench: Bench, device: str, scale: str, side: int, capture: bool) -> None:
+    setup, store = bench.setup({"train.precision": "bf16"}, scale), bench.store
+    contenders = {
+        "ours": (ours, (setup, store, capture)),
+        "eager": (peers.train, (peers.pytorch, setup, store.cache, device, True)),
+        "multiply": (multiply, (device, side)),
+    }
+    seconds = race(contenders, 10, 7)
+    flops = task_of(setup).size(setup.config, setup, store.cache).flops
+    rate = flops / setup.config["train.steps"] / median(seconds["ours"])
+    peak = 2 * math.pow(side, 3) / min(seconds["multiply"])
+    row(
+        "captured" if capture else "plain",
+        spread([1000 * x for x in seconds["ours"]], 1),
+        ratios(seconds["eager"], seconds["ours"]),
+        f"{rate / peak:.0%} of {peak / 1e12:.1f} TFLOP/s",
+    )
+
+
+def run(bench: Bench) -> None:
+    if not torch.cuda.is_available():
+        raise SystemExit("PyTorch finds no GPU here.")
+    print(f"{alone(torch.cuda.get_device_name)}, {usable_cores()} cores\n")
+    heading("the paper's base", "our ms an update", "× nn.Transformer", "share of the matrix rate")
+    for capture in (False, True):
+        one_run(bench, "cuda", "paper", SIDE, capture)
+    print()
+    study(bench, "cuda", "laptop", 5, "--capture")
