@@ -19,6 +19,12 @@ DATABASE = "mlflow.db"
 SQLITE = "sqlite:///"
 
 
+def _file_of(uri: str) -> Path:
+    from sqlalchemy import make_url
+
+    return Path(make_url(uri).database or "")
+
+
 def tracking_uri(given: str | None, store: Path | None, default_store: Path) -> str:
     """The options first, then the environment, our default store and MLflow's own default."""
     location = given or (str(store) if store else os.environ.get("MLFLOW_TRACKING_URI"))
@@ -31,7 +37,7 @@ def tracking_uri(given: str | None, store: Path | None, default_store: Path) -> 
                 "Give --store or --tracking-uri."
             )
     if location.startswith(SQLITE):
-        path = Path(unquote(location.removeprefix(SQLITE).partition("?")[0]))
+        path = _file_of(location)
     elif location.startswith("file:"):
         path = Path(unquote(location.removeprefix("file:").removeprefix("//")))
     elif "://" in location or location == "databricks":
@@ -50,7 +56,7 @@ def _readable(uri: str, scratch: Path) -> str:
     from sqlalchemy import NullPool, create_engine
 
     if uri.startswith(SQLITE):
-        original = f"file:{uri.removeprefix(SQLITE)}?mode=ro"
+        original = f"{_file_of(uri).as_uri()}?mode=ro"
         with (
             closing(sqlite3.connect(original, uri=True)) as source,
             closing(sqlite3.connect(scratch / DATABASE)) as copy,

@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_modules.kernels import attention as fused
+from lightning_modules.kernels import bf16
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.causal import attend_causally
 from lightning_modules.models.config import ModelConfig
@@ -119,6 +120,10 @@ class Attention(nn.Module):
     def _attend_in_pytorch(
         self, q: Tensor, k: Tensor, v: Tensor, mask: Mask, dropout: float
     ) -> Tensor:
+        if bf16.is_asked_for(q):
+            # On a CPU, PyTorch's float32 attention is the faster up to 256 tokens.
+            with torch.autocast("cpu", enabled=False):
+                return self._attend_in_pytorch(q.float(), k.float(), v.float(), mask, dropout)
         attend = partial(F.scaled_dot_product_attention, dropout_p=dropout, scale=self.scale)
         penalties = mask.penalties(q.shape[2])
         if penalties is None:

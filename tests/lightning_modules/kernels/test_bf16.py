@@ -50,7 +50,13 @@ def test_the_loss_equals_autocasts_over_several_chunks():
 
 @pytest.mark.parametrize(
     "part",
-    [{}, {"attention": "additive"}, {"architecture": "lstm"}, {"architecture": "conv"}],
+    [
+        {},
+        {"d_model": 64, "heads": 1},
+        {"attention": "additive"},
+        {"architecture": "lstm"},
+        {"architecture": "conv"},
+    ],
     ids=str,
 )
 def test_a_whole_model_stays_near_float32(part):
