@@ -10,6 +10,8 @@ from ablations.records.results import Metric, RowResult, RunResult
 
 UNEQUAL_SHARE = 0.1
 """Parameters or compute differ much from the base's beyond this share of it."""
+EMPTY_SHARE = 0.02
+"""Of a run's outputs. This many empty ones cost about as much BLEU as seeds differ by."""
 MOST_NAMES = 4
 
 

@@ -22,6 +22,8 @@ class Measurements:
     """How many scores come before the first seed that has none."""
     not_finite: int = 0
     missing: int = 0
+    most_empty: float = 0
+    """For BLEU: the largest share of a run's outputs that are empty where the reference is not."""
     sentences: set[int] = field(default_factory=set)
     resampled: list[Counts] = field(default_factory=list)
     by_length: list[Counts] = field(default_factory=list)
@@ -75,6 +77,9 @@ def _add(
         return
     if len(counts):
         sentences, resampled = len(counts), resampled_scores(counts, metric.from_counts)
+        if metric.name == "bleu":
+            empty = (counts[:, 0] == 0) & (counts[:, 1] > 0)
+            into.most_empty = max(into.most_empty, float(empty.mean()))
     elif kept := from_condensed(all_counts, metric.name):
         sentences, resampled = kept
     else:

@@ -289,6 +289,11 @@ def _metric_warnings(
         yield f"{metric.label} is not finite in a run of {flags.some_names(names)}: unstable."
     if names := [name for name, cell in named if cell.missing and cell.scores]:
         yield f"Some finished runs of {flags.some_names(names)} have no {metric.label}."
+    if (share := max((cell.most_empty for cell in cells), default=0)) > flags.EMPTY_SHARE:
+        yield (
+            f"Up to {share:.0%} of a run's outputs are empty, which lowers and scatters BLEU. "
+            "A search can forbid that, as ours does with decode.min_length: 1."
+        )
 
 
 def _row_warnings(rows: Sequence[Row], metrics: Sequence[Metric]) -> Iterator[str]:

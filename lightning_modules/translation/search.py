@@ -61,15 +61,18 @@ def beam_search(
     best = torch.full((len(source),), -torch.inf, device=device)
     scores = torch.zeros(len(source), 1, device=device)
     prefixes = torch.full((len(source), 1, 1), START, device=device)
-    count = min(config.beam, len(weight) - END)
 
     while len(live):
         sentences, width, length = prefixes.shape
         hidden = model.step(prefixes[:, :, -1], state).flatten(0, 1)
-        gains, pieces, end_gains = _continuations(hidden, weight, 1 if brackets else count)
+        too_short = length <= config.min_length
+        count = 1 if brackets else min(config.beam + too_short, len(weight) - END)
+        gains, pieces, end_gains = _continuations(hidden, weight, count)
         if brackets:
             room = (limits - length).repeat_interleave(width)
             gains, pieces = brackets.continuations(hidden, weight, end_gains, room)
+        elif too_short:
+            gains = gains.masked_fill(pieces == END, -torch.inf)
         gains, pieces = gains.view(sentences, width, -1), pieces.view(sentences, width, -1)
         at_limit = (limits <= length)[:, None, None]
         only_the_end = F.pad(

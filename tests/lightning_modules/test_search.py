@@ -37,7 +37,7 @@ def score(model, source, output, config):
 
 
 def brute_force(model, source, config):
-    lengths = range(len(source) + config.extra_length + 1)
+    lengths = range(config.min_length, len(source) + config.extra_length + 1)
     outputs = (list(x) for n in lengths for x in itertools.product(WORDS, repeat=n))
     return max(outputs, key=lambda output: score(model, source, output, config))
 
@@ -53,22 +53,34 @@ def test_a_wide_beam_equals_brute_force(alpha):
     assert len(lengths) > 1
 
 
+@pytest.mark.parametrize("least", [1, 2])
+def test_a_least_length_gives_the_best_output_that_is_long_enough(least):
+    free = DecodeConfig(beam=200, alpha=0, extra_length=2)
+    config, was_shorter = free.model_copy(update={"min_length": least}), False
+    for seed in range(4):
+        model, sources = model_for(seed), [[4, 5], [], [6]]
+        assert search(model, sources, config) == [brute_force(model, x, config) for x in sources]
+        was_shorter |= min(map(len, search(model, sources, free))) < least
+    assert was_shorter
+
+
+@pytest.mark.parametrize("least", [0, 3])
 @pytest.mark.parametrize("seed", range(4))
-def test_a_beam_of_one_is_greedy(seed):
+def test_a_beam_of_one_is_greedy(seed, least):
     model = model_for(seed)
 
     def greedy(source):
         output = []
         while len(output) < len(source) + 5:
-            piece = END + int(log_probabilities(model, source, output)[0][-1, END:].argmax())
+            first = END + (len(output) < least)
+            piece = first + int(log_probabilities(model, source, output)[0][-1, first:].argmax())
             if piece == END:
                 break
             output.append(piece)
         return output
 
-    assert search(model, SOURCES, DecodeConfig(beam=1, extra_length=5)) == list(
-        map(greedy, SOURCES)
-    )
+    config = DecodeConfig(beam=1, extra_length=5, min_length=least)
+    assert search(model, SOURCES, config) == list(map(greedy, SOURCES))
 
 
 @pytest.mark.parametrize("architecture", ["transformer", "lstm", "conv"])

@@ -31,6 +31,7 @@ ADDED_KEYS: dict[str, Any] = {
     "data.moses": False,
     "tokenizer.source_units": "pieces",
     "decode.length_offset": 5,
+    "decode.min_length": 0,
     "decode.only_trees": False,
 }
 """Keys added after the first release, each with the value that gives the old behaviour.

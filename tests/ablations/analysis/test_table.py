@@ -7,7 +7,8 @@ from scipy import stats
 
 from ablations.analysis.lengths import FEWEST_SENTENCES, length_bins, membership
 from ablations.analysis.published import rank_interval
-from ablations.records.results import RowResult
+from ablations.records.results import Metric, RowResult
+from lightning_modules.metrics import TextScorer, bleu
 from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, row, scores, table
 
 NEAR = np.array([0, 0.1, -0.1])
@@ -51,6 +52,15 @@ def test_another_tokenizer_withholds_the_verdict_on_perplexity_alone():
     assert (score.mean, score.delta, score.verdict) == (5, None, None)
     assert "different tokenizers" in result.warnings[0]
     assert scores(*rows("score"))[1].verdict == "worse"
+
+
+@pytest.mark.parametrize(("empty", "is_said"), [(1, False), (10, True)])
+def test_many_empty_outputs_are_warned_of(empty, is_said):
+    references = ["a dog runs in the park"] * 45 + [""] * 5
+    counts = TextScorer(references).count([""] * empty + references[empty:])
+    metric = Metric("bleu", "BLEU", "max", from_counts=bleu)
+    result = table(row("base", NEAR, "bleu", {"counts": lambda: counts}), metric=metric)
+    assert [x.startswith("Up to 20% of a run's") for x in result.warnings] == [True] * is_said
 
 
 def test_mixed_environments_are_named():
