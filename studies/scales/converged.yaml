@@ -1,4 +1,4 @@
-description: Multi30k for 17.5 epochs, near the paper's 19. A run takes 12 to 15 minutes of one core.
+description: Multi30k for 17.5 epochs, near the paper's 19. A run takes 9 minutes of one core in bf16.
 base:
   data: {hub: bentrevett/multi30k, languages: en-de, hold_out: 4000}
   tokenizer: {vocab_size: 2000}
