@@ -30,8 +30,8 @@ def study(bench: Bench, device: str, scale: str, seeds: int, *flags: str) -> Non
     eager = tokens_an_update(setup, cache) / min(map(median, race(loops, 40, 5).values()))
     command = ["run", "core", "--scale", scale, *(["--data", bench.data] if bench.data else [])]
     whole = [*command, "--seeds", seeds, "--format", "json", "--store"]
-    wall, output = ablate(*whole, bench.scratch / "ours", *flags)
-    folders = [Path(run["folder"]) for x in json.loads(output)["rows"] for run in x["runs"]]
+    wall, output = ablate(*whole, store := bench.scratch / "ours", *flags)
+    folders = [store / run["folder"] for x in json.loads(output)["rows"] for run in x["runs"]]
     costs = [json.loads((folder / "result.json").read_bytes())["costs"] for folder in folders]
     # A run's time is its share of the worker's, so this is all tokens over all training time.
     rate = harmonic_mean(x["tokens_per_second"] for x in costs)

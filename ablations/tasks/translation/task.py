@@ -18,7 +18,7 @@ from lightning_modules.errors import InputError, SettingError
 from lightning_modules.metrics import FROM_COUNTS, Counts
 from lightning_modules.plugins import sources
 from lightning_modules.training.config import MATHS_VERSION
-from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
+from lightning_modules.translation.config import DecodeConfig, TranslatorConfig, usual_bleu_tokenizer
 from lightning_modules.translation.parsing.sequences import WORD
 from lightning_modules.translation.targets import target_form
 
@@ -100,6 +100,16 @@ def require_scorable(pieces: int, heads: int, place: str) -> None:
             f"{place} has {pieces:,} pieces, but attention with {heads} heads fits in memory only "
             f"up to {int((_MOST_SCORES / heads) ** 0.5):,}. Split it or remove it."
         )
+
+
+def _search(decode: DecodeConfig) -> str:
+    offset, how = decode.length_offset, "greedily"
+    if decode.beam > 1:
+        penalty = f"(({offset} + length) / {offset + 1})^{decode.alpha:g}"
+        how = f"with a beam of {decode.beam} and the length penalty {penalty}"
+    if decode.only_trees:
+        return f"{how}, into valid trees only"
+    return how + f", into {decode.min_length} or more pieces" * bool(decode.min_length)
 
 
 class TranslationTask(LightningTask):
@@ -222,7 +232,7 @@ class TranslationTask(LightningTask):
             f"a {model.architecture} of {depth} of width {model.d_model} "
             f"({our_settings.describe_layers(model)}) on {data} with at most "
             f"{config.tokenizer.vocab_size:,} BPE pieces, trained for "
-            f"{our_settings.describe_recipe(config.train)}"
+            f"{our_settings.describe_recipe(config.train)}, and decoded {_search(config.decode)}"
         )
 
     def cost(self, setup: Setup) -> float:
