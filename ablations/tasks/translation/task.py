@@ -18,7 +18,11 @@ from lightning_modules.errors import InputError, SettingError
 from lightning_modules.metrics import FROM_COUNTS, Counts
 from lightning_modules.plugins import sources
 from lightning_modules.training.config import MATHS_VERSION
-from lightning_modules.translation.config import DecodeConfig, TranslatorConfig, usual_bleu_tokenizer
+from lightning_modules.translation.config import (
+    DecodeConfig,
+    TranslatorConfig,
+    usual_bleu_tokenizer,
+)
 from lightning_modules.translation.parsing.sequences import WORD
 from lightning_modules.translation.targets import target_form
 
