@@ -1,1 +1,1 @@
-"""Fused CPU kernels. Each has a plain twin, which the GPU uses and the tests compare with."""
+"""Fused kernels for a CPU, and in `gpu` for a card. Tests compare each with a plain twin."""

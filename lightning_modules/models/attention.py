@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_modules.kernels import attention as fused
-from lightning_modules.kernels import bf16
+from lightning_modules.kernels import bf16, gpu
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.causal import attend_causally
 from lightning_modules.models.config import ModelConfig
@@ -31,6 +31,8 @@ _KERNEL_MAX_WIDTH = 32
 _KERNEL_MAX_SCORES = 64 * 64
 _KERNEL_SCRATCH_SCORES = 1024 * 1024
 """Beyond this, the kernel's scratch memory outgrows that of additive scores in chunks."""
+_GPU_KERNEL_SIDE = 64
+"""The longest sentence and the widest head that fit one program's registers."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,10 @@ class Attention(nn.Module):
                 return attend_causally(q, k, v, mask.slopes, self.scale)
             if self._suits_kernel(q, k, v):
                 return self._attend_in_tiles(q, k, v, mask)
+            if dot and _suits_gpu_kernel(q, k, v, mask):
+                from lightning_modules.kernels.gpu.attention import attend
+
+                return attend(q, k, v, mask.real, mask.pattern, self.scale)
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
         if fusable and dot:
             mixed = self._attend_in_pytorch(q, k, v, mask, dropout)
@@ -154,6 +160,12 @@ class Attention(nn.Module):
         if self.observer is not None:
             self.observer(Observation(logits.detach(), weights.detach(), allowed))
         return weights
+
+
+def _suits_gpu_kernel(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> bool:
+    largest = max(q.shape[1], k.shape[1], q.shape[3], v.shape[3])
+    is_plain = mask.slopes is None and not mask.triangular and v.dtype == torch.bfloat16
+    return is_plain and largest <= _GPU_KERNEL_SIDE and gpu.suits(q)
 
 
 @contextmanager

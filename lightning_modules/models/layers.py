@@ -8,13 +8,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_modules.kernels import bf16
+from lightning_modules.kernels import bf16, gpu
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.dropout import dropout
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.parts import build_part
 
 M = TypeVar("M", bound=nn.Module)
+
+_SMALL_MATRIX = 256 * 256
+"""Up to here, a GPU's product takes less time than autocast's casts around it."""
 
 
 class Stack(nn.ModuleList, Generic[M]):
@@ -34,6 +37,10 @@ class Linear(nn.Linear):
             nn.init.zeros_(self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.weight.numel() <= _SMALL_MATRIX and gpu.suits(input):
+            from lightning_modules.kernels.gpu.linear import linear as fused
+
+            return fused(input, self.weight, self.bias)
         linear = bf16.linear if bf16.is_asked_for(input) else F.linear
         return linear(input, self.weight, self.bias)
 

@@ -11,13 +11,16 @@ import torch
 from torch import Tensor, nn
 
 from lightning_modules.errors import describe_exception
+from lightning_modules.kernels import gpu
 from lightning_modules.training.graphs import Graphs
 from lightning_modules.training.side_effects import Snapshot
-from lightning_modules.training.updates import B, Update, moved, seed_dropout
+from lightning_modules.training.updates import B, Update, seed_dropout
 
 Shape = tuple[torch.Size, ...]
 
 _ADAMS = (torch.optim.Adam, torch.optim.AdamW)
+_ALIGNED = 4
+"""Fused kernels read this many numbers at once, if a tensor starts at a multiple of it."""
 
 
 class Uncapturable(Exception):
@@ -61,7 +64,11 @@ class Replays(Generic[B]):
     ) -> None:
         self._model, self._summed_loss, self._graphs = model, summed_loss, graphs
         self._parameters = [x for x in model.parameters() if x.requires_grad]
-        self._weight, self._total = (self._parameters[0].new_zeros(()) for _ in range(2))
+        sizes = [x.numel() + -x.numel() % _ALIGNED for x in self._parameters]
+        self._sums = self._parameters[0].new_zeros(sum(sizes) + 1)
+        """Every gradient and then the loss, so that one call clears them."""
+        self._places = self._sums[:-1].split(sizes)
+        self._weight, self._total = self._sums.new_zeros(()), self._sums[-1]
         self._device, self._optimizer = self._total.device, optimizer
         self._passes: dict[Shape, tuple[B, Callable[[], None]]] = {}
         self._used: list[bool] | None = None
@@ -76,11 +83,11 @@ class Replays(Generic[B]):
                 self._capture(batch.to(self._device))
         seed_dropout(update.seed, self._device)  # only now, since a capture's trial draws too
         self._weight.fill_(1 / update.tokens)
-        torch._foreach_zero_([self._total, *self._gradients])
+        self._sums.zero_()
         for batch in batches:
             inputs, replay = self._passes[_shape(batch)]
             for place, values in zip(inputs, batch, strict=True):
-                place.copy_(moved(values, self._device))
+                place.copy_(values, non_blocking=True)
             replay()
         return self._total.clone()
 
@@ -88,6 +95,8 @@ class Replays(Generic[B]):
         vars(self._optimizer).pop("step", None)
 
     def _capture(self, inputs: B) -> None:
+        if any(x.dtype != self._sums.dtype or not x.is_contiguous() for x in self._parameters):
+            raise Uncapturable("its parameters differ in type or layout")
         used = self._try(inputs)
         if self._used is None:
             self._adopt(used)
@@ -118,8 +127,8 @@ class Replays(Generic[B]):
 
     def _adopt(self, used: list[bool]) -> None:
         self._used = used
-        for parameter, is_used in zip(self._parameters, used, strict=True):
-            parameter.grad = torch.zeros_like(parameter) if is_used else None
+        for x, place, is_used in zip(self._parameters, self._places, used, strict=True):
+            x.grad = place[: x.numel()].view_as(x) if is_used else None
         self._gradients = [x.grad for x in self._parameters if x.grad is not None]
         # Any other optimizer may compute with the rate on the host.
         if self._optimizer.defaults.get("fused") and type(self._optimizer) in _ADAMS:
@@ -128,7 +137,10 @@ class Replays(Generic[B]):
     def _differentiate(self, inputs: B) -> tuple[Tensor, Sequence[Tensor | None]]:
         kind = self._device.type
         # A weight that autocast had cached would stay the first step's for ever.
-        with torch.autocast(kind, enabled=torch.is_autocast_enabled(kind), cache_enabled=False):
+        uncached = torch.autocast(
+            kind, enabled=torch.is_autocast_enabled(kind), cache_enabled=False
+        )
+        with uncached, gpu.in_use():
             loss = self._weight * self._summed_loss(inputs)
             return loss.detach(), torch.autograd.grad(loss, self._parameters, allow_unused=True)
 

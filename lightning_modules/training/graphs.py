@@ -51,6 +51,7 @@ class Graphs:
 
 @contextmanager
 def own_stream() -> Iterator[Graphs]:
+    torch.cuda.init()
     stream = _spare_streams.pop() if _spare_streams else torch.cuda.Stream()
     graphs = Graphs()
     stream.wait_stream(torch.cuda.current_stream())

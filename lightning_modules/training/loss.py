@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lightning_modules.kernels import bf16
+from lightning_modules.kernels import bf16, gpu
 from lightning_modules.kernels.arrays import as_array, suits_kernels
 from lightning_modules.kernels.softmax import cross_entropy_in_place, row_losses
 
@@ -66,18 +66,38 @@ class _ProjectedLossInBf16(_ProjectedLoss):
         return torch.tensor(loss)
 
 
+class _ProjectedLossOnGpu(_ProjectedLoss):
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
+    ) -> Tensor:
+        from lightning_modules.kernels.gpu import softmax
+
+        # Rows of a length that 16 divides let the products and the kernel load in wide words.
+        inputs, matrix = hidden.bfloat16(), F.pad(weight.bfloat16(), (0, 0, 0, -len(weight) % 16))
+        logits = inputs @ matrix.T
+        loss = softmax.cross_entropy_in_place(logits, labels, len(weight), smoothing)
+        d_weight = (logits.T @ inputs)[: len(weight)]
+        ctx.save_for_backward((logits @ matrix).to(hidden.dtype), d_weight.to(weight.dtype))
+        return loss
+
+
 def smoothed_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """Summed over [tokens, d_model] and [tokens]. Smoothing spreads over the whole vocabulary."""
     if suits_kernels(hidden):
         fused = _ProjectedLossInBf16 if bf16.is_asked_for(hidden) else _ProjectedLoss
-        loss: Tensor = fused.apply(hidden, weight, labels, float(smoothing))  # type: ignore[no-untyped-call]
-        return loss
-    return F.cross_entropy(hidden @ weight.T, labels, reduction="sum", label_smoothing=smoothing)
+    elif gpu.suits(hidden):
+        fused = _ProjectedLossOnGpu
+    else:
+        logits = hidden @ weight.T
+        return F.cross_entropy(logits, labels, reduction="sum", label_smoothing=smoothing)
+    loss: Tensor = fused.apply(hidden, weight, labels, float(smoothing))  # type: ignore[no-untyped-call]
+    return loss
 
 
 def token_losses(hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor:
     """Each token's unsmoothed negative log-likelihood."""
-    size = rows_per_chunk(len(weight))
+    size = rows_per_chunk(len(weight)) * (1 if hidden.is_cpu else 16)
     chunks = zip(hidden.split(size), labels.split(size), strict=True)
     return torch.cat([F.cross_entropy(x @ weight.T, y, reduction="none") for x, y in chunks])
 

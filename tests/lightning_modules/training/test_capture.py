@@ -52,11 +52,11 @@ def translator(model={}, **train):  # noqa: B006
     return Translator(TranslatorConfig(model=SHAPE | model, train=RECIPE | train), 20, seed=0)
 
 
-def fit(module, device, captured, updates=sentences):
+def fit(module, device, captured, updates=sentences, precision="32-true"):
     """The losses, and the warnings. Doubles keep a CPU off our kernels, as a GPU is."""
     losses, warnings = [], []
     keep = LambdaCallback(on_train_batch_end=lambda _, __, out, *___: losses.append(out["loss"]))
-    precision = "64-true" if device == "cpu" else "32-true"
+    precision = "64-true" if device == "cpu" else precision
     trainer = quiet_trainer(device, max_steps=5, precision=precision, callbacks=[keep])
     if captured:
         graphs = emulated() if device == "cpu" else own_stream()
@@ -125,6 +125,23 @@ def test_padding_changes_neither_loss_nor_gradients(part):
         ]
         torch.testing.assert_close(*losses)
         torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("part", PARTS, ids=str)
+def test_in_bf16_with_our_kernels_every_part_replays_near_its_exact_gradients(part):
+    def same_batches(*_):
+        return sentences(3)
+
+    exact, mixed = translator(part, lr=1e-30), translator(part, lr=1e-30)
+    expected, _ = fit(exact, "cpu", False, same_batches)
+    losses, warnings = fit(mixed, "cuda", True, same_batches, "bf16-mixed")
+    assert losses == pytest.approx(expected, rel=0.01) and not warnings
+    ours, theirs = (
+        torch.cat([x.grad.flatten() for x in module.parameters() if x.grad is not None])
+        for module in (mixed, exact)
+    )
+    assert (ours - theirs).norm() < 0.1 * theirs.norm()
 
 
 def test_hundreds_of_shapes_become_a_few():
