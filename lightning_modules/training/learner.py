@@ -83,13 +83,12 @@ class Learner(LightningModule, Generic[M, B]):
         return float(get_total_norm([x.grad for x in self.parameters() if x.grad is not None]))
 
     def averaged_weights(self) -> dict[str, Tensor]:
-        """The model's final state, on the CPU."""
+        """The model's final state."""
         means = {name: x / len(self._averaged_steps) for name, x in self._weight_sums.items()}
         # A plug-in may register one parameter under several names.
         first_names = {parameter: name for name, parameter in self.model.named_parameters()}
         aliases = self.model.named_parameters(remove_duplicate=False)
-        state = self.model.state_dict() | {name: means[first_names[x]] for name, x in aliases}
-        return {name: x.cpu() for name, x in state.items()}
+        return self.model.state_dict() | {name: means[first_names[x]] for name, x in aliases}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[self.checkpoint_key] = {

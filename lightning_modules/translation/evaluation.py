@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lightning_modules.metrics import FROM_COUNTS, Counts
 from lightning_modules.models.architecture import Architecture
@@ -34,13 +35,22 @@ def likelihood_counts(model: Architecture, split: EvaluationSplit) -> Counts:
     """Per sentence: its unsmoothed negative log-likelihood, and its pieces with the end token."""
     counts = np.zeros((len(split.targets), 2))
     with evaluating(model):
-        for group, batch in split.batches:
-            moved = batch.to(model.device)
-            losses = token_losses(decoder_outputs(model, moved), model.output_weight, moved.labels)
-            sentences = batch.places.numpy() // batch.target.shape[1]
-            counts[group, 0] = np.bincount(sentences, weights=losses.cpu().numpy())
-            counts[group, 1] = np.bincount(sentences)
+        moved = (batch.to(model.device) for _, batch in split.batches)
+        losses = [
+            token_losses(decoder_outputs(model, x), model.output_weight, x.labels) for x in moved
+        ]
+    # Read only now, so that the host waits for a GPU once.
+    on_host = torch.cat(losses).cpu().split([len(x) for x in losses])
+    for (group, batch), own in zip(split.batches, on_host, strict=True):
+        sentences = batch.places.numpy() // batch.target.shape[1]
+        counts[group, 0] = np.bincount(sentences, weights=own.numpy())
+        counts[group, 1] = np.bincount(sentences)
     return counts
+
+
+def _mean(values: Tensor, counted: Tensor) -> Tensor:
+    """Selecting them would make the host wait for a GPU."""
+    return values.where(counted, torch.nan).nanmean()
 
 
 def attention_statistics(model: Architecture, split: EvaluationSplit) -> dict[str, float]:
@@ -54,9 +64,9 @@ def attention_statistics(model: Architecture, split: EvaluationSplit) -> dict[st
         if queries.shape[1] != layer.logits.shape[2]:
             continue
         real = queries[:, None, :, None]
-        variances.append(layer.logits.masked_select(layer.allowed & real).var(correction=0))
-        entropy = torch.special.entr(layer.weights).sum(-1, keepdim=True)
-        entropies.append(entropy.masked_select(real).mean())
+        counted = layer.allowed & real
+        variances.append(_mean((layer.logits - _mean(layer.logits, counted)) ** 2, counted))
+        entropies.append(_mean(torch.special.entr(layer.weights).sum(-1, keepdim=True), real))
     if not variances:
         return {}
     return {

@@ -11,15 +11,17 @@ from torch import Tensor
 from ablations.records.plan import Setup
 from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
 from ablations.tasks.language_model.task import corpus_of, encoded_text_of, nested, scorer
+from ablations.tasks.lightning.card import fetched, sent
 from ablations.tasks.lightning.our_training import (
-    bf16_gain,
     findings,
     last_update,
     our_device,
+    probed_tokens,
+    time_updates,
     trainer_options,
     training_costs,
 )
-from ablations.tasks.lightning.trainers import best_device, gpu_memory, time_steps
+from ablations.tasks.lightning.trainers import gpu_memory
 from lightning_modules.language_model import scoring
 from lightning_modules.language_model.batches import Updates
 from lightning_modules.language_model.checks import check_decoder, computes_the_same
@@ -72,15 +74,14 @@ def check_config(config: Config, base: Config | None) -> list[Finding]:
     )
 
 
-def probe_setup(setup: Setup, cache: Path) -> Estimate:
+def probe_setup(setup: Setup, cache: Path, capture: bool = False) -> Estimate:
     """Large updates and the scoring are timed in part, and scaled up."""
-    config, device = nested(setup.config), best_device()
+    config = nested(setup.config)
     train, context = config.train, config.model.context
-    most = 2048 if device == "cpu" else 4 * train.micro_batch_tokens
-    tokens = min(train.batch_tokens, max(most, context))
-    smaller = setup.model_copy(update={"config": setup.config | {"train.batch_tokens": tokens}})
-    training = LanguageModelTraining(smaller, 0, cache)
-    timed = time_steps(training)[0]
+    tokens = max(probed_tokens(train), context)
+    training, timed, gain = time_updates(
+        setup, tokens, lambda x: LanguageModelTraining(x, 0, cache), capture
+    )
     per_step = timed * (train.batch_tokens // context) / (tokens // context)
     point, scoring_all = training.time_scoring()
     return Estimate(
@@ -88,7 +89,7 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
         scoring_all,
         count_parameters(training.module),
         gpu_memory(),
-        bf16_gain(smaller, timed, lambda x: LanguageModelTraining(x, 0, cache)),
+        gain,
     )
 
 
@@ -139,7 +140,7 @@ class LanguageModelTraining:
         return watched * per_token[self._context], tokens * sum(per_token.values())
 
     def final_weights(self) -> dict[str, Tensor]:
-        return self._learner.averaged_weights()
+        return fetched(self._learner.averaged_weights())
 
     def costs(self, training_seconds: float) -> dict[str, float]:
         model, inputs = self._learner.model, self._updates.at(0).batches[0].inputs.to(self.device)
@@ -149,9 +150,9 @@ class LanguageModelTraining:
         return _size(self._learner.model, self._config)
 
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
-        model = self._learner.model
-        model.load_state_dict(weights)
-        return {split: self._evaluate(model.to(self.device), split) for split in self._splits}
+        model = self._learner.model.to(self.device, non_blocking=True)
+        model.load_state_dict(sent(weights, self.device))
+        return {split: self._evaluate(model, split) for split in self._splits}
 
     def _evaluate(self, model: Decoder, split: str) -> Evaluation:
         text, further = self._text, self._config.evaluate.contexts

@@ -14,6 +14,7 @@ from ablations.store.folders import Trained, TrainingFolder, checksums
 from ablations.tasks import turns
 from ablations.tasks.contract import Work
 from ablations.tasks.environment import SHARED, processor
+from ablations.tasks.lightning.card import SharedCard, replaying
 from ablations.tasks.lightning.packages import for_package, package_of
 from ablations.tasks.lightning.parallel import data_parallel
 from ablations.tasks.lightning.recorders import (
@@ -25,7 +26,6 @@ from ablations.tasks.lightning.recorders import (
 )
 from ablations.tasks.lightning.trainers import Fitted, quiet_trainer
 from ablations.tasks.lightning.weights import Refused, Unreadable, load_tensors, save_tensors
-from lightning_modules.training.graphs import own_stream
 from lightning_modules.training.learner import Learner
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numba", "sentencepiece")
@@ -79,7 +79,7 @@ def _capture(work: Work, training: Fitted, recorder: Recorder) -> Iterator[None]
 
     recorder.environment["updates"] = "captured" if work.capture else "plain"
     if work.capture:
-        with own_stream() as graphs, training.module.capturing(graphs, give_up):
+        with replaying(training.module, give_up):
             yield
     else:
         yield
@@ -101,6 +101,8 @@ def train(
     options["callbacks"] = [recorder, *options.get("callbacks", ())]
     saving = for_package(Checkpoints, package)(folder, checkpoint)
     options["plugins"] = [saving, *options.get("plugins", ())]
+    if training.device == "cuda" and turns.is_shared():
+        options |= {"accelerator": "auto", "strategy": SharedCard()}
     start = f"Resuming after step {checkpoint['global_step']}." if checkpoint else "Starting."
     print(start, flush=True)
     resume_from = next(path for path in folder.checkpoints if path.exists()) if checkpoint else None

@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from ablations.records.plan import Setup
 from ablations.tasks.contract import DIFFERS, Config, Finding
+from ablations.tasks.lightning.card import replaying
 from ablations.tasks.lightning.our_settings import fingerprints
 from ablations.tasks.lightning.trainers import Training, best_device, time_steps
 from lightning_modules.errors import describe_exception
@@ -18,6 +19,8 @@ from lightning_modules.training.checks import Result
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.training.costs import activation_bytes
 from lightning_modules.training.learner import Learner
+
+T = TypeVar("T", bound=Training)
 
 
 def our_device(warm_up_kernels: Callable[[], None]) -> str:
@@ -44,13 +47,28 @@ def training_costs(
     return {"tokens_per_second": learner.tokens_seen / seconds, "activation_mb": kept / 1e6}
 
 
-def bf16_gain(setup: Setup, per_step: float, build: Callable[[Setup], Training]) -> float:
-    """Timed, since processors that all have the instructions differ widely."""
-    is_open = setup.config["train.precision"] == "auto" and best_device() == "cpu"
+def probed_tokens(train: TrainConfig) -> int:
+    return min(train.batch_tokens, 2048 if best_device() == "cpu" else 8 * train.micro_batch_tokens)
+
+
+def time_updates(
+    setup: Setup, tokens: int, build: Callable[[Setup], T], capture: bool
+) -> tuple[T, float, float]:
+    """A training with so many tokens an update, its seconds for one, and what bf16 would gain."""
+
+    def built(changes: Config) -> T:
+        config = setup.config | {"train.batch_tokens": tokens} | changes
+        return build(setup.model_copy(update={"config": config}))
+
+    training = built({})
+    with replaying(training.module, print) if capture else contextlib.nullcontext():
+        seconds = time_steps(training)[0]
+    is_open = setup.config["train.precision"] == "auto" and training.device == "cpu"
     if not (is_open and bf16.is_native()):
-        return 1.0
-    mixed = setup.model_copy(update={"config": setup.config | {"train.precision": "bf16"}})
-    return per_step / (time_steps(build(mixed))[0] or per_step or 1)
+        return training, seconds, 1.0
+    # Timed, since processors that all have the instructions differ widely.
+    mixed = time_steps(built({"train.precision": "bf16"}))[0]
+    return training, seconds, seconds / (mixed or seconds or 1)
 
 
 def trainer_options(train: TrainConfig, device: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 from ablations.store.folders import Ending, Point, TrainingFolder
 from ablations.tasks import turns
 from ablations.tasks.environment import joined
+from ablations.tasks.lightning.card import Pace, catch_up, fetched
 from ablations.tasks.lightning.state import plain_state, restore_plain_state
 from ablations.tasks.lightning.weights import save_tensors
 from ablations.tasks.pruning import lags
@@ -49,7 +50,7 @@ class Checkpoints(TorchCheckpointIO):
         newest, previous = self._folder.checkpoints
         if newest.exists():
             newest.replace(previous)
-        save_tensors(newest, checkpoint)
+        save_tensors(newest, fetched(checkpoint) if turns.is_shared() else checkpoint)
 
     def load_checkpoint(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         if self._loaded is None:
@@ -148,7 +149,7 @@ class StepRecorder(Recorder):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_train_start(trainer, pl_module)
-        self._stop = turns.Stop()
+        self._stop, self._pace = turns.Stop(), Pace()
 
     def close(self) -> None:
         if self._stop:
@@ -161,8 +162,7 @@ class StepRecorder(Recorder):
         step, steps = trainer.global_step, trainer.max_steps
         interval = min(max(1, steps // 40), 200)
         if step % interval == 0 or step == steps:
-            if trainer.strategy.root_device.type == "cuda":
-                turns.wait_until(torch.cuda.current_stream().query)
+            catch_up()
             values = self._mean_loss(trainer)
             self.training_seconds += self._lap()
             if trainer.is_global_zero and (step % (5 * interval) == 0 or step == steps):
@@ -176,7 +176,7 @@ class StepRecorder(Recorder):
         if stopping and trainer.is_global_zero:
             self._stop.obey()
         if step < steps:
-            turns.give_way()
+            self._pace.after(step, trainer.strategy.root_device)
 
 
 class EpochRecorder(Recorder):

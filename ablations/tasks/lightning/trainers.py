@@ -4,17 +4,21 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from statistics import mean, median
 from typing import Any, Protocol
 
 import torch
 from pytorch_lightning import LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 
+from ablations.tasks import turns
 from ablations.tasks.contract import Evaluation, Size
 from ablations.tasks.lightning.packages import OURS, lightning
 from lightning_modules.training.allocator import keep_freed_memory
 
 _PROBE_SECONDS = 2
+_PROBE_GPU_STEPS = 30
 
 
 class Fitted(Protocol):
@@ -48,6 +52,8 @@ def set_up_torch(threads: int) -> None:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # tiny probabilities would slow some CPUs many times over
     keep_freed_memory()
+    if turns.is_shared() and not gc.get_freeze_count():
+        gc.freeze()  # or each run's end would walk through all that is imported
 
 
 def best_device() -> str:
@@ -94,9 +100,12 @@ def time_steps(training: Training, **options: Any) -> tuple[float, Trainer]:
         if device != "cpu":
             torch.cuda.synchronize()
         ends.append(time.perf_counter())
-        trainer.should_stop = ends[-1] - ends[0] > _PROBE_SECONDS
+        # On a GPU a step with a new shape compiles and records, so the usual step counts.
+        enough = device == "cpu" or len(ends) > _PROBE_GPU_STEPS
+        trainer.should_stop = enough and ends[-1] - ends[0] > _PROBE_SECONDS
 
     callbacks = [LambdaCallback(on_train_batch_end=clock)]
     trainer = quiet_trainer(device, callbacks=callbacks, **training.trainer_options, **options)
     trainer.fit(training.module, datamodule=training.datamodule)
-    return (ends[-1] - ends[0]) / max(1, len(ends) - 1), trainer
+    typical = mean if device == "cpu" else median
+    return typical([b - a for a, b in pairwise(ends)] or [0.0]), trainer

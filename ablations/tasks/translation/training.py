@@ -11,15 +11,17 @@ from torch import Tensor
 from ablations.records.plan import Setup
 from ablations.tasks import turns
 from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.lightning.card import fetched, sent
 from ablations.tasks.lightning.our_training import (
-    bf16_gain,
     findings,
     last_update,
     our_device,
+    probed_tokens,
+    time_updates,
     trainer_options,
     training_costs,
 )
-from ablations.tasks.lightning.trainers import best_device, gpu_memory, time_steps
+from ablations.tasks.lightning.trainers import gpu_memory
 from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, nested
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import skeleton
@@ -84,15 +86,15 @@ def _curve_stride(config: TranslatorConfig) -> int:
     return 1 + config.data.hold_out // 1000
 
 
-def probe_setup(setup: Setup, cache: Path) -> Estimate:
+def probe_setup(setup: Setup, cache: Path, capture: bool = False) -> Estimate:
     """Large updates and large evaluation splits are timed in part, and scaled up."""
-    train, device = nested(setup.config).train, best_device()
-    tokens = min(train.batch_tokens, 2048 if device == "cpu" else 4 * train.micro_batch_tokens)
-    smaller = setup.model_copy(update={"config": setup.config | {"train.batch_tokens": tokens}})
-    training = TranslationTraining(smaller, 0, cache)
-    timed = time_steps(training)[0]
+    train = nested(setup.config).train
+    tokens = probed_tokens(train)
+    training, timed, gain = time_updates(
+        setup, tokens, lambda x: TranslationTraining(x, 0, cache), capture
+    )
     per_step = timed * train.batch_tokens / tokens
-    validating, searching = training.time_evaluation(device)
+    validating, searching = training.time_evaluation(training.device)
     validations = max(8, train.steps // 1000) / _curve_stride(nested(setup.config))
     sizes = corpus_of(setup, cache).sizes
     return Estimate(
@@ -100,7 +102,7 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
         sum(sizes[split] for split in setup.splits) * (validating + searching),
         count_parameters(training.module),
         gpu_memory(),
-        bf16_gain(smaller, timed, lambda x: TranslationTraining(x, 0, cache)),
+        gain,
     )
 
 
@@ -152,7 +154,7 @@ class TranslationTraining:
         )
 
     def final_weights(self) -> dict[str, Tensor]:
-        return self._translator.averaged_weights()
+        return fetched(self._translator.averaged_weights())
 
     def costs(self, training_seconds: float) -> dict[str, float]:
         learner, batch = self._translator, self._data.updates.at(0).batches[0]
@@ -167,9 +169,8 @@ class TranslationTraining:
         return _size(self._translator.model, self._config, self._data.encoded)
 
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
-        model = self._translator.model
-        model.load_state_dict(weights)
-        model.to(self.device)
+        model = self._translator.model.to(self.device, non_blocking=True)
+        model.load_state_dict(sent(weights, self.device))
         return {
             split: Evaluation(
                 **vars(evaluate(model, self._data, split, self._config.decode, turns.aside))
