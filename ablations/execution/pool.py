@@ -14,13 +14,18 @@ from ablations.execution.process import WorkerProcess
 
 
 class Pool:
-    def __init__(self, slots: int, start_worker: Callable[[int], WorkerProcess]) -> None:
-        self.slots, self._start_worker = slots, start_worker
+    def __init__(
+        self, slots: int, start_worker: Callable[[int], WorkerProcess], cards: int = 1
+    ) -> None:
+        """The slots take the `cards` in turn, and share their memory."""
+        self.slots, self._start_worker, self._cards = slots, start_worker, cards
         self._waiting: deque[Job] = deque()
         self._workers: dict[int, WorkerProcess] = {}
         self._room: dict[int, int] = {}
         """For a slot whose memory has run out, the runs that it may hold."""
         self._crowded_out: set[str] = set()
+        self._last_tries: set[str] = set()
+        """Jobs that get a whole card."""
         self._notes: list[str] = []
 
     def submit(self, jobs: Sequence[Job]) -> None:
@@ -63,17 +68,25 @@ class Pool:
         # A run that is crowded out twice is large itself, which says nothing of the others.
         if outcome.cause.startswith(OUT_OF_MEMORY) and job.training_id not in self._crowded_out:
             self._crowded_out.add(job.training_id)
-            if slot not in self._room:
+            if not self._room:
                 self._notes.append("Memory ran out, so fewer runs share a worker from now on.")
             together = company - 1
             self._room[slot] = max(1, min(together, self._room.get(slot, together)))
+        if together <= 1:
+            self._last_tries.add(job.training_id)
         self._waiting.append(job.model_copy(update={"together": max(1, together)}))
 
     def _held(self, slot: int) -> list[Job]:
         return list(self._workers[slot].jobs.values()) if slot in self._workers else []
 
+    def _on_card(self, slot: int) -> list[WorkerProcess]:
+        return [x for other, x in self._workers.items() if (other - slot) % self._cards == 0]
+
     def _takes(self, slot: int, job: Job) -> bool:
         held = self._held(slot)
+        near = [x.training_id for worker in self._on_card(slot) for x in worker.jobs.values()]
+        if near and not self._last_tries.isdisjoint([job.training_id, *near]):
+            return False
         return len(held) < min(
             self._room.get(slot, job.together), *(x.together for x in (job, *held))
         )
@@ -85,8 +98,8 @@ class Pool:
                 return
             slot, job = min(free, key=lambda x: len(self._held(x))), self._waiting.popleft()
             worker = self._workers.get(slot)
-            if worker and not worker.jobs and worker.has_shared and job.together == 1:
-                worker.close(patience=0)  # alone means with all of the memory
+            for idle in self._on_card(slot) if job.training_id in self._last_tries else ():
+                idle.close(patience=0)  # alone means with all of the memory
             if worker is None or not (worker.jobs or worker.is_alive):
                 worker = self._workers[slot] = self._start_worker(slot)
             worker.start(job)

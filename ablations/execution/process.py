@@ -46,7 +46,6 @@ class WorkerProcess:
         pools = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         self.jobs: dict[int, Job] = {}
         """Those that have not ended, by the number that their outcome will have."""
-        self.has_shared = False
         self._numbers, self._unfinished = itertools.count(), b""
         self._start_up_log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -74,7 +73,6 @@ class WorkerProcess:
         number = next(self._numbers)
         if isinstance(job, Job):
             self.jobs[number] = job
-            self.has_shared |= job.together > 1
         with contextlib.suppress(BrokenPipeError):  # `poll` reports the death
             self._process.stdin.write(b"%d %s\n" % (number, job.model_dump_json().encode()))
             self._process.stdin.flush()

@@ -13,20 +13,21 @@ from ablations.records.plan import Run, Setup
 SETUP = Setup(task="x", config={}, training_identity={}, evaluation_identity={}, data_label="")
 
 
-class Card:
-    """A job's seed is its memory. With too much, the newest fails; else the oldest ends."""
+class OnCard:
+    """A worker. A job's seed is its memory. With too much, the newest fails; else one ends."""
 
-    is_alive, has_shared = True, False
+    is_alive = True
 
-    def __init__(self, memory):
-        self.memory, self.jobs, self.company = memory, {}, []
+    def __init__(self, memory, workers):
+        self.memory, self.workers, self.jobs, self.company = memory, workers, {}, []
 
     def start(self, job):
         self.jobs[job.training_id] = job
 
     def poll(self):
         names = list(self.jobs)
-        if sum(job.runs[0][1].seed for job in self.jobs.values()) > self.memory:
+        held = [job for worker in self.workers for job in worker.jobs.values()]
+        if sum(job.runs[0][1].seed for job in held) > self.memory:
             return [(self.jobs.pop(names[-1]), Outcome(status="failed", cause=OUT_OF_MEMORY))]
         self.company.append(len(names))
         return [(self.jobs.pop(names[0]), Outcome(status="done"))]
@@ -35,12 +36,13 @@ class Card:
         pass
 
 
-def finish(sizes, memory, monkeypatch):
+def finish(sizes, memory, monkeypatch, slots=1):
     monkeypatch.setattr(select, "select", lambda *_: None)
     runs = [Run(seed=size, training_id=str(n), id=str(n)) for n, size in enumerate(sizes)]
     jobs = [Job(store="", directory="", runs=[(SETUP, run)], together=32) for run in runs]
-    card = Card(memory)
-    return Pool(1, lambda _: card).finish(jobs), card.company
+    workers = []
+    workers += [OnCard(memory, workers) for _ in range(slots)]
+    return Pool(slots, workers.__getitem__).finish(jobs), workers[0].company
 
 
 def test_a_card_is_filled_to_what_its_memory_allows(monkeypatch):
@@ -50,9 +52,10 @@ def test_a_card_is_filled_to_what_its_memory_allows(monkeypatch):
     assert sum("Memory ran out" in note for x in outcomes for note in x.notes) == 1
 
 
-def test_only_a_run_that_does_not_fit_alone_fails(monkeypatch):
+@pytest.mark.parametrize("slots", [1, 4])
+def test_only_a_run_that_does_not_fit_alone_fails(monkeypatch, slots):
     sizes = [1, 10, 3, 11, 1, 1, 9, 2] * 3
-    outcomes, _ = finish(sizes, 10, monkeypatch)
+    outcomes, _ = finish(sizes, 10, monkeypatch, slots)
     assert [x.status for x in outcomes] == ["failed" if x > 10 else "done" for x in sizes]
 
 

@@ -30,6 +30,9 @@ class Faulty(Positions):
         self.fault, self.calls = fault, 0
 
     def add(self, embeddings, positions):
+        if self.fault.startswith("large") and embeddings.is_cuda and self.training:
+            torch.empty(int(0.3 * torch.cuda.mem_get_info()[1]), dtype=torch.uint8, device="cuda")
+            return embeddings
         self.calls += not embeddings.is_meta
         if self.calls == 9 and self.fault == "crash":
             os._exit(9)
@@ -110,8 +113,20 @@ def test_a_stopped_group_saves_every_step_and_resumes_to_the_same_end(tmp_path, 
     with pool() as workers:
         for group in (jobs[:3], jobs[3:]):
             assert {x.status for x in workers.finish(group)} == {"done"}
-    if not capture:
-        assert_as_alone(plan, store, whole)
-    for row in plan.rows:  # a GPU's sums may come in another order
-        one, other = (x.folder(row.runs[0]).record().splits["valid"] for x in (store, whole))
-        assert one.metrics["perplexity"] == pytest.approx(other.metrics["perplexity"], rel=0.02)
+    assert_as_alone(plan, store, whole)
+
+
+@pytest.mark.slow
+@pytest.mark.gpu
+def test_captured_runs_that_overfill_a_card_all_finish_as_they_would_alone(tmp_path, store):
+    study, alone = study_with(tmp_path, "large 1", "large 2", "large 3"), Store(tmp_path / "alone")
+    plan = planned(study, store)
+    with closing(Pool(2, lambda _: WorkerProcess(1))) as workers:
+        outcomes = workers.finish(jobs_of(plan, store, capture=True))
+        for job in jobs_of(planned(study, alone), alone, capture=True)[:3]:
+            workers.finish([job])
+    assert {x.status for x in outcomes} == {"done"}
+    assert any("Memory ran out" in note for x in outcomes for note in x.notes)
+    assert_as_alone(plan, store, alone)
+    updates = {store.folder(x.runs[0]).record().environment["updates"] for x in plan.rows}
+    assert updates == {"captured"}
