@@ -184,7 +184,7 @@ class Coordinator:
                 has_begun and self._store.folder(entry.run).record()
             ):
                 clock = self._clock(entry) if has_begun else (0.0, 0.0)
-                underway.append(Underway(entry.name, entry.row.name, *clock))
+                underway.append(Underway(entry.name, entry.row.name, *clock, entry.run.training_id))
         return underway
 
     def _settle(self, job: Job, outcome: Outcome, slots: int) -> None:

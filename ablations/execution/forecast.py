@@ -16,6 +16,8 @@ class Underway:
     row: str
     done: float = 0.0
     elapsed: float = 0.0
+    training: str | None = None
+    """Runs that differ only in how they are scored have the same."""
 
     @property
     def stage(self) -> str:
@@ -67,5 +69,6 @@ class Forecast:
         if not known and not rates:
             return None
         pace = sum(known.values()) / sum(sizes[row] for row in known) if known else 1.0
-        left = [known.get(run.row, sizes[run.row] * pace) * (1 - run.done) for run in unfinished]
+        trainings = {run.training or n: run for n, run in enumerate(unfinished)}.values()
+        left = [known.get(run.row, sizes[run.row] * pace) * (1 - run.done) for run in trainings]
         return makespan(sorted(left, reverse=True), slots)

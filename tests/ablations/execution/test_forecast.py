@@ -55,6 +55,15 @@ def test_time_left_follows_this_machine_and_the_workers():
     assert makespan([5, 4, 3, 3], 2) == 8
 
 
+def test_rows_that_share_a_training_count_it_once():
+    entries, forecast = entries_of("table4", "quick"), Forecast()
+    trainings = {"base": "a", "greedy search": "a", "tree search": "a", "whole words": "b"}
+    for row in trainings:
+        forecast.cost(entries[row])
+    halfway = [Underway("", row, 0.5, 50, training) for row, training in trainings.items()]
+    assert forecast.seconds_left(halfway, 1) == pytest.approx(100)
+
+
 @pytest.mark.parametrize("text", ["2h", "90m", "1h30m", "1.5 hours", " 45 MIN ", "1d"])
 def test_a_budget_as_people_type_it(text):
     assert not Budget(text).is_spent
