@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import Path
-from statistics import harmonic_mean, mean, median
+from statistics import mean, median
 
 import torch
 
@@ -27,14 +27,17 @@ def study(bench: Bench, device: str, scale: str, seeds: int, *flags: str) -> Non
     """`flags` are for our side alone."""
     setup, cache = bench.setup({}, scale), bench.store.cache
     loops = {x: (peers.train, (peers.pytorch, setup, cache, device, x)) for x in (False, True)}
-    eager = tokens_an_update(setup, cache) / min(map(median, race(loops, 40, 5).values()))
+    per_update = tokens_an_update(setup, cache)
+    eager = per_update / min(map(median, race(loops, 40, 5).values()))
     command = ["run", "core", "--scale", scale, *(["--data", bench.data] if bench.data else [])]
     whole = [*command, "--seeds", seeds, "--format", "json", "--store"]
     wall, output = ablate(*whole, store := bench.scratch / "ours", *flags)
     folders = [store / run["folder"] for x in json.loads(output)["rows"] for run in x["runs"]]
-    costs = [json.loads((folder / "result.json").read_bytes())["costs"] for folder in folders]
-    # A run's time is its share of the worker's, so this is all tokens over all training time.
-    rate = harmonic_mean(x["tokens_per_second"] for x in costs)
+    results = [json.loads((folder / "result.json").read_bytes()) for folder in folders]
+    tokens = per_update * sum(x["steps"] for x in results)
+    begun = min((folder / "config.json").stat().st_mtime for folder in folders)
+    trained = max(path.stat().st_mtime for path in store.glob("runs/*/weights.pt"))
+    rate = tokens / (trained - begun)
     heading("measure", "ours", "against", "ratio")
     row("target tokens a second", f"{rate:,.0f}", f"{eager:,.0f}", f"{rate / eager:.2f}")
     if bench.release is None:
@@ -81,8 +84,8 @@ def run(bench: Bench) -> None:
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU here.")
     print(f"{alone(torch.cuda.get_device_name)}, {usable_cores()} cores\n")
+    study(bench, "cuda", "laptop", 5, "--capture")
+    print()
     heading("the paper's base", "our ms an update", "× nn.Transformer", "share of the matrix rate")
     for capture in (False, True):
         one_run(bench, "cuda", "paper", SIDE, capture)
-    print()
-    study(bench, "cuda", "laptop", 5, "--capture")

@@ -1,4 +1,4 @@
-"""A pool of workers on this machine: one per core, or one per GPU."""
+"""A pool of workers on this machine: one per core, or up to a few per GPU."""
 
 import contextlib
 import math
@@ -11,6 +11,9 @@ from ablations.execution.gpus import visible_gpus
 from ablations.execution.pool import Pool
 from ablations.execution.process import WorkerProcess
 from lightning_modules.errors import InputError
+
+_WORKERS_A_CARD = 4
+"""For captured runs: a core needs half a millisecond an update, and a card may need less."""
 
 
 def usable_cores() -> int:
@@ -28,13 +31,16 @@ def local_slots(resources: Resources, gpus: Sequence[str]) -> int:
     if gpus and len(gpus) < resources.devices:
         raise InputError(f"--devices is {resources.devices}, but there are {len(gpus)} GPUs.")
     room = len(gpus) if gpus else usable_cores() // resources.threads
+    if gpus and resources.capture and resources.runs_per_worker > 1:
+        room *= max(1, min(_WORKERS_A_CARD, usable_cores() // len(gpus) // resources.threads))
     return resources.workers or max(1, room // resources.devices)
 
 
 class LocalEngine(Pool):
     def __init__(self, resources: Resources, say: Callable[[str], None] = lambda _: None) -> None:
         self._resources, self._gpus = resources, visible_gpus()
-        super().__init__(local_slots(resources, self._gpus.names), self._worker_for)
+        slots = local_slots(resources, self._gpus.names)
+        super().__init__(slots, self._worker_for, len(self._gpus.names) or slots)
         if self._gpus.problem:
             say(
                 f"Warning: runs train on the CPU. There is a GPU, but PyTorch {self._gpus.problem}."

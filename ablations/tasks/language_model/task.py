@@ -210,7 +210,7 @@ class LanguageModelTask(LightningTask):
     def probe(self, run: Work) -> Estimate:
         from ablations.tasks.language_model.training import probe_setup
 
-        return probe_setup(run.setup, run.cache, run.capture)
+        return probe_setup(run.setup, run.cache)
 
     def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
         try:

@@ -74,13 +74,13 @@ def check_config(config: Config, base: Config | None) -> list[Finding]:
     )
 
 
-def probe_setup(setup: Setup, cache: Path, capture: bool = False) -> Estimate:
+def probe_setup(setup: Setup, cache: Path) -> Estimate:
     """Large updates and the scoring are timed in part, and scaled up."""
     config = nested(setup.config)
     train, context = config.train, config.model.context
     tokens = max(probed_tokens(train), context)
     training, timed, gain = time_updates(
-        setup, tokens, lambda x: LanguageModelTraining(x, 0, cache), capture
+        setup, tokens, lambda x: LanguageModelTraining(x, 0, cache)
     )
     per_step = timed * (train.batch_tokens // context) / (tokens // context)
     point, scoring_all = training.time_scoring()

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ablations.records.plan import Setup
 from ablations.tasks.contract import DIFFERS, Config, Finding
-from ablations.tasks.lightning.card import replaying
 from ablations.tasks.lightning.our_settings import fingerprints
 from ablations.tasks.lightning.trainers import Training, best_device, time_steps
 from lightning_modules.errors import describe_exception
@@ -51,9 +50,7 @@ def probed_tokens(train: TrainConfig) -> int:
     return min(train.batch_tokens, 2048 if best_device() == "cpu" else 8 * train.micro_batch_tokens)
 
 
-def time_updates(
-    setup: Setup, tokens: int, build: Callable[[Setup], T], capture: bool
-) -> tuple[T, float, float]:
+def time_updates(setup: Setup, tokens: int, build: Callable[[Setup], T]) -> tuple[T, float, float]:
     """A training with so many tokens an update, its seconds for one, and what bf16 would gain."""
 
     def built(changes: Config) -> T:
@@ -61,8 +58,7 @@ def time_updates(
         return build(setup.model_copy(update={"config": config}))
 
     training = built({})
-    with replaying(training.module, print) if capture else contextlib.nullcontext():
-        seconds = time_steps(training)[0]
+    seconds = time_steps(training)[0]
     is_open = setup.config["train.precision"] == "auto" and training.device == "cpu"
     if not (is_open and bf16.is_native()):
         return training, seconds, 1.0

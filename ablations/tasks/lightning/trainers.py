@@ -100,7 +100,7 @@ def time_steps(training: Training, **options: Any) -> tuple[float, Trainer]:
         if device != "cpu":
             torch.cuda.synchronize()
         ends.append(time.perf_counter())
-        # On a GPU a step with a new shape compiles and records, so the usual step counts.
+        # On a GPU a step with a new shape allocates and loads kernels, so the usual step counts.
         enough = device == "cpu" or len(ends) > _PROBE_GPU_STEPS
         trainer.should_stop = enough and ends[-1] - ends[0] > _PROBE_SECONDS
 

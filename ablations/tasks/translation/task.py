@@ -272,7 +272,7 @@ class TranslationTask(LightningTask):
     def probe(self, run: Work) -> Estimate:
         from ablations.tasks.translation.training import probe_setup
 
-        return probe_setup(run.setup, run.cache, run.capture)
+        return probe_setup(run.setup, run.cache)
 
     def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
         try:

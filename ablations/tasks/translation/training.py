@@ -86,13 +86,11 @@ def _curve_stride(config: TranslatorConfig) -> int:
     return 1 + config.data.hold_out // 1000
 
 
-def probe_setup(setup: Setup, cache: Path, capture: bool = False) -> Estimate:
+def probe_setup(setup: Setup, cache: Path) -> Estimate:
     """Large updates and large evaluation splits are timed in part, and scaled up."""
     train = nested(setup.config).train
     tokens = probed_tokens(train)
-    training, timed, gain = time_updates(
-        setup, tokens, lambda x: TranslationTraining(x, 0, cache), capture
-    )
+    training, timed, gain = time_updates(setup, tokens, lambda x: TranslationTraining(x, 0, cache))
     per_step = timed * train.batch_tokens / tokens
     validating, searching = training.time_evaluation(training.device)
     validations = max(8, train.steps // 1000) / _curve_stride(nested(setup.config))

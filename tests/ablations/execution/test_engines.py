@@ -43,7 +43,10 @@ def test_workers_take_gpus_in_turn(monkeypatch):
         engine = local.LocalEngine(Resources(**flags))
         return [engine._worker_for(slot) for slot in range(engine.slots)]
 
-    assert cards() == ["4", "5", "6", "7"]
+    for cores, workers_a_card in ((2, 1), (8, 2), (64, 4)):
+        monkeypatch.setattr(local, "usable_cores", lambda cores=cores: cores)
+        assert cards(capture=True) == ["4", "5", "6", "7"] * workers_a_card
+    assert cards() == cards(capture=True, together=1) == ["4", "5", "6", "7"]
     assert cards(workers=6) == ["4", "5", "6", "7", "4", "5"]
     assert cards(devices=2) == ["4,5", "6,7"]
     with pytest.raises(InputError, match="there are 4 GPUs"):
