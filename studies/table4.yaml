@@ -15,7 +15,8 @@ scales:
   demo: {decode.extra_length: 50}
   converged:
     data.hold_out: 0
-    model: {heads: 4}
+    # Chosen by validation F1 after 2,400 updates: a model this small underfits.
+    model: {heads: 4, dropout: 0, positions: learned, max_positions: 256}
     train: {steps: 12000, batch_tokens: 1536, warmup: 1000}
   paper: {model.d_model: 1024, tokenizer.vocab_size: 16000, data.max_length: 512}
 split: test
