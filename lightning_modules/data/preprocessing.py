@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from lightning_modules.data.config import DataConfig
-from lightning_modules.data.readers.languages import base_language
+from lightning_modules.data.readers.languages import language_code
 from lightning_modules.data.text import normalize
 
 
@@ -14,7 +14,7 @@ def preprocessor(config: DataConfig, language: str) -> Callable[[str], str]:
         return cased
     from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
-    code = base_language(language).partition("_")[0]
+    code = language_code(language)
     unify, split = MosesPunctNormalizer(code).normalize, MosesTokenizer(code).tokenize
     # Moses drops control characters, and a line of nothing else must not become empty.
     return lambda text: normalize(" ".join(split(unify(cased(text)), escape=False))) or text

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from lightning_modules.data.config import DataConfig, TokenizerConfig
-from lightning_modules.data.readers.languages import base_language
+from lightning_modules.data.readers.languages import language_code
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.settings import AnyCase, Real, Settings, Whole
 from lightning_modules.training.config import TrainConfig
@@ -17,7 +17,7 @@ def usual_bleu_tokenizer(language: str) -> str:
     """sacreBLEU's choice, however the language is spelled."""
     chinese = dict.fromkeys(("zh", "cmn", "yue", "wuu", "lzh"), "zh")
     return {**chinese, "ja": "ja-mecab", "jp": "ja-mecab", "ko": "ko-mecab"}.get(
-        base_language(language).partition("_")[0], "13a"
+        language_code(language), "13a"
     )
 
 

@@ -64,6 +64,11 @@ def base_language(label: str) -> str:
     return (language_of(label) or label).split("-")[0].lower()
 
 
+def language_code(label: str) -> str:
+    """Also of a label that only starts with one, as de_formal does."""
+    return base_language(label).partition("_")[0]
+
+
 def is_written_in_latin(label: str) -> bool | None:
     """None for an unknown language."""
     from langcodes import Language
