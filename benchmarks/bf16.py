@@ -10,8 +10,7 @@ PRECISIONS = ("float32", "bf16")
 
 def run(bench: Bench) -> None:
     if not bf16.is_native():
-        print("This processor has no instructions for bfloat16.")
-        return
+        print("This processor has no instructions for bfloat16, so it is imitated.\n")
     profiles = {}
     heading("shape", "ms a step in float32", "in bf16", "× float32")
     for name, (scale, settings, steps, rounds) in SHAPES.items():

@@ -53,14 +53,13 @@ class _ProjectedLossInBf16(_ProjectedLoss):
         ctx: Any, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
     ) -> Tensor:
         d_hidden, d_weight = torch.empty(hidden.shape), torch.zeros_like(weight)
-        loss, matrix = 0.0, weight.bfloat16()
+        loss, matrix = 0.0, bf16.rounded(weight)
         for rows in _chunks(hidden, weight):
             inputs, count = bf16.narrowed(hidden[rows]), len(labels[rows])
-            narrow = bf16.product(inputs, matrix.T)
-            logits = narrow[:count].float()
+            logits = bf16.product(inputs, matrix.T, count)
             loss += cross_entropy_in_place(as_array(logits), as_array(labels[rows]), smoothing)
-            narrow[:count] = logits
-            d_hidden[rows] = bf16.product(narrow, matrix)[:count]
+            narrow = bf16.narrowed(logits)
+            d_hidden[rows] = bf16.product(narrow, matrix, count)
             d_weight += bf16.product(narrow.T, inputs)
         ctx.save_for_backward(d_hidden, d_weight)
         return torch.tensor(loss)

@@ -30,6 +30,20 @@ def assert_near(ours, theirs, inputs, share):
         assert (one - other).norm() <= share * other.norm() + 1e-5
 
 
+def test_every_kind_of_number_is_rounded_as_pytorch_rounds_it():
+    upper = torch.arange(-(2**15), 2**15, dtype=torch.int32)[:, None] << 16
+    x = (upper | torch.tensor([0, 1, 0x7FFF, 0x8000, 0x8001, 0xFFFF]).int()).view(torch.float32)
+    before, found = x.clone(), bf16.rounded(x).float()
+    torch.testing.assert_close(found, x.bfloat16().float(), rtol=0, atol=0, equal_nan=True)
+    assert x.view(torch.int32).equal(before.view(torch.int32))
+
+
+def test_a_product_is_pytorchs_but_for_the_order_of_its_sums():
+    a, b = torch.randn(37, 64), torch.randn(64, 48)
+    found = bf16.product(bf16.narrowed(a), bf16.rounded(b), len(a))
+    assert (found == (a.bfloat16() @ b.bfloat16()).float()).float().mean() > 0.99
+
+
 @pytest.mark.parametrize("rows", [(1,), (64,), (5, 27)])
 def test_a_linear_layer_equals_autocasts(rows):
     inputs = [torch.randn(shape, requires_grad=True) for shape in ((*rows, 24), (40, 24), (40,))]
