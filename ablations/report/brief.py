@@ -29,7 +29,8 @@ EXTRAS = ("interval", "sd", "paper")
 def brief(table: Table, fits: Callable[[Panel], bool]) -> tuple[list[Panel], list[str]]:
     """The richest table that fits, the scorecard if there is one, and the notes."""
     judged = judged_columns(table)
-    needed = table.picked or table.results.settle or [x.name for x in judged[:1]]
+    published = [x for x in judged if any(x.name in row.result.paper for row in table.rows)]
+    needed = table.picked or table.results.settle or [x.name for x in (published or judged)[:1]]
     optional = [column for column in judged if column.name not in needed]
     optional.sort(key=lambda column: column.name not in table.results.margins)
     choices = [[x for x in judged if x not in optional[n:]] for n in range(len(optional), -1, -1)]
@@ -62,10 +63,11 @@ def _panel(table: Table, columns: Sequence[Column], extras: Sequence[str]) -> Pa
             rounding.difference(x) if "interval" in extras else rounding.signed(x.delta)
             for x in scores
         )
+        verdicts = ("" if row.quoted else verdict(row.scores[column.name]) for row in table.rows)
         fields += [
             Field(column.metric.label, tuple(means)),
             Field("Δ", tuple(deltas)),
-            Field("verdict", tuple(map(verdict, scores)), numeric=False),
+            Field("verdict", tuple(verdicts), numeric=False),
         ]
         if "paper" in extras or any(row.quoted for row in table.rows):
             fields.append(Field("paper", tuple(as_published(x.paper) for x in scores)))

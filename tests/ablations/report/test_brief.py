@@ -65,6 +65,14 @@ def test_a_wide_terminal_gets_intervals_and_a_narrow_one_keeps_what_was_asked():
     assert "first_mean" in render(picked, "csv", 80, False)
 
 
+def test_a_narrow_table_keeps_the_metric_that_the_paper_reports():
+    results = eight_rows().results
+    rows = [*results.rows, RowResult("theirs", [], paper={"third": 91.3})]
+    grid = render(build_table(replace(results, rows=rows)), "text", 80, False).split("\n\n")[1]
+    assert "third" in grid and "first" not in grid
+    assert grid.splitlines()[-1].split() == ["theirs", "quoted", "–", "91.3"]
+
+
 def test_the_next_step_is_more_sentences_or_nothing_where_seeds_cannot_help():
     generator = np.random.default_rng(0)
     lean, quiet = generator.normal(0, 10, 100), generator.normal(0, 0.1, (2, 3, 100))
