@@ -14,6 +14,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ablations.store.folders import RunFolder
+from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
 from benchmarks.harness import ablate
 
@@ -48,12 +50,9 @@ def run_records(table: dict) -> list[dict]:
     ]
 
 
-def core_minutes(table: dict) -> float:
-    """Runs that share a training count once."""
-    runs = [run for row in all_rows(table) for run in row["runs"]]
-    runs.sort(key=lambda run: run["metrics"].get("seconds") or 0)
-    longest = {Path(run["folder"]).parent: run["metrics"].get("seconds") or 0 for run in runs}
-    return sum(longest.values()) / 60
+def core_minutes(table: dict, store: Path) -> float:
+    folders = [RunFolder(store / run["folder"]) for row in all_rows(table) for run in row["runs"]]
+    return sum(seconds_by_training(folders)) / 60
 
 
 def read_runs() -> list[dict]:
@@ -93,7 +92,7 @@ def write(title: str, store: Path) -> None:
             return
         replace_runs(title, records)
         copy_figures(store, title)
-        cost = f". It cost about {core_minutes(table):.0f} minutes of one core."
+        cost = f". It cost about {core_minutes(table, store):.0f} minutes of one core."
     markdown = ablate("table", title, "--store", store, "--format", "markdown", "--details")[1]
     page = "<!-- Written by `python -m benchmarks.results`. -->\n"
     page_of(title).write_text(page + markdown.replace("\n", f"{cost}\n", 1), encoding="utf-8")

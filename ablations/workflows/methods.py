@@ -14,6 +14,7 @@ from ablations.report.panels import judged_columns
 from ablations.report.printable import printable, settings
 from ablations.report.wording import listed
 from ablations.store.folders import RunRecord
+from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
 from ablations.tasks import task_of
 from ablations.workflows.tabling import tabulate
@@ -26,8 +27,8 @@ _PRECISIONS = {"32-true": "float32", "bf16-mixed": "mixed bfloat16", "16-mixed":
 
 def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
     """The paragraph, and the table's warnings."""
-    runs = {run.id: run for run in plan.needed_runs()}
-    records = [(run.training_id, x) for run in runs.values() if (x := store.folder(run).record())]
+    folders = [store.folder(run) for run in plan.needed_runs()]
+    records = [record for folder in folders if (record := folder.record())]
     if not records:
         raise InputError(f"{plan.title} has no finished run to describe: {plan.command}")
     table = tabulate(store, plan)
@@ -37,7 +38,7 @@ def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
         *_tuning(plan),
         *_seeds(plan, table),
         *_test(table),
-        _cost(records),
+        _cost(records, seconds_by_training(folders)),
     ]
     return printable(" ".join(sentences)), table.warnings
 
@@ -135,20 +136,15 @@ def _test(table: Table) -> Iterator[str]:
         yield f"The metrics' signatures are {'; '.join(signatures)}."
 
 
-def _cost(records: Sequence[tuple[str, RunRecord]]) -> str:
-    """A training that was scored in several ways counts once."""
-    longest = dict(sorted((training, record.seconds) for training, record in records))
-
+def _cost(records: Sequence[RunRecord], seconds: Sequence[float]) -> str:
     def used(key: str) -> list[str]:
-        return sorted({x.environment[key] for _, x in records if key in x.environment})
+        return sorted({x.environment[key] for x in records if key in x.environment})
 
-    precisions = sorted(
-        {_PRECISIONS.get(x.precision, x.precision) for _, x in records if x.precision}
-    )
-    on_cpu = any(record.device in ("cpu", None) for _, record in records)
+    precisions = sorted({_PRECISIONS.get(x.precision, x.precision) for x in records if x.precision})
+    on_cpu = any(record.device in ("cpu", None) for record in records)
     threads = [f"{' or '.join(used('threads'))} thread{'s' * (used('threads') != ['1'])} a run"]
     libraries = [f"PyTorch {version}" for version in used("torch")]
     details = [*threads * (on_cpu and bool(used("threads"))), *precisions, *libraries]
-    text = f"The {counted(len(longest), 'training')} took {duration(sum(longest.values()))} in all"
+    text = f"With scoring, the {counted(len(seconds), 'training')} took {duration(sum(seconds))}"
     text += f" on {listed(used('hardware'))}" if used("hardware") else ""
     return text + f" ({', '.join(details)})" * bool(details) + "."
