@@ -1,6 +1,7 @@
 """What may change a run's numbers without changing its id."""
 
 import platform
+import re
 from pathlib import Path
 
 RENDEZVOUS = "ABLATE_RENDEZVOUS"
@@ -9,13 +10,16 @@ SHARED = {"worker": "shared"}
 """In the environment of a run that took turns with others. Its time is then an equal share."""
 
 
-def processor() -> str:
+def processor(cpuinfo: Path = Path("/proc/cpuinfo")) -> dict[str, str]:
+    """Its name and its model's numbers: a virtual machine gives many generations one name."""
     try:
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        first_core = cpuinfo.read_text().partition("\n\n")[0]
     except OSError:
-        lines = []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return names[0] if names else platform.processor() or platform.machine()
+        first_core = ""
+    facts = dict(re.findall(r"^(.*?)\s*: (.*)", first_core, re.MULTILINE))
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    numbers = [f"{key} {facts[key]}" for key in ("cpu family", "model", "CPU part") if key in facts]
+    return {"hardware": name} | ({"processor": ", ".join(numbers)} if numbers else {})
 
 
 def joined(earlier: dict[str, str], now: dict[str, str]) -> dict[str, str]:

@@ -174,7 +174,7 @@ def _watch(
         cause=f"it lagged behind earlier trials at step {steps}" if curve.lagged else None,
         steps=steps,
         seconds=seconds,
-        environment={"threads": str(work.threads), "hardware": processor()},
+        environment={"threads": str(work.threads), **processor()},
         files=checksums([folder.path / OUTPUT, folder.path / METRICS]),
     )
 

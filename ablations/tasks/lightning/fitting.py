@@ -51,11 +51,13 @@ def _last_checkpoint(
 
 
 def _recorder(work: Work, training: Fitted, folder: TrainingFolder) -> Recorder:
-    hardware = processor() if training.device == "cpu" else torch.cuda.get_device_name()
+    device = processor() if training.device == "cpu" else {"hardware": torch.cuda.get_device_name()}
+    if work.devices > 1:
+        device["hardware"] = f"{work.devices} × {device['hardware']}"
     environment = {
         **{name: version(name) for name in _LIBRARIES},
         "threads": str(work.threads),
-        "hardware": hardware if work.devices == 1 else f"{work.devices} × {hardware}",
+        **device,
     }
     if turns.is_shared():
         environment |= SHARED

@@ -10,6 +10,7 @@ import pytest
 
 from ablations.study.loading import load_study
 from ablations.study.overrides import Overrides
+from ablations.tasks.environment import processor
 from tests.in_process import call
 from tests.support import ROOT, runs_of, table_json, write_small_corpus, write_study
 
@@ -112,6 +113,7 @@ def test_size_and_mixed_hardware_are_said_in_every_format(ran, project):
     path = project / "mlruns" / runs_of(ran[1])[0]["folder"] / "result.json"
     record = json.loads(path.read_text())
     assert (record["precision"], record["device"]) == ("32-true", "cpu")
+    assert processor().items() <= record["environment"].items()
     record["environment"] |= {"hardware": "Z80", "model code": "of the first release"}
     path.write_text(json.dumps(record))
     for text in in_every_format(project):
