@@ -3,7 +3,7 @@
 python -m benchmarks.results STORE [TITLE...]
 
 A picture `STUDY.FIGURE.png` that is there already is that figure of the study's report, and is
-drawn again. The README gets a copy of the scorecard.
+drawn again. A study's export is written again too, and the README's Table 3 and scorecard from it.
 """
 
 import argparse
@@ -12,17 +12,18 @@ import json
 import re
 import shutil
 import tempfile
+import zipfile
 from pathlib import Path
 
 from ablations.store.folders import RunFolder
 from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
+from benchmarks import headlines
 from benchmarks.harness import ablate
 
 README = Path(__file__).parents[1] / "README.md"
 FOLDER = README.parent / "docs" / "results"
 RUNS = FOLDER / "runs.csv"
-SCORECARD = re.compile(r"(?<=\*\*Claims\*\*\n\n)(?:\|.*\n)+")
 RUN_KEYS = ("study", "split", "row", "seed", "id", "status")
 
 
@@ -95,10 +96,25 @@ def write(title: str, store: Path) -> None:
         cost = f". It cost about {core_minutes(table, store):.0f} minutes of one core."
     markdown = ablate("table", title, "--store", store, "--format", "markdown", "--details")[1]
     page = "<!-- Written by `python -m benchmarks.results`. -->\n"
-    page_of(title).write_text(page + markdown.replace("\n", f"{cost}\n", 1), encoding="utf-8")
-    if scorecard := SCORECARD.search(markdown):
-        readme = SCORECARD.sub(lambda _: scorecard[0], README.read_text(encoding="utf-8"))
-        README.write_text(readme, encoding="utf-8")
+    page += markdown.replace("\n", f"{cost}\n", 1)
+    if title == headlines.TABLE3:
+        evidence = headlines.evidence(headlines.claims_of_table3(store))
+        page += f"\n**The claims that rest on this table**\n\n{evidence}"
+    page_of(title).write_text(page, encoding="utf-8")
+    for export in FOLDER.glob("*.zip"):
+        if json.loads(zipfile.Path(export, "export.json").read_bytes())["plan"]["title"] == title:
+            ablate("export", title, "--store", store, "--scores-only", "-o", export)
+
+
+def current_readme() -> str:
+    with tempfile.TemporaryDirectory() as store:
+        ablate("import", FOLDER / "table3.zip", "--store", store)
+        table = ablate("table", headlines.TABLE3, "--store", store, "--format", "json")[1]
+        claims = headlines.claims_of_table3(Path(store))
+    quick_page = page_of(headlines.CLAIMS).read_text(encoding="utf-8")
+    readme = README.read_text(encoding="utf-8")
+    readme = headlines.with_table(readme, headlines.beside_the_paper(json.loads(table)))
+    return headlines.with_table(readme, headlines.scorecard(quick_page, claims))
 
 
 def main() -> None:
@@ -109,6 +125,7 @@ def main() -> None:
     titles = arguments.titles or [plan.title for plan in Store(arguments.store).plans()]
     for title in titles:
         write(title, arguments.store)
+    README.write_text(current_readme(), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -8,12 +8,14 @@ import pytest
 import typer.main
 
 from ablations.cli.app import app
+from ablations.store.store import Store
 from ablations.study.loading import load_study
 from ablations.study.overrides import Overrides
 from ablations.study.rows import expand_rows
-from benchmarks import results
+from benchmarks import headlines, results
 from tests import keys_page
-from tests.support import ROOT
+from tests.in_process import call
+from tests.support import ROOT, table_json
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -74,9 +76,20 @@ def test_the_tables_of_results_follow_from_the_runs_beside_them():
         assert list(map(float, printed)) == pytest.approx(expected, abs=rounding)
 
 
-def test_the_readme_shows_the_scorecard_of_the_results():
-    page = results.page_of("claims (quick, multi30k en-de)")
-    shown, recorded = (results.SCORECARD.search(x.read_text())[0] for x in (results.README, page))
-    assert shown == recorded
-    assert shown.count("\n") - 2 == len(load_study("claims", Overrides()).file.claims)
-    assert "not computed" not in page.read_text()
+def test_the_readme_shows_table3_and_the_scorecard_of_the_results():
+    readme = results.README.read_text()
+    assert readme == results.current_readme()
+    claims = load_study("claims", Overrides()).file.claims
+    assert all(f"| {n}. {claim.says} |" in readme for n, claim in enumerate(claims, 1))
+    assert "not computed" not in results.page_of(headlines.CLAIMS).read_text()
+
+
+@pytest.mark.parametrize("export", sorted(results.FOLDER.glob("*.zip")), ids=lambda x: x.name)
+def test_an_export_holds_the_runs_of_its_page(export, tmp_path):
+    call("import", export, "--store", tmp_path)
+    (plan,) = Store(tmp_path).plans()
+    found = results.run_records(table_json("table", plan.title, "--store", tmp_path))
+    listed = [x for x in results.read_runs() if x["study"] == plan.title]
+    assert [{key: str(value) for key, value in x.items()} for x in found] == [
+        {key: value for key, value in x.items() if value} for x in listed
+    ]

@@ -2,9 +2,7 @@ import platform
 
 from ablations.tasks.environment import processor
 
-CORE = (
-    "processor\t: {}\ncpu family\t: {}\nmodel\t\t: {}\nmodel name\t: AMD EPYC\n\n"
-)
+CORE = "processor\t: {}\ncpu family\t: {}\nmodel\t\t: {}\nmodel name\t: AMD EPYC\n\n"
 
 
 def test_two_generations_under_one_name_are_told_apart(tmp_path):

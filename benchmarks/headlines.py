@@ -1,0 +1,70 @@
+"""The README's copies of results: Table 3 beside the paper's, and the scorecard."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ablations.analysis.claims import judge_claims
+from ablations.planning.reading import read_results
+from ablations.records.results import ClaimResult
+from ablations.store.store import Store
+from ablations.study.loading import load_study
+from ablations.study.overrides import Overrides
+
+TABLE3 = "table3 (converged, multi30k en-de)"
+CLAIMS = "claims (quick, multi30k en-de)"
+METRICS = {"perplexity": "perplexity", "bleu": "BLEU"}
+
+
+def _markdown(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    rules = ["--:" if x in (*METRICS.values(), "paper") else ":--" for x in headings]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in (headings, rules, *lines))
+
+
+def with_table(text: str, table: str) -> str:
+    """In place of the one that has the same headings."""
+    headings = re.escape(table.partition("\n")[0])
+    text, found = re.subn(rf"^{headings}\n(?:\|.*\n)*", lambda _: table, text, flags=re.MULTILINE)
+    if found != 1:
+        raise ValueError(f"{found} tables start with {table.splitlines()[0]}")
+    return text
+
+
+def beside_the_paper(table: dict) -> str:
+    base, *rows = table["rows"]
+
+    def cells(row: dict, name: str) -> list[str]:
+        score, origin = row["metrics"][name], base["metrics"][name]
+        digits = 1 if name == "bleu" else 2  # as the paper prints them
+        if row is base:
+            return [f"{score['mean']:.2f}", "", f"{score['paper']:.{digits}f}"]
+        verdict = score["verdict"] + ", **unlike the paper**" * (score["agreement"] == "disagrees")
+        published = score["paper"] - origin["paper"]
+        return [f"{score['delta']:+.2f}", verdict, f"{published:+.{digits}f}"]
+
+    headings = ["row", *(x for label in METRICS.values() for x in (label, "verdict", "paper"))]
+    lines = ([x["name"], *(c for name in METRICS for c in cells(x, name))] for x in (base, *rows))
+    return _markdown(headings, lines)
+
+
+def claims_of_table3(store: Path) -> dict[int, ClaimResult]:
+    """By their numbers in the scorecard."""
+    plan = next(plan for plan in Store(store).plans() if plan.title == TABLE3)
+    claims = enumerate(load_study("claims", Overrides()).file.claims, 1)
+    own = {n: claim for n, claim in claims if claim.study == plan.name}
+    judged = judge_claims(list(own.values()), {plan.name: read_results(Store(store), plan)}, {})
+    return dict(zip(own, judged, strict=True))
+
+
+def evidence(claims: Mapping[int, ClaimResult]) -> str:
+    lines = ([f"{n}. {x.finding}", x.verdict] for n, own in claims.items() for x in own.evidence)
+    return _markdown(["test", "verdict"], lines)
+
+
+def scorecard(quick_page: str, converged: Mapping[int, ClaimResult]) -> str:
+    verdicts = quick_page.partition("**The claims' evidence**")[0]
+    lines = (
+        [f"{n}. {says}", verdict, converged[int(n)].verdict if int(n) in converged else "not run"]
+        for n, says, verdict in re.findall(r"^\| (\d+)\. (.*) \| (\w+) \|$", verdicts, re.MULTILINE)
+    )
+    return _markdown(["claim", "at `quick`", "at `converged`"], lines)
