@@ -103,8 +103,12 @@ def ratios(above: Sequence[float], below: Sequence[float]) -> str:
     return spread([a / b for a, b in zip(above, below, strict=True)])
 
 
+def markdown_line(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
 def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print(markdown_line(*cells), flush=True)
 
 
 def heading(*cells: str) -> None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 from ablations.analysis.claims import judge_claims
 from ablations.planning.reading import read_results
@@ -10,6 +9,8 @@ from ablations.records.results import ClaimResult
 from ablations.store.store import Store
 from ablations.study.loading import load_study
 from ablations.study.overrides import Overrides
+from ablations.workflows.finding import stored_plans
+from benchmarks.harness import markdown_line
 
 TABLE3 = "table3 (converged, multi30k en-de)"
 CLAIMS = "claims (quick, multi30k en-de)"
@@ -18,7 +19,7 @@ METRICS = {"perplexity": "perplexity", "bleu": "BLEU"}
 
 def _markdown(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     rules = ["--:" if x in (*METRICS.values(), "paper") else ":--" for x in headings]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in (headings, rules, *lines))
+    return "".join(f"{markdown_line(*cells)}\n" for cells in (headings, rules, *lines))
 
 
 def with_table(text: str, table: str) -> str:
@@ -47,12 +48,12 @@ def beside_the_paper(table: dict) -> str:
     return _markdown(headings, lines)
 
 
-def claims_of_table3(store: Path) -> dict[int, ClaimResult]:
+def claims_of_table3(store: Store) -> dict[int, ClaimResult]:
     """By their numbers in the scorecard."""
-    plan = next(plan for plan in Store(store).plans() if plan.title == TABLE3)
+    plan = stored_plans(TABLE3, store)[0]
     claims = enumerate(load_study("claims", Overrides()).file.claims, 1)
     own = {n: claim for n, claim in claims if claim.study == plan.name}
-    judged = judge_claims(list(own.values()), {plan.name: read_results(Store(store), plan)}, {})
+    judged = judge_claims(list(own.values()), {plan.name: read_results(store, plan)}, {})
     return dict(zip(own, judged, strict=True))
 
 

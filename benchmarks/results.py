@@ -15,6 +15,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from ablations.store.archive import MANIFEST
 from ablations.store.folders import RunFolder
 from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
@@ -98,11 +99,11 @@ def write(title: str, store: Path) -> None:
     page = "<!-- Written by `python -m benchmarks.results`. -->\n"
     page += markdown.replace("\n", f"{cost}\n", 1)
     if title == headlines.TABLE3:
-        evidence = headlines.evidence(headlines.claims_of_table3(store))
+        evidence = headlines.evidence(headlines.claims_of_table3(Store(store)))
         page += f"\n**The claims that rest on this table**\n\n{evidence}"
     page_of(title).write_text(page, encoding="utf-8")
     for export in FOLDER.glob("*.zip"):
-        if json.loads(zipfile.Path(export, "export.json").read_bytes())["plan"]["title"] == title:
+        if json.loads(zipfile.Path(export, MANIFEST).read_bytes())["plan"]["title"] == title:
             ablate("export", title, "--store", store, "--scores-only", "-o", export)
 
 
@@ -110,7 +111,7 @@ def current_readme() -> str:
     with tempfile.TemporaryDirectory() as store:
         ablate("import", FOLDER / "table3.zip", "--store", store)
         table = ablate("table", headlines.TABLE3, "--store", store, "--format", "json")[1]
-        claims = headlines.claims_of_table3(Path(store))
+        claims = headlines.claims_of_table3(Store(store))
     quick_page = page_of(headlines.CLAIMS).read_text(encoding="utf-8")
     readme = README.read_text(encoding="utf-8")
     readme = headlines.with_table(readme, headlines.beside_the_paper(json.loads(table)))
