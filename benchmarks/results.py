@@ -13,10 +13,11 @@ import re
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
+from ablations.records.plan import Run
 from ablations.store.archive import MANIFEST
-from ablations.store.folders import RunFolder
 from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
 from benchmarks import headlines
@@ -52,9 +53,14 @@ def run_records(table: dict) -> list[dict]:
     ]
 
 
-def core_minutes(table: dict, store: Path) -> float:
-    folders = [RunFolder(store / run["folder"]) for row in all_rows(table) for run in row["runs"]]
-    return sum(seconds_by_training(folders)) / 60
+def cost_of(title: str, store: Store) -> str:
+    def minutes(runs: Iterable[Run]) -> str:
+        return f"{sum(seconds_by_training(map(store.folder, runs))) / 60:.0f}"
+
+    plan = next(plan for plan in store.plans() if plan.title == title)
+    trials = [trial.run for row in plan.rows for trial in row.trials if trial.run]
+    tuning = f", {minutes(trials)} of them for tuning" * bool(trials)
+    return f"It cost about {minutes(plan.needed_runs())} minutes of one core{tuning}."
 
 
 def read_runs() -> list[dict]:
@@ -94,7 +100,7 @@ def write(title: str, store: Path) -> None:
             return
         replace_runs(title, records)
         copy_figures(store, title)
-        cost = f". It cost about {core_minutes(table, store):.0f} minutes of one core."
+        cost = f". {cost_of(title, Store(store))}"
     markdown = ablate("table", title, "--store", store, "--format", "markdown", "--details")[1]
     page = "<!-- Written by `python -m benchmarks.results`. -->\n"
     page += markdown.replace("\n", f"{cost}\n", 1)

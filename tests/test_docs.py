@@ -93,3 +93,4 @@ def test_an_export_holds_the_runs_of_its_page(export, tmp_path):
     assert [{key: str(value) for key, value in x.items()} for x in found] == [
         {key: value for key, value in x.items() if value} for x in listed
     ]
+    assert results.cost_of(plan.title, Store(tmp_path)) in results.page_of(plan.title).read_text()

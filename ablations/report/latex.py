@@ -71,7 +71,7 @@ def render_latex(sheet: Sheet, details: bool = False) -> str:
         floats.append((f"{escape(sheet.title)}: claims.", _plain_tabular(scorecard[0])))
     notes = [f"Warning: {warning}" for warning in sheet.warnings]
     if any(row.count("pending") or row.count("running") for row in table.rows):
-        notes.append("Some runs have not finished, so every verdict is provisional.")
+        notes.append(wording.UNFINISHED)
     return _floats(floats, label, sheet.under if details else [*notes, *essentials(table, judged)])
 
 

@@ -44,7 +44,9 @@ class Sheet:
 
 
 def sheet_of(table: Table) -> Sheet:
-    notes = [*filter(None, [next_step(table)]), *wording.footnotes(table)]
+    # The next step says it too, with the number of runs.
+    footnotes = [note for note in wording.footnotes(table) if note != wording.UNFINISHED]
+    notes = [*filter(None, [next_step(table)]), *footnotes]
     text = (table.title, wording.scope(table), panels(table), notes)
     return Sheet(*text, to_dict(table), to_records(table), table.warnings, table)
 

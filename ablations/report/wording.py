@@ -12,6 +12,7 @@ from ablations.report.printable import printable
 
 SPLITS = {"valid": "validation split", "test": "test split"}
 MARKS_LEGEND = "▲ better, ▼ worse, = equivalent, ? inconclusive. "
+UNFINISHED = "Some runs have not finished, so every verdict is provisional."
 
 
 def scope(table: Table) -> str:
@@ -88,7 +89,7 @@ def caveats(table: Table) -> Iterator[str]:
     """What must stay with the numbers wherever they are printed."""
     scores = [score for column in judged_columns(table) for score in _scores(table, column)]
     if any(row.count("pending") or row.count("running") for row in table.rows):
-        yield "Some runs have not finished, so every verdict is provisional."
+        yield UNFINISHED
     if any(score.survivors and score.n for score in scores):
         yield f"{SURVIVORS} The mean of the seeds that did not diverge, which flatters the row."
     if any(map(_excludes_zero_uncorrected, scores)):

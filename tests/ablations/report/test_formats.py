@@ -79,7 +79,7 @@ def test_text_explains_unfinished_rows_and_shows_run_ids(awkward_table):
     text = render(awkward_table, "text", 200)
     assert "0 of 3, 1 diverged, 1 failed, 1 pending" in text
     assert "'broken', seed 2, failed: <i>out</i> of room" in text
-    assert "provisional" in text
+    assert text.count("provisional") == 1
     assert awkward_table.rows[0].result.runs[0].id[:8] in text
 
 
