@@ -66,9 +66,9 @@ def test_progress_is_plain_lines_seed_by_seed_without_library_noise(ran):
     lines = ran[2].splitlines()
     assert [re.search(r"seed (\d)", x)[1] for x in lines if x.startswith("[")] == list("111222")
     assert "\x1b" not in ran[2] and "left" in ran[2]
-    assert all(
-        re.match(r"\[\d/6\]|study \(|\d of 6|Warning: |To compare", line) for line in lines
-    ), lines
+    # Only a slow machine waits long enough to say that it is logging.
+    ours = r"\[\d/6\]|study \(|\d of 6|Logging to MLflow|Warning: |To compare"
+    assert [line for line in lines if not re.match(ours, line)] == []
 
 
 def test_bleu_and_chrf_equal_the_sacrebleu_command_on_the_saved_file(ran):
