@@ -13,7 +13,7 @@ test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m slow
 
 # The lowest version of each dependency that pyproject.toml allows. On Linux it downloads 3 GB.
 test-lowest:

@@ -10,6 +10,11 @@ os.environ.update(MLFLOW_DISABLE_TELEMETRY="true")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
+def pytest_collection_modifyitems(items):
+    """The clusters take longest. Started last, they would leave the other core idle."""
+    items.sort(key=lambda item: item.path.parent.name != "cluster")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
