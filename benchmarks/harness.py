@@ -116,12 +116,16 @@ def heading(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def ablate(*arguments: object, code: Path | None = None) -> tuple[float, str]:
+def ablate(
+    *arguments: object, code: Path | None = None, timeout: float | None = None
+) -> tuple[float, str]:
     """The command's wall time and its output. `code` is another checkout to run it from."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "ablations", *map(str, arguments)]
     place = {"cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}} if code else {}
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **place)
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, timeout=timeout, **place
+    )
     if done.returncode:
         sys.exit(done.stderr)
     return time.perf_counter() - started, done.stdout
