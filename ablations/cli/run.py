@@ -30,7 +30,8 @@ def run(
         bool, Option("--capture", help="GPU: replay updates as CUDA graphs. Not yet tried on one.")
     ] = False,
     together: Annotated[
-        int | None, Option(metavar="N", help="Runs in one worker. Default: 1; with --capture, 32.")
+        int | None,
+        Option(metavar="N", help="Runs in one worker. Default: 1; with --capture, up to 32."),
     ] = None,
     engine: Annotated[
         Literal["local", "ray", "slurm"], Option(case_sensitive=False, help="Where runs train.")

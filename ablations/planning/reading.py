@@ -14,7 +14,7 @@ from ablations.tasks.contract import FinishedRow
 from ablations.tasks.environment import SHARED
 from lightning_modules.errors import InputError
 
-_TIMED = ("seconds", "tokens_per_second")
+TIMED = ("seconds", "tokens_per_second")
 
 
 def curves(folder: TrainingFolder) -> list[Point]:
@@ -26,7 +26,7 @@ def split_metrics(record: RunRecord, split: str) -> dict[str, float]:
         return {}
     metrics = {**record.splits[split].metrics, **record.costs, "seconds": record.seconds}
     if SHARED.items() <= record.environment.items():  # its time says nothing about its row
-        return {name: x for name, x in metrics.items() if name not in _TIMED}
+        return {name: x for name, x in metrics.items() if name not in TIMED}
     return metrics
 
 

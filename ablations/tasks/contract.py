@@ -183,6 +183,10 @@ class Task(ABC):
         """A run's time in any unit, from its settings alone. Only the ratios of rows matter."""
         return 1.0
 
+    def fills_a_gpu(self, setup: Setup) -> bool:
+        """Whether one run keeps a card busy, so that company would only delay it."""
+        return False
+
     def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
         return None
 

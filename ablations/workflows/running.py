@@ -30,6 +30,7 @@ from ablations.tracking.trackers import Servers, Trackers
 from ablations.workflows.checking import require_sound_plugins
 from ablations.workflows.claiming import compute_claims, require_testable
 from ablations.workflows.computing import compute_sheet
+from ablations.workflows.sharing import require_suited, suited
 from ablations.workflows.tabling import tabulate
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
@@ -68,13 +69,7 @@ def run_study(
         raise InputError(f"--require-claims: {study.document.name} has no 'claims:' to require.")
     if sheet := compute_sheet(study, store):
         return Finished(sheet)
-    if resources.devices > 1 and not study.task.spreads_over_devices:
-        raise InputError(f"--devices would multiply your {study.task.name}'s batch size.")
-    if (resources.capture or resources.runs_per_worker > 1) and not study.task.takes_turns:
-        raise InputError(
-            f"--capture and --together are for our models. To put several runs of your "
-            f"{study.task.name} on one GPU, raise --workers."
-        )
+    require_suited(resources, study)
     expand_rows(study)  # a faulty file creates no store
     store.create()
     with Progress() as progress:
@@ -82,8 +77,7 @@ def run_study(
         planners = [*own.included.values(), own]
         for metric in metrics:
             require_metric("--metric", metric, own.first.metrics)
-        if resources.runs_per_worker > 1 and own.first.tune and own.first.objective.cost:
-            raise InputError("Runs that share a worker have no times to tune. Pass --together 1.")
+        resources = suited(resources, [(x.study, x.first) for x in planners], metrics)
         for planner in planners:
             require_ready(planner, store, progress.say_once)
         trackers = Trackers(store, servers, lambda text: progress.say(f"Warning: {text}"), tabulate)
