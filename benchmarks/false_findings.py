@@ -1,6 +1,6 @@
 """How often a 16-row table finds a difference that is not there, and one that is.
 
-    python benchmarks/false_findings.py [--tables N] [--only fixed|rounds] [--limits]
+    python -m benchmarks.false_findings [--tables N] [--only fixed|rounds] [--limits]
 
 A run's score on a sentence is a sum of independent effects: of the seed, of the row on that
 sentence, and of the seed on that sentence. Every table gets new seeds and new sentences, and goes
@@ -19,6 +19,7 @@ from ablations.analysis.rounds import looks_between, play
 from ablations.analysis.verdicts import Score, Seeds, judge
 from ablations.records.results import Counts, Metric
 from ablations.study.loading import read_study
+from benchmarks import harness
 
 ROWS = 16
 SENTENCES = 1000
@@ -190,13 +191,9 @@ def measure_table3(sentences: int, tables: int, effects: SentenceEffects) -> tup
     return settled / tables, runs / tables
 
 
-def print_line(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
 def print_head(*headings: str) -> None:
     print()
-    print_line(*headings)
+    harness.row(*headings)
     print(f"|:--|{'--:|' * (len(headings) - 1)}")
 
 
@@ -206,17 +203,17 @@ def print_fixed(noises: tuple[Noise, ...], tables: int, effects: SentenceEffects
         for seeds in (3, 5):
             false, coverage, *powers = measure(noise, seeds, tables, effects).values()
             cells = [f"{false:.1%}", f"{coverage:.1%}", *(f"{power:.0%}" for power in powers)]
-            print_line(noise.name, seeds, *cells)
+            harness.row(noise.name, seeds, *cells)
 
 
 def print_rounds(tables: int, effects: SentenceEffects) -> None:
     print_head("test sentences", "settled of 19", "runs", "of 20 fixed seeds")
     for sentences in (1000, 3000):
         settled, runs = measure_table3(sentences, tables // 2, effects)
-        print_line(f"{sentences:,}", f"{settled:.1f}", f"{runs:.0f}", f"{runs / 400:.0%}")
+        harness.row(f"{sentences:,}", f"{settled:.1f}", f"{runs:.0f}", f"{runs / 400:.0%}")
     print_head("noise, 3 to 20 seeds", "false findings", 'false "equivalent"', "coverage")
     for noise in (noise for noise in NOISES if not noise.unequal):  # rounds make their own counts
-        print_line(
+        harness.row(
             noise.name, *(f"{x:.1%}" for x in measure_rounds(noise, tables, effects).values())
         )
 

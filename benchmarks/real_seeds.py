@@ -1,6 +1,6 @@
 """How often `ablate compare` finds a difference between seeds of one model.
 
-    python benchmarks/real_seeds.py REFERENCE OUTPUT... [--groupings 1000] [--tokenize 13a]
+    python -m benchmarks.real_seeds REFERENCE OUTPUT... [--groupings 1000] [--tokenize 13a]
 
 The 18 outputs are dealt at random into six rows of three, so every finding is false. All the
 groupings share one test set and the same 18 runs: they are not independent tables.
