@@ -148,9 +148,6 @@ class LanguageModelTask(LightningTask):
             f"{our_settings.describe_recipe(config.train)}"
         )
 
-    def fills_a_gpu(self, setup: Setup) -> bool:
-        return self.cost(setup) > our_settings.LARGE_UPDATE * nested(setup.config).train.steps
-
     def cost(self, setup: Setup) -> float:
         """In multiply-adds of training, and a third of that for each token that is scored."""
         config = nested(setup.config)

@@ -46,9 +46,6 @@ COSTS = [
     PlannedMetric(name="activation_mb", label="activations, MB", goal="min", cost=True, extra=True),
 ]
 
-LARGE_UPDATE = 1e11
-"""In multiply-adds. The paper's base has 16 times as many, and the scale `full` a thirtieth."""
-
 _OPTIONS = "model.options."
 _PART_KEYS = (*(f"model.{part}" for part in BUILT_IN), "train.optimizer")
 

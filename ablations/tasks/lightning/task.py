@@ -4,11 +4,15 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ablations.records.plan import Setup
 from ablations.store.folders import Trained, TrainingFolder
 from ablations.tasks.contract import Evaluation, Task, Work
 
 if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
+
+_LARGE_UPDATE = 1e11
+"""In multiply-adds. The paper's base has 16 times as many, and the scale `full` a thirtieth."""
 
 
 class LightningTask(Task):
@@ -27,6 +31,10 @@ class LightningTask(Task):
 
         unusable = "PyTorch cannot use it; the driver may be too old, or this a build for CPUs"
         return unusable if best_device() == "cpu" else None
+
+    def fills_a_gpu(self, setup: Setup) -> bool:
+        steps: int = setup.config["train.steps"]
+        return self.cost(setup) > _LARGE_UPDATE * steps
 
     def tidy(self) -> None:
         from ablations.tasks.lightning.trainers import free_memory

@@ -239,9 +239,6 @@ class TranslationTask(LightningTask):
             f"{our_settings.describe_recipe(config.train)}, and decoded {_search(config.decode)}"
         )
 
-    def fills_a_gpu(self, setup: Setup) -> bool:
-        return self.cost(setup) > our_settings.LARGE_UPDATE * nested(setup.config).train.steps
-
     def cost(self, setup: Setup) -> float:
         """In multiply-adds. What the rest of a layer costs was fitted to 57 rows on a CPU."""
         config = nested(setup.config)
