@@ -84,11 +84,12 @@ def compare(
     *,
     goal: Literal["min", "max"] | Mapping[str, Literal["min", "max"]] | None = None,
     base: Any = None,
-    margin: float | Mapping[str, float] | None = None,
+    margin: float | str | Mapping[str, float | str] | None = None,
 ) -> "Result":
     """The table for a DataFrame with a line a run, like `ablate compare FILE.csv`.
 
     `by` are the columns that name a run's row. A NaN score is a diverged run.
+    A `margin` is a number, or a percentage of the baseline's mean, such as "2%".
     """
     from dataclasses import replace
 

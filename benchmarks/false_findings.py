@@ -17,6 +17,7 @@ import numpy as np
 from ablations.analysis.resampling import resampled_scores
 from ablations.analysis.rounds import looks_between, play
 from ablations.analysis.verdicts import Score, Seeds, judge
+from ablations.records.margins import Margin
 from ablations.records.results import Counts, Metric
 from ablations.study.loading import read_study
 from benchmarks import harness
@@ -148,7 +149,7 @@ def in_rounds(rows: list[Seeds], margin: float | None, sentences: int = SENTENCE
     def verdicts(counts: dict[int, int]) -> list[Score]:
         if (key := tuple(counts.values())) not in judged:
             seen = [Seeds(x.scores[:n], x.resampled[:n]) for x, n in zip(rows, key, strict=True)]
-            judged[key] = judge(METRIC, seen, margin, sentences, LOOKS)
+            judged[key] = judge(METRIC, seen, Margin(margin) if margin else None, sentences, LOOKS)
         return judged[key]
 
     def open_pairs(counts: dict[int, int]) -> list[tuple[int, int]]:

@@ -4,7 +4,7 @@ grid:
   model.scaled: [true, false]
   model.d_k: [2, 16, 64]
 show: [activation_mb]
-margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}
+margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}
 notes:
   - The report plots each row's logit variance, attention entropy and gradient norm over training.
   - >-

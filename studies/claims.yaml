@@ -3,7 +3,7 @@ include: [attention, positions, table3]
 variants:
   no residuals: {model.residual: false}
   no normalization: {model.norm: none}
-margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}
+margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}
 claims:
   - says: At small d_k, additive and dot-product attention do equally well.
     study: attention

@@ -8,4 +8,4 @@ variants:
   16 heads: {model.heads: 16}
   a third of the depth: {model.layers: {times: 1/3}}
 seeds: 3
-margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}
+margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}

@@ -5,7 +5,7 @@ variants:
   short, sinusoidal: {data.max_length: 16}
   short, learned: {data.max_length: 16, model.positions: learned}
   short, none: {data.max_length: 16, model.positions: none}
-margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.5}
+margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}
 notes:
   - >-
     The short rows train on sentences of at most 16 pieces and are scored on all. The report and

@@ -31,7 +31,7 @@ groups:
   D: [dropout 0, dropout 0.2, smoothing 0, smoothing 0.2]
   E: [learned positions]
   big: [big]
-margin: {bleu: 1.0, chrf: 1.0, perplexity: 0.25}
+margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}
 paper:
   base: {perplexity: 4.92, bleu: 25.8}
   1 head: {perplexity: 5.29, bleu: 24.9}

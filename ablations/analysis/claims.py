@@ -54,7 +54,7 @@ def _table(results: StudyResults, against: str | None, name: str, longer_than: i
     return build_table(replace(results, rows=rows, metrics=[metric]))
 
 
-def support(score: Score, expected: str, margin: float | None) -> Support:
+def support(score: Score, expected: str) -> Support:
     """A real difference that may yet be within the margin refutes neither kind of sameness."""
     p = {"equivalent": score.p_equivalent, "not worse": score.p_not_worse}
     if score.reason == "same as base":
@@ -68,7 +68,7 @@ def support(score: Score, expected: str, margin: float | None) -> Support:
     if score.verdict not in ("better", "worse", "equivalent"):
         return "inconclusive"
     nearest = min(abs(score.low or 0), abs(score.high or 0))
-    return "inconclusive" if expected in p and margin and nearest < margin else "contradicted"
+    return "inconclusive" if expected in p and nearest < (score.margin or 0) else "contradicted"
 
 
 def _evidence(
@@ -88,8 +88,7 @@ def _evidence(
     if score.low is not None:
         found = f"{Rounding.of(table, test.metric).difference(score)}, {found}"
     finding = f"{subject}, expected {test.expect} in {label}: {found}"
-    verdict = support(score, test.expect, results.margins.get(test.metric))
-    return Evidence(finding, verdict)
+    return Evidence(finding, support(score, test.expect))
 
 
 def undecided(claims: Sequence[Claim], results: StudyResults) -> list[Test]:

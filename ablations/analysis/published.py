@@ -13,9 +13,12 @@ from ablations.records.results import Counts, Metric
 def agreement(
     metric: Metric, score: Score, published_delta: float, margin: float | None
 ) -> Agreement:
-    """Whether a row moves from the base in the direction that was published."""
+    """Whether a row moves from the base in the direction that was published.
+
+    A relative margin comes as its size beside the published baseline.
+    """
     if score.verdict == "equivalent" and margin is not None:
-        return "agrees" if round(abs(published_delta), 9) < margin else "disagrees"
+        return "agrees" if round(abs(published_delta) - margin, 9) < 0 else "disagrees"
     if score.verdict not in ("better", "worse"):
         return "unsettled"
     rises = (score.verdict == "better") == (metric.goal == "max")

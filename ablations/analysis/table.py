@@ -12,6 +12,7 @@ from ablations.analysis.across import Across, across
 from ablations.analysis.lengths import LengthBin
 from ablations.analysis.measurements import Measurements, finished, measure
 from ablations.analysis.verdicts import Reason, Score, Seeds, judge
+from ablations.records.margins import Margin
 from ablations.records.plan import full_name
 from ablations.records.results import Metric, RowResult, Status, StudyResults
 
@@ -42,7 +43,7 @@ class Row:
 @dataclass(frozen=True)
 class Column:
     metric: Metric
-    margin: float | None
+    margin: Margin | None
     signature: str | None
     sentences: int | None
     """How many were resampled; None if the intervals cover seeds alone."""
@@ -99,7 +100,8 @@ def build_table(results: StudyResults) -> Table:
     columns, warnings = [], list(results.warnings)
     scores: dict[str, list[Score]] = {}
     for metric in results.metrics:
-        margin = results.margins.get(metric.name)
+        written = results.margins.get(metric.name)
+        margin = None if written is None else Margin.parse(written)
         cells = {i: row[metric.name] for i, row in measured.items()}
         seeds, sentences = _seeds(metric, results.rows, cells, tests)
         verdicts = judge(metric, seeds, margin, sentences or 0, results.looks)
@@ -256,14 +258,15 @@ def _beside_paper(
     rows: Sequence[RowResult],
     against: Sequence[int],
     scores: Sequence[Score],
-    margin: float | None,
+    margin: Margin | None,
 ) -> list[Score]:
     beside = []
     for i, (row, score) in enumerate(zip(rows, scores, strict=True)):
         base = rows[against[i]].paper.get(metric.name)
         paper, agreement = row.paper.get(metric.name), None
         if i and row.runs and paper is not None and base is not None:
-            agreement = published.agreement(metric, score, paper - base, margin)
+            size = margin.size(base) if margin else None
+            agreement = published.agreement(metric, score, paper - base, size)
         beside.append(replace(score, paper=paper, agreement=agreement))
     return beside
 

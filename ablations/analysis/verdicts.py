@@ -11,6 +11,7 @@ import numpy as np
 from ablations.analysis.differences import ALPHA, Difference, Sample, differences, holm
 from ablations.analysis.power import Obstacle, could_settle, detectable, seeds_to_settle
 from ablations.analysis.rounds import share_of
+from ablations.records.margins import Margin
 from ablations.records.results import Counts, Metric
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "unstable"]
@@ -72,6 +73,8 @@ class Score:
     """Why a row has no verdict."""
     survivors: bool = False
     """The mean leaves out seeds that diverged."""
+    margin: float | None = None
+    """In the metric's units. A relative margin depends on the baseline of this comparison."""
     p_equivalent: float | None = None
     p_not_worse: float | None = None
     """One-sided, that the row is worse by less than the margin, if at all."""
@@ -99,7 +102,7 @@ class Score:
 def judge(
     metric: Metric,
     rows: Sequence[Seeds],
-    margin: float | None = None,
+    margin: Margin | None = None,
     sentences: int = 0,
     looks: Sequence[int] = (),
 ) -> list[Score]:
@@ -107,7 +110,7 @@ def judge(
     log = metric.log and all((row.scores > 0).all() for row in rows)
     scores = [
         _describe(rows[0]),
-        *(_against(row, _describe(rows[row.against])) for row in rows[1:]),
+        *(_against(row, _describe(rows[row.against]), margin) for row in rows[1:]),
     ]
     tested = [i for i in range(1, len(rows)) if not (scores[i].verdict or scores[i].reason)]
     seen: dict[int, list[_Look]] = defaultdict(list)
@@ -122,7 +125,7 @@ def judge(
         share = share_of(look, looks) if look else 1.0
         for i, test in _differences(rows, ready, look, log, sentences).items():
             units = _Units(float(rows[rows[i].against].scores[:look].mean()), log)
-            bounds = None if margin is None else (units.tested(-margin), units.tested(margin))
+            bounds = None if margin is None else units.bounds(margin)
             seen[i].append(_Look(look, share, test, units, bounds))
     for i in set(tested) - set(seen):
         scores[i] = replace(
@@ -162,11 +165,13 @@ class _Units:
         with np.errstate(over="ignore"):
             return float(min(self.base_mean * np.expm1(difference), np.finfo(np.float64).max))
 
-    def tested(self, difference: float) -> float:
+    def bounds(self, margin: Margin) -> tuple[float, float]:
+        """On the tested scale."""
+        size = margin.size(self.base_mean)
         if not self.log:
-            return difference
-        share = difference / self.base_mean
-        return math.log1p(share) if share > -1 else -math.inf
+            return -size, size
+        share = size / self.base_mean
+        return math.log1p(-share) if share < 1 else -math.inf, math.log1p(share)
 
 
 @dataclass(frozen=True)
@@ -256,11 +261,12 @@ def _describe(row: Seeds) -> Score:
     return Score(mean=float(row.scores.mean()), sd=sd, n=n, survivors=row.unstable)
 
 
-def _against(row: Seeds, base: Score) -> Score:
+def _against(row: Seeds, base: Score, margin: Margin | None) -> Score:
     """The difference of means, and what stands in the way of a test, if anything."""
     score = _describe(row)
     if score.mean is not None and base.mean is not None and not row.mismatch:
-        score = replace(score, delta=score.mean - base.mean)
+        size = margin.size(base.mean) if margin else None
+        score = replace(score, delta=score.mean - base.mean, margin=size)
     if row.unstable:
         return replace(score, verdict="unstable", reason=row.mismatch)
     if row.mismatch:

@@ -65,7 +65,8 @@ def compare(
         list[str] | None,
         Option(
             metavar="[KEY=]SIZE",
-            help="A smaller difference counts as equivalent. With no KEY, for the first metric.",
+            help="The largest difference that does not matter, such as 0.5 or 2%. 'Equivalent' "
+            "needs the difference to be shown smaller. With no KEY, for the first metric.",
         ),
     ] = None,
     format: options.Format = "text",

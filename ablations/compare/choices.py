@@ -1,10 +1,10 @@
 """`--goal`, `--margin` and `--base`, which say how results from outside are judged."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ablations.compare.metric_names import Goal, guess_goal, is_perplexity
+from ablations.records.margins import Margin, WrittenMargin
 from ablations.records.results import Metric, StudyResults
 from lightning_modules.errors import InputError
 
@@ -19,17 +19,14 @@ def _keyed(option: str, text: str, metrics: Sequence[str]) -> tuple[str | None, 
     raise InputError(f"{option} {text}: the metrics are {', '.join(metrics)}.")
 
 
-def given_margins(texts: Sequence[str], metrics: Sequence[str]) -> dict[str, float]:
+def given_margins(texts: Sequence[str], metrics: Sequence[str]) -> dict[str, WrittenMargin]:
     margins = {}
     for text in texts:
         key, value = _keyed("--margin", text, metrics)
         try:
-            size = float(value)
-        except ValueError:
-            size = math.nan
-        if not 0 < size < math.inf:
-            raise InputError(f"--margin {text}: a margin is a number above 0.")
-        margins[key or metrics[0]] = size
+            margins[key or metrics[0]] = Margin.parse(value).written
+        except ValueError as error:
+            raise InputError(f"--margin {text}: a margin {error}.") from None
     return margins
 
 

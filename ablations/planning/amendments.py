@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ablations.records.digest import digest
+from ablations.records.margins import Margin
 from ablations.records.plan import Plan, PlannedRow, Rule
 from ablations.store.store import Store
 
@@ -51,7 +52,8 @@ def _changes(before: Rule, now: Rule) -> Iterator[str]:
         yield f"seeds from {_seeds(before)} to {_seeds(now)}"
     for metric in dict.fromkeys([*before.margins, *now.margins]):
         old, new = (
-            f"{x.margins[metric]:g}" if metric in x.margins else "none" for x in (before, now)
+            Margin.parse(x.margins[metric]) if metric in x.margins else "none"
+            for x in (before, now)
         )
         if old != new:
             yield f"the margin of {metric} from {old} to {new}"

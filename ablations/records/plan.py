@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from ablations.records.margins import WrittenMargin
+
 
 def full_name(name: str, setting: str | None) -> str:
     return name if setting is None else f"{setting}: {name}"
@@ -104,7 +106,7 @@ class Rule(Record):
     """In rounds, how many of the seeds each look sees."""
     settle: list[str] = []
     """In rounds, the metrics whose open verdicts get a row more seeds."""
-    margins: dict[str, float] = {}
+    margins: dict[str, WrittenMargin] = {}
 
 
 class Plan(Record):
@@ -119,7 +121,7 @@ class Plan(Record):
     home: str = ""
     """Where the store was, so that paths can follow a project that has moved with it."""
     scale: str | None = None
-    margins: dict[str, float] = {}
+    margins: dict[str, WrittenMargin] = {}
     grid: dict[str, list[Any]] = {}
     tune: dict[str, Any] | None = None
     quoted: dict[str, dict[str, float]] = {}

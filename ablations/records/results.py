@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ablations.records.margins import WrittenMargin
+
 Status = Literal["pending", "running", "finished", "diverged", "failed"]
 Support = Literal["supported", "contradicted", "inconclusive"]
 Counts = NDArray[np.float64]
@@ -102,7 +104,7 @@ class StudyResults:
     rows: Sequence[RowResult]
     title: str = ""
     """Such as `core (quick, multi30k en-de)`."""
-    margins: Mapping[str, float] = field(default_factory=dict)
+    margins: Mapping[str, WrittenMargin] = field(default_factory=dict)
     signatures: Mapping[str, str] = field(default_factory=dict)
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """Each axis's key and values."""

@@ -120,7 +120,7 @@ def _floats(floats: Sequence[tuple[str, Iterable[str]]], label: str, notes: Sequ
 
 def _caption(table: Table, columns: Sequence[Column]) -> str:
     verdicts = {row.scores[column.name].verdict for row in table.rows for column in columns}
-    margins = ", ".join(f"{x.margin:g} {x.metric.label}" for x in columns if x.margin is not None)
+    margins = ", ".join(f"{x.margin} {x.metric.label}" for x in columns if x.margin is not None)
     against = escape(printable(wording.references(table)))
     sentences = [
         escape(printable(f"{table.title}: {wording.scope(table)}.")),

@@ -165,7 +165,7 @@ def metric_panel(table: Table, column: Column) -> Panel:
 
 def heading(column: Column) -> str:
     direction = "higher" if column.metric.goal == "max" else "lower"
-    margin = "" if column.margin is None else f"; margin {column.margin:g}"
+    margin = "" if column.margin is None else f"; margin {column.margin}"
     return f"{column.metric.label} ({direction} is better{margin})"
 
 

@@ -27,7 +27,7 @@ def to_dict(table: Table) -> dict[str, Any]:
         "title": table.title,
         "split": results.split,
         "rows": [_row(table, row) for row in table.rows],
-        "metrics": {column.name: _column(column) for column in table.columns},
+        "metrics": {column.name: _column(table, column) for column in table.columns},
         "grid": results.grid,
         "length_bins": [asdict(length_bin) for length_bin in table.length_bins],
         "claims": [asdict(claim) for claim in results.claims],
@@ -141,12 +141,14 @@ def _run(table: Table, run: RunResult) -> dict[str, Any]:
     }
 
 
-def _column(column: Column) -> dict[str, Any]:
+def _column(table: Table, column: Column) -> dict[str, Any]:
+    margin, baseline = column.margin, table.rows[0].scores[column.name].mean
     return {
         "label": column.metric.label,
         "goal": column.metric.goal,
         "log": column.metric.log,
-        "margin": column.margin,
+        "margin": margin.size(math.nan if baseline is None else baseline) if margin else None,
+        "relative_margin": margin.value / 100 if margin and margin.relative else None,
         "signature": column.signature,
         "sentences": column.sentences,
         "detectable": column.detectable,

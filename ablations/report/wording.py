@@ -149,7 +149,7 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
             yield f"'{row.name}' is {verdict} than {other}: {rounding.difference(score)}."
     if rows := by_verdict["equivalent"]:
         other = "the row it is against" if any(x.result.against for x in rows) else "the base"
-        yield f"Equivalent to {other} within {column.margin:g}: {_names(rows)}."
+        yield f"Equivalent to {other} within {column.margin}: {_names(rows)}."
     if rows := by_verdict["inconclusive"]:
         yield f"Inconclusive, which does not mean equal: {_names(rows)}."
     if rows := by_verdict["unstable"]:
@@ -239,4 +239,4 @@ def _names(rows: Sequence[Row]) -> str:
 
 
 def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

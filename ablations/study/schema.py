@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
+from ablations.records.margins import Margin, WrittenMargin
 from ablations.records.validation import describe_error, suggestion
 from ablations.study.document import Document
 from lightning_modules.errors import InputError
@@ -65,6 +66,10 @@ def _split_name(value: Any) -> Any:
 def _goal(value: Any) -> Any:
     name = str(value).strip().lower()
     return {"minimize": "min", "maximize": "max"}.get(name, name)
+
+
+def _margin(value: Any) -> WrittenMargin:
+    return Margin.parse(value).written
 
 
 Values = Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
@@ -207,8 +212,9 @@ class StudyFile(Settings):
     """N means seeds 1 to N; or a list; or rounds, as `3..20` or `{min, max, settle}`."""
     split: Annotated[Literal["valid", "test"], BeforeValidator(_split_name)] | None = None
     """What the table shows. Unset: `valid`, or `test` in a tuned study."""
-    margin: dict[str, Annotated[Real, Field(gt=0)]] = {}
-    """Per metric, the difference below which rows count as equivalent."""
+    margin: dict[str, Annotated[WrittenMargin, BeforeValidator(_margin)]] = {}
+    """Per metric, the largest difference that does not matter: a number, or a percentage of the
+    baseline's mean, such as `2%`. "Equivalent" needs the difference to be shown smaller."""
     show: Names = []
     """Further metrics to print as columns."""
     tune: Tune | None = None

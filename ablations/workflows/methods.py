@@ -130,8 +130,15 @@ def _test(table: Table) -> Iterator[str]:
         )
     if logs := [column.metric.label for column in tested if column.metric.log]:
         yield f"We tested the logarithm of {listed(logs)}."
-    if margins := [f"{x.margin:g} in {x.metric.label}" for x in tested if x.margin is not None]:
-        yield f"Equivalence was shown by two one-sided tests, with a margin of {listed(margins)}."
+    margins = [
+        f"{x.margin} of the baseline's {x.metric.label}"
+        if x.margin.relative
+        else f"{x.margin} in {x.metric.label}"
+        for x in tested
+        if x.margin
+    ]
+    if margins:
+        yield f"Equivalence was tested by two one-sided tests, with a margin of {listed(margins)}."
     if signatures := wording.signatures(table):
         yield f"The metrics' signatures are {'; '.join(signatures)}."
 

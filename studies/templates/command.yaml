@@ -19,7 +19,13 @@ VARIANTS
 # vary:        # a row per value, one change at a time
 #   args.lr: [1e-4, 1e-2]
 
-seeds: 3       # seeds 1 to 3; a verdict needs at least two
+# Every variant gets 3 seeds, and one whose verdict is still inconclusive gets 5, then 8. The test
+# allows for that, so the error rate stays at 5%. A single number, such as 3, gives a fixed count.
+seeds: 3..8
+
+# The largest difference that does not matter to you: a number, or a percentage of the baseline.
+# "Equivalent" means that the difference is shown to be smaller. Choose it before you run.
+# margin: {val_loss: 1%}
 
 # timeout: 2h                 # for each run
 # sources: [configs/*.json]   # further files whose change should repeat the runs

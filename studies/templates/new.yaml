@@ -21,9 +21,13 @@ variants:      # named rows
 #   model.attention: [dot, additive]
 #   model.scaled: [true, false]
 
-seeds: 3       # seeds 1 to 3; a verdict needs at least two
+# Every variant gets 3 seeds, and one whose verdict is still inconclusive gets 5, then 8. The test
+# allows for that, so the error rate stays at 5%. A single number, such as 3, gives a fixed count.
+seeds: 3..8
 
-margin: {bleu: 1.0}    # a smaller difference counts as equivalent; fix it before you run
+# The largest difference that does not matter to you: a number, or a percentage such as 2%.
+# "Equivalent" means that the difference is shown to be smaller. Choose it before you run.
+margin: {bleu: 1.0}
 
 # tune:        # the same search for every row, before its seeds run
 #   trials: 12

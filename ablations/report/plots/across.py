@@ -51,14 +51,15 @@ def _plot(table: Table, column: Column, names: list[str]) -> Plot:
             score = row.scores[column.name] if (row := own.row(name)) else None
             if score is None or score.delta is None or score.survivors:
                 continue
+            if score.margin:
+                reach = -score.margin, score.margin
+                axes.vlines(places[setting], *reach, color=MARGIN_SHADE, linewidth=12, zorder=0)
             kinds.add(kind := score.verdict or "no verdict")
             if score.low is not None and score.high is not None:
                 axes.plot(
                     [places[setting]] * 2, [score.low, score.high], color=MARKS[kind]["color"]
                 )
             axes.plot(places[setting], score.delta, markersize=5, **MARKS[kind])
-        if column.margin is not None:
-            axes.axhspan(-column.margin, column.margin, color=MARGIN_SHADE, zorder=0, linewidth=0)
         axes.axhline(0, color=BLACK, linewidth=0.7, zorder=1)
         axes.set_xticks(list(ticks), list(ticks.values()), color=GREY)
         axes.margins(x=0.15)

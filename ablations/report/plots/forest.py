@@ -53,14 +53,16 @@ def _forest(table: Table, column: Column) -> Plot:
             where = axes.get_yaxis_transform()
             axes.text(0.02, place, verdict(score), transform=where, va="center", style="italic")
             continue
+        if score.margin:
+            axes.barh(place, 2 * score.margin, 1, -score.margin, color=MARGIN_SHADE, zorder=0)
         kind = score.verdict or "no verdict"
         if score.low is not None and score.high is not None:
             axes.plot([score.low, score.high], [place, place], color=MARKS[kind]["color"])
         axes.plot(score.delta, place, markersize=5, **MARKS[kind])
         key[kind] = Line2D([], [], markersize=5, **MARKS[kind])
     key = {kind: key[kind] for kind in MARKS if kind in key}
-    if column.margin is not None:
-        axes.axvspan(-column.margin, column.margin, color=MARGIN_SHADE, zorder=0, linewidth=0)
+    if axes.patches:
+        axes.use_sticky_edges = False
         key["margin"] = Patch(color=MARGIN_SHADE)
     axes.axvline(0, color=BLACK, linewidth=0.7, zorder=1)
     axes.set_yticks(range(len(rows)), names)
