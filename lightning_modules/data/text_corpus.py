@@ -16,7 +16,7 @@ from lightning_modules.data.readers.records import Reading
 from lightning_modules.data.readers.text_layout import find_texts
 from lightning_modules.errors import InputError
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it when the same files could give other text or notes."""
 
 HELD_OUT_SHARE, HELD_OUT_MOST = 20, 2**20

@@ -4,8 +4,10 @@ White space is kept, because a language model is scored on every byte. Only what
 editor goes: the text is NFC, without byte-order marks, and each line ends in LF.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from lightning_modules.data.readers import formats, limits
@@ -19,6 +21,9 @@ from lightning_modules.errors import InputError
 Document = Iterator[bytes]
 """UTF-8, in parts."""
 
+_Rows = Iterator[tuple[int, str | None]]
+_WIKITEXT_LINE = re.compile(r" \S[^\n]* \n")
+
 
 def clean(text: str) -> str:
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
@@ -30,7 +35,7 @@ def read_documents(
 ) -> Iterator[Document]:
     """A plain file is one document, and so is each row of a table."""
     place = place or str(path)
-    rows: Iterator[tuple[int, str | None]]
+    rows: _Rows
     if suffix in formats.COLUMNAR or read_head(path).startswith((b"PAR1\x15", b"ARROW1\0")):
         texts = read_columns(path, lambda names: [_column(names, column, place)], place)
         rows = ((number, text) for number, (text,) in enumerate(texts, 1))
@@ -42,7 +47,7 @@ def read_documents(
         yield _plain(path, reading)
         return
     missing = Tally("row")
-    for number, text in rows:
+    for number, text in _with_wikitext_blanks(rows):
         if text is None:
             missing.add(number)
             continue
@@ -52,6 +57,20 @@ def read_documents(
             raise InputError(f"{place}:{number}: the text has half a character.") from None
     if missing:
         reading.note(f"{Path(place).name} has no text in {missing}.")
+
+
+def _with_wikitext_blanks(rows: _Rows) -> _Rows:
+    """WikiText's files pad every line with spaces. The Hub's rows do too, but for the blank ones.
+
+    Its form tells it from other text, so that a saved copy of those rows is restored as well.
+    """
+    head = []
+    for row in rows:
+        head.append(row)
+        if row[1]:
+            break
+    blank = " \n" if head and _WIKITEXT_LINE.fullmatch(head[-1][1] or "") else ""
+    return ((number, blank if text == "" else text) for number, text in chain(head, rows))
 
 
 def _plain(path: Path, reading: Reading) -> Document:
@@ -83,9 +102,7 @@ def _column(keys: Sequence[tuple[str, ...]], wanted: str | None, place: str) -> 
     )
 
 
-def _json_texts(
-    path: Path, column: str | None, reading: Reading
-) -> Iterator[tuple[int, str | None]]:
+def _json_texts(path: Path, column: str | None, reading: Reading) -> _Rows:
     chosen = column
     for number, value in json_values(path, reading):
         if isinstance(value, dict):

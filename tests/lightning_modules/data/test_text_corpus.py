@@ -64,6 +64,16 @@ def test_every_format_gives_the_same_text(read, files):
     assert texts(read(files | {"dev.txt": "held out"})) == {"train": TEXT, "valid": "held out\n"}
 
 
+@pytest.mark.parametrize("start", [0, 3], ids=["first shard", "later shard"])
+def test_wikitext_as_the_hubs_rows_gives_the_text_of_its_files(read, start):
+    lines = [" \n", " = Lobster = \n", " \n", " It is a <unk> . \n", " \n", " \n"][start:]
+    rows = pa.table({"text": [line if line.strip() else "" for line in lines]})
+    other = pa.table({"text": ["", "A poem\n", "", " indented \n"]})
+    found = texts(read({"train.parquet": rows, "valid.txt": "".join(lines), "test.parquet": other}))
+    assert found["train"] == found["valid"] == "".join(lines)
+    assert found["test"] == "\nA poem\n\n indented \n"
+
+
 def test_a_line_end_or_an_accent_between_two_chunks_stays_whole(read):
     text = "a" * (CHUNK_BYTES - 1) + "\r\n" + "b " * (CHUNK_BYTES // 2 - 1) + "e\u0301\r\n"
     clean = text.replace("\r", "").replace("e\u0301", "é")
