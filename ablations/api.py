@@ -85,10 +85,12 @@ def compare(
     goal: Literal["min", "max"] | Mapping[str, Literal["min", "max"]] | None = None,
     base: Any = None,
     margin: float | str | Mapping[str, float | str] | None = None,
+    pool: str | Sequence[str] = (),
 ) -> "Result":
-    """The table for a DataFrame with a line a run, like `ablate compare FILE.csv`.
+    """The table for a DataFrame with a line for each run, like `ablate compare FILE.csv`.
 
-    `by` are the columns that name a run's row. A NaN score is a diverged run.
+    `by` are the columns that name a run's variant. A NaN score is a diverged run.
+    Runs that differ in a column in `pool` still count as seeds of one variant.
     A `margin` is a number, or a percentage of the baseline's mean, such as "2%".
     """
     from dataclasses import replace
@@ -104,15 +106,15 @@ def compare(
             return [f"{name}={value}" for name, value in given.items()]
         return [] if given is None else [str(given)]
 
-    keys, names = _names(by), _names(metric)
+    keys, names, pooled = _names(by), _names(metric), _names(pool)
     if not keys or not names:
         raise InputError("compare needs a column for `by` and one for `metric`.")
-    metrics, guesses = given_metrics(names, as_flags(goal))
-    results = read_runs("DataFrame", frame_lines(frame, [*keys, *names]), keys, metrics)
+    metrics = given_metrics(names, as_flags(goal))
+    lines = frame_lines(frame, [*keys, *names, *pooled])
+    results = read_runs("DataFrame", lines, keys, metrics, pooled)
     results = replace(
         with_base(results, None if base is None else str(base)),
         margins=given_margins(as_flags(margin), names),
-        warnings=[*guesses, *results.warnings],
     )
     return _result(sheet_of(build_table(results)))
 

@@ -20,11 +20,11 @@ USAGE = (
 
 def compare(
     context: Context,
-    rows: Annotated[
+    sources: Annotated[
         list[str] | None,
         Argument(
             metavar="FILE | NAME=GLOB",
-            help="A table with a line a run; or a row's name and its outputs, a file per seed.",
+            help="A table with a line for each run; or a variant's outputs, a file per seed.",
         ),
     ] = None,
     reference: Annotated[
@@ -38,7 +38,7 @@ def compare(
     by: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME", help="The column, param or tags.KEY that names a run's row; repeatable."
+            metavar="NAME", help="The column, param or tags.KEY that names the variant; repeatable."
         ),
     ] = None,
     metric: Annotated[
@@ -48,6 +48,10 @@ def compare(
     goal: Annotated[
         list[str] | None,
         Option(metavar="[KEY=]min|max", help="Which way is better. Default: from the name."),
+    ] = None,
+    pool: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Count runs that differ in this setting as seeds; repeatable."),
     ] = None,
     filter_string: Annotated[
         str | None, Option("--filter", metavar="QUERY", help="An MLflow search that picks runs.")
@@ -59,7 +63,7 @@ def compare(
         str | None, Option(metavar="URI", help="Default: MLFLOW_TRACKING_URI, then ./mlruns.")
     ] = None,
     base: Annotated[
-        str | None, Option(metavar="NAME", help="The row to compare with. Default: the first.")
+        str | None, Option(metavar="NAME", help="The baseline variant. Default: the first.")
     ] = None,
     margin: Annotated[
         list[str] | None,
@@ -81,57 +85,50 @@ def compare(
     from ablations.report.sheets import sheet_of
 
     for_files = {"--reference": reference, "--tokenize": tokenize}
-    for_mlflow = {
+    for_mlflow = {"--filter": filter_string, "--store": store, "--tracking-uri": tracking_uri}
+    for_runs = {
         "--experiment": experiment,
         "--by": by,
         "--metric": metric,
         "--goal": goal,
-        "--filter": filter_string,
-        "--store": store,
-        "--tracking-uri": tracking_uri,
+        "--pool": pool,
+        **for_mlflow,
     }
     require_html(output)
-    if reference and rows:
+    if reference and sources:
         from ablations.compare.output_files import METRICS, find_files, score_files
 
-        _refuse(for_mlflow, "--reference")
+        _refuse(for_runs, "--reference")
         margins = given_margins(margin or [], [known.name for known in METRICS])
-        results = score_files(reference, find_files(rows), tokenize or "13a")
+        results = score_files(reference, find_files(sources), tokenize)
     elif experiment and by and metric:
         from ablations.compare import mlflow_source
         from ablations.compare.experiment import read_experiment
 
-        _refuse({**for_files, "NAME=GLOB": rows}, "--experiment")
+        _refuse({**for_files, "NAME=GLOB": sources}, "--experiment")
         if store and tracking_uri:
             raise InputError("Give --store or --tracking-uri, not both.")
         margins = given_margins(margin or [], metric)
-        metrics, guesses = given_metrics(list(dict.fromkeys(metric)), goal or [])
+        metrics = given_metrics(list(dict.fromkeys(metric)), goal or [])
         uri = mlflow_source.tracking_uri(tracking_uri, store, options.DEFAULT_STORE)
         client = context.with_resource(mlflow_source.reading(uri))  # the report reads curves later
-        results = read_experiment(client, experiment, by, metrics, filter_string or "")
-        results = replace(results, warnings=[*guesses, *results.warnings])
-    elif rows and by and metric:
+        results = read_experiment(client, experiment, by, metrics, filter_string or "", pool or [])
+    elif sources and by and metric:
         from ablations.compare.run_table import read_runs
         from ablations.compare.table_files import read_lines
 
-        _refuse(
-            {
-                **for_files,
-                "--filter": filter_string,
-                "--store": store,
-                "--tracking-uri": tracking_uri,
-            },
-            "a table",
-        )
+        _refuse(for_files | for_mlflow, "a table")
         margins = given_margins(margin or [], metric)
-        metrics, guesses = given_metrics(list(dict.fromkeys(metric)), goal or [])
-        lines = read_lines(list(map(Path, rows)), [*by, *metric], guesses)
-        results = read_runs(", ".join(Path(name).name for name in rows), lines, by, metrics)
-        results = replace(results, warnings=[*guesses, *results.warnings])
+        metrics = given_metrics(list(dict.fromkeys(metric)), goal or [])
+        notes: list[str] = []
+        lines = read_lines(list(map(Path, sources)), [*by, *metric, *(pool or [])], notes)
+        title = ", ".join(Path(name).name for name in sources)
+        results = read_runs(title, lines, by, metrics, pool or [])
+        results = replace(results, warnings=[*notes, *results.warnings])
     else:
         raise InputError(USAGE)
 
-    command = _command({**for_files, **for_mlflow, "--base": base, "--margin": margin}, rows or [])
+    command = _command({**for_files, **for_runs, "--base": base, "--margin": margin}, sources or [])
     table = build_table(replace(with_base(results, base), margins=margins, command=command))
     print_sheet(sheet := sheet_of(table), format, details)
     if output:
@@ -146,11 +143,11 @@ def _refuse(given: Mapping[str, object], form: str) -> None:
             raise InputError(f"{name} does not go with {form}. {USAGE}")
 
 
-def _command(given: Mapping[str, object], rows: Sequence[str]) -> str:
+def _command(given: Mapping[str, object], sources: Sequence[str]) -> str:
     from ablations.tracking.mlflow_client import redact
 
     words = ["ablate", "compare"]
     for name, value in given.items():
         for item in value if isinstance(value, list) else filter(None, [value]):
             words += [name, redact(str(item))]
-    return shlex.join([*words, *rows])
+    return shlex.join([*words, *sources])

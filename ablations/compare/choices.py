@@ -1,9 +1,10 @@
 """`--goal`, `--margin` and `--base`, which say how results from outside are judged."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ablations.compare.metric_names import Goal, guess_goal, is_perplexity
+from ablations.compare.metric_names import Goal, goal_in_name, is_perplexity
 from ablations.records.margins import Margin, WrittenMargin
 from ablations.records.results import Metric, StudyResults
 from lightning_modules.errors import InputError
@@ -30,29 +31,34 @@ def given_margins(texts: Sequence[str], metrics: Sequence[str]) -> dict[str, Wri
     return margins
 
 
-def given_metrics(names: Sequence[str], texts: Sequence[str]) -> tuple[list[Metric], list[str]]:
-    """With a warning for each whose direction had to be assumed."""
+def given_metrics(names: Sequence[str], texts: Sequence[str]) -> list[Metric]:
     given: dict[str | None, Goal] = {}
     for text in texts:
         key, value = _keyed("--goal", text, names)
         if value not in ("min", "max"):
             raise InputError(f"--goal {text}: a goal is min or max.")
         given[key] = "min" if value == "min" else "max"
-    metrics, warnings = [], []
-    for name in names:
-        goal = given.get(name) or given.get(None) or guess_goal(name)
-        if goal is None:
-            warnings.append(f"Taking a higher {name} as better. If not, pass --goal {name}=min.")
-        metrics.append(Metric(name, name, goal or "max", log=is_perplexity(name)))
-    return metrics, warnings
+    others = [name for name in names if name not in given]
+    for name in others:
+        bare, named = given.get(None), goal_in_name(name)
+        choices = " or ".join(f"--goal {shlex.quote(f'{name}={x}')}" for x in ("min", "max"))
+        if bare and named and bare != named and len(others) > 1:
+            raise InputError(
+                f"--goal {bare} would also hold for {name}, whose name says the opposite. "
+                f"Give it its own goal: {choices}."
+            )
+        if (goal := bare or named) is None:
+            raise InputError(f"Is a lower or a higher {name} better? Add {choices}.")
+        given[name] = goal
+    return [Metric(name, name, given[name], log=is_perplexity(name)) for name in names]
 
 
 def with_base(results: StudyResults, name: str | None) -> StudyResults:
-    """Moves the base to the top, and keeps as each row's changes only what differs from it."""
+    """Moves the baseline first, and keeps as each variant's changes what differs from it."""
     base = next((row for row in results.rows if name in (None, row.name)), None)
     if base is None:
         names = ", ".join(f"'{row.name}'" for row in results.rows)
-        raise InputError(f"--base: there is no row '{name}'. The rows are {names}.")
+        raise InputError(f"--base: there is no variant '{name}'. The variants are {names}.")
     rows = [
         replace(row, changes={k: v for k, v in row.changes.items() if v != base.changes[k]})
         for row in sorted(results.rows, key=lambda row: row is not base)

@@ -1,12 +1,15 @@
-"""Any MLflow experiment's runs, grouped into rows by their params."""
+"""Any MLflow experiment's runs, grouped into variants by their params."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ablations.compare.naming import SEED, base_first, row_name, some, suggestion
-from ablations.records.results import Metric, RowResult, RunResult, Status, StudyResults
+from ablations.compare.columns import SEED, param_settings
+from ablations.compare.names import suggestion
+from ablations.compare.statuses import is_status_column, status_in
+from ablations.compare.variants import ListedRun, group_runs
+from ablations.records.results import Metric, RunResult, Status, StudyResults
 from ablations.tracking.mlflow_experiment import CURRENT_TAG, KIND_TAG
 from lightning_modules.errors import InputError
 
@@ -26,46 +29,36 @@ def read_experiment(
     by: Sequence[str],
     metrics: Sequence[Metric],
     filter_string: str = "",
+    pooled: Sequence[str] = (),
 ) -> StudyResults:
-    """Rows come in the order of their first runs, but one named like a base comes first."""
-    # In one of our own experiments, summaries and runs that an edit left behind are no seeds.
+    # In one of our own experiments, summaries, trials and runs that an edit left are no seeds.
     runs = [
         run
         for run in _unnested(*_all_runs(client, name, filter_string), by, metrics)
-        if run.data.tags.get(KIND_TAG) != "summary" and run.data.tags.get(CURRENT_TAG) != "false"
+        if run.data.tags.get(KIND_TAG, "run") == "run" and run.data.tags.get(CURRENT_TAG) != "false"
     ]
-    for key in by:
+    for key in (*by, *pooled):
         _require(key, "param", name, (known for run in runs for known in _settings(run)))
     for metric in metrics:
         _require(metric.name, "metric", name, (known for run in runs for known in run.data.metrics))
 
-    groups: dict[tuple[str, ...], list[Run]] = defaultdict(list)
-    for run in runs:
-        settings = _settings(run)
-        if all(key in settings for key in by):
-            groups[tuple(settings[key] for key in by)].append(run)
-    if not groups:
+    named = [run for run in runs if _settings(run).keys() >= set(by)]
+    if not named:
         raise InputError(f"No run of '{name}' has all of {', '.join(by)}.")
-    warnings = []
-    if without := len(runs) - sum(map(len, groups.values())):
+    settings = [*param_settings([run.data.params for run in named], by), *pooled]
+    listed = [
+        ListedRun(
+            _result(client, run, metrics),
+            variant=tuple(_settings(run)[key] for key in by),
+            seed=tuple(_seeds(run)) if _seed_number(run) is not None else None,
+            settings={key: value for key, value in _settings(run).items() if key in settings},
+            clocks={"start": run.info.start_time} if run.info.start_time else {},
+        )
+        for run in named
+    ]
+    rows, warnings = group_runs(listed, by, pooled)
+    if without := len(runs) - len(named):
         warnings.append(f"Left out {without} of {len(runs)} runs, which lack {' or '.join(by)}.")
-
-    rows = []
-    for values in base_first(groups):
-        changes = dict(zip(by, values, strict=True))
-        row = row_name(changes)
-        kept = _without_repeats(groups[values])
-        if repeats := len(groups[values]) - len(kept):
-            warnings.append(
-                f"'{row}': left out {repeats} of {len(groups[values])} runs, which repeat another "
-                "run's seed and params. The latest finished one counts."
-            )
-        if mixed := _varying_params(kept):
-            warnings.append(
-                f"The runs of '{row}' differ in {some(mixed)}, and count as seeds all the same. "
-                "If that is a real change, add --by or --filter."
-            )
-        rows.append(RowResult(row, [_result(client, run, metrics) for run in kept], changes))
     return StudyResults(
         name=name,
         split=None,
@@ -104,9 +97,7 @@ def _all_runs(
     passing = search(filter_string) if filter_string else runs
     wanted = {run.info.run_id for run in passing if run.info.lifecycle_stage == "active"}
     if not wanted:
-        raise InputError(
-            f"'{name}' has no runs" + " that pass --filter" * bool(filter_string) + "."
-        )
+        raise InputError(f"'{name}' has no runs{' that pass --filter' if filter_string else ''}.")
     return runs, wanted
 
 
@@ -137,7 +128,7 @@ def _unnested(
         are_its_parts = not varies and (bool(_seeds(run)) or not any(map(is_scored, below)))
         if own and not (is_scored(run) and are_its_parts):
             return below
-        return [run] * is_wanted
+        return [run] if is_wanted else []
 
     kept = {
         x.info.run_id for top in children[None] for x in counted(top, top.info.run_id in wanted)
@@ -163,39 +154,35 @@ def _require(key: str, kind: str, experiment: str, keys: Iterable[str]) -> None:
 
 
 def _seeds(run: "Run") -> list[str]:
-    return [value for key, value in run.data.params.items() if SEED.search(key)]
+    return [value for key, value in sorted(run.data.params.items()) if SEED.search(key)]
 
 
-def _without_repeats(runs: Sequence["Run"]) -> list["Run"]:
-    """A script run twice is no new seed: counting it would shrink the interval."""
-    kept: dict[object, Run] = {}
-    for run in runs:
-        seeded = any(seed.lstrip("-").isdecimal() for seed in _seeds(run))
-        key = frozenset(run.data.params.items()) if seeded else run.info.run_id
-        if key not in kept or run.info.status == "FINISHED" or kept[key].info.status != "FINISHED":
-            kept[key] = run
-    return list(kept.values())
+def _seed_number(run: "Run") -> int | None:
+    return next((int(seed) for seed in _seeds(run) if seed.removeprefix("-").isdecimal()), None)
 
 
-def _varying_params(runs: Sequence["Run"]) -> list[str]:
-    params = [run.data.params for run in runs if run.info.status == "FINISHED"]
-    keys = sorted({key for run in params for key in run if not SEED.search(key)})
-    return [key for key in keys if len({run.get(key) for run in params}) > 1]
+def _status(run: "Run") -> tuple[Status, str | None]:
+    """With the cause, for a run that failed."""
+    if run.info.status not in STATUSES:
+        return "failed", f"MLflow has it as {run.info.status}."
+    # A program that catches its time limit, or prunes a trial, still ends its run as FINISHED.
+    for key, value in _settings(run).items():
+        if is_status_column(key) and (status := status_in(key, value)) in ("failed", "diverged"):
+            return status, f"Its {key} is {value}."
+    return STATUSES[run.info.status], None
 
 
 def _result(client: "MlflowClient", run: "Run", metrics: Sequence[Metric]) -> RunResult:
     logged = {m.name: run.data.metrics[m.name] for m in metrics if m.name in run.data.metrics}
     scores = {name: value for name, value in logged.items() if abs(value) < LARGEST_FINITE}
-    status, error = STATUSES.get(run.info.status, "failed"), None
+    status, error = _status(run)
     if broken := [name for name in logged if name not in scores]:
         status, error = "diverged", f"{broken[0]} is not finite."
-    elif status == "failed":
-        error = f"MLflow has it as {run.info.status}."
     elif status == "finished" and not scores:
         status, error = "failed", f"It logged no {' or '.join(m.name for m in metrics)}."
     return RunResult(
         id=run.info.run_id,
-        seed=next((int(seed) for seed in _seeds(run) if seed.isdecimal()), None),
+        seed=_seed_number(run),
         status=status,
         metrics=scores if status == "finished" else {},
         error=error,

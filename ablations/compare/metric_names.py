@@ -5,30 +5,68 @@ from typing import Literal
 
 Goal = Literal["min", "max"]
 
-LOWER = re.compile(
-    r"loss|err(or)?s?|perplexity|ppl|nll|bp[bcd]|[cwt]er|r?mse|mae|mape|ece|fid|brier|regret"
-    r"|(run)?time|seconds|duration|latency|memory"
+_LOWER = re.compile(
+    r"loss|err(or)?s?|perplexity|ppl|nll|ce|bce|xent|crossentropy|logloss|bp[bcd]|[cwte]er"
+    r"|r?ms(l?e)|mae|s?mape|ece|fid|lpips|brier|regret|(run|wall)?time|seconds|duration|latency"
+    r"|memory"
 )
-HIGHER = re.compile(
-    r"acc(uracy)?|(sacre)?bleu\d?|chrf|comet|rouge\w?|meteor|f1|precision|recall|auc|auroc|map"
-    r"|m?iou|dice|r2|mrr|ndcg|psnr|ssim|reward|return|throughput"
+_HIGHER = re.compile(
+    r"acc(uracy)?\d*|(sacre)?bleu\d?|chrf|comet|rouge\w?|meteor|bertscore|f1|precision|recall|auc"
+    r"|auroc|auprc|map\d*|m?iou|dice|r2|mrr|ndcg|psnr|ssim|reward|return|throughput|correct|em"
+    r"|mcc|matthews|spearmanr?|pearsonr?"
 )
+_PHRASES = {
+    r"cross entropy": "ce",
+    r"bits per (byte|char(acter)?|dim)": "bpb",
+    r"negative log likelihood": "nll",
+    r"exact match|(success|win) rate|pass (at )?\d+": "accuracy",
+    r"(tokens|samples|examples|images|steps) per (s|sec|second)": "throughput",
+}
+_TURNING = re.compile(
+    r"neg|negative|minus|inv|inverse|non?|not|per|delta|diff(erence)?|change|gap|drop|gain|lost"
+    r"|decrease|increase|reduction|improvement|degradation|ratio|rank|std|stderr|stdev|sd|se|sem"
+    r"|var|variance|forget(ting)?|attack|survival|free|saved"
+)
+"""Anywhere in a name, these can turn its meaning round."""
+_QUALIFIER = re.compile(
+    r"\w*\d\w*|\w{1,2}|train(ing)?|val(id(ation)?)?|dev|test|eval|holdout|ood|set|split|on|at|top"
+    r"|mean|avg|average|median|best|last|final|min|max|total|epoch|step|ema|norm|macro|micro"
+    r"|weighted|score|rate|value|pct|percent(age)?|sec|minutes|hours|[mg]ib|matched|mismatched"
+    r"|corr(elation|coef)?|cifar|imagenet|mnist|coco|glue|[mq]nli|cola|rte|mrpc|qqp|squad|mmlu"
+    r"|arc|piqa|hellaswag|lambada|wikitext"
+)
+"""Words that may follow a metric's without making another metric of it, as in `acc_top5`."""
 
 
-def guess_goal(name: str) -> Goal | None:
-    """None if the name says nothing, or both."""
-    words = _words(name)
-    # "Negative loss" and "steps per second" turn a word's meaning round.
-    if {"neg", "negative", "per"} & set(words):
+def goal_in_name(name: str) -> Goal | None:
+    """None unless the name leaves no doubt.
+
+    The last noun says what is measured: `mnli_acc` is an accuracy, but `acc_deficit` is not. What
+    follows a slash or a bracket, as in `Accuracy/mnli`, only says where it was measured.
+    """
+    if re.search(r"(^|/)\s*(1|100)?\s*[-−Δ]|Δ", name):  # as in "1 - accuracy"
         return None
-    lower, higher = (any(map(kind.fullmatch, words)) for kind in (LOWER, HIGHER))
-    return None if lower == higher else "min" if lower else "max"
+    goals: set[Goal | None] = set()
+    for part in re.split(r"[/(\[,]", name):
+        is_after_metric = False
+        for word in _words(part):
+            if _LOWER.fullmatch(word) or _HIGHER.fullmatch(word):
+                goals.add("min" if _LOWER.fullmatch(word) else "max")
+                is_after_metric = True
+            elif _TURNING.fullmatch(word) or (is_after_metric and not _QUALIFIER.fullmatch(word)):
+                return None
+    return goals.pop() if len(goals) == 1 else None
 
 
 def is_perplexity(name: str) -> bool:
     words = _words(name)
-    return ("perplexity" in words or "ppl" in words) and "log" not in words
+    is_derived = "log" in words or any(map(_TURNING.fullmatch, words))
+    return ("perplexity" in words or "ppl" in words) and not is_derived
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower()
+    text = " ".join(re.findall(r"[a-z0-9]+", spaced))
+    for phrase, word in _PHRASES.items():
+        text = re.sub(rf"\b({phrase})\b", word, text)
+    return text.split()

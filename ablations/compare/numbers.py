@@ -15,6 +15,7 @@ _WITH_MARK = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)(\{mark}\d*)?(e[-+]?\d+)?")
     for mark, other in (".,", ",.")
 }
+_WITH_SPREAD = re.compile(r"[\d%]\s*\$?\s*(±|\+/?-|\\pm|[(\[]|_\{)[\s$±]*[\d.]")
 
 
 def _bare(text: str) -> str:
@@ -77,6 +78,12 @@ def read_scores(lines: Sequence[Line], column: str) -> list[float | None]:
         own = "." if isinstance(line.cells[column], Exact) else mark
         if _WITH_MARK[own].fullmatch(text) and re.match(r"[-+.,]*\d", text):
             return float(re.sub(rf"[^-+\de{own}]", "", text).replace(own, "."))
-        raise InputError(f"{line.place}: {column} is {line.cells[column][:40]!r}, not a number.")
+        problem = f"{line.place}: {column} is {line.cells[column][:40]!r}, not a number."
+        if _WITH_SPREAD.search(text):
+            raise InputError(
+                f"{problem} A mean with its spread cannot be tested: give a line for each run, "
+                "with that run's own score."
+            )
+        raise InputError(problem)
 
     return list(map(number, lines, texts))

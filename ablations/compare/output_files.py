@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ UNSPACED_SCRIPTS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 
 def find_files(arguments: Sequence[str]) -> dict[str, list[Path]]:
-    """`NAME=GLOB` arguments -> each row's files. A name that is repeated gathers its files."""
+    """`NAME=GLOB` arguments -> each variant's files. A name that is repeated gathers its files."""
     rows: dict[str, list[Path]] = {}
     for argument in arguments:
         name, files = _named_files(argument)
@@ -35,7 +35,9 @@ def find_files(arguments: Sequence[str]) -> dict[str, list[Path]]:
 
 
 def score_files(
-    reference: Path | Sequence[Path], rows: Mapping[str, Sequence[Path]], tokenize: str = "13a"
+    reference: Path | Sequence[Path],
+    rows: Mapping[str, Sequence[Path]],
+    tokenize: str | None = None,
 ) -> StudyResults:
     """With several references, each sentence is scored against all of them, as sacreBLEU does."""
     paths = [reference] if isinstance(reference, Path) else list(reference)
@@ -46,7 +48,11 @@ def score_files(
         raise InputError(f"{empty[0]} has no text.")
     lines = _aligned(lines)
     references = lines[paths[0]]
-    scorers = _scorers([lines[path] for path in paths], tokenize)
+    if tokenize is None:
+        _refuse_unspaced(paths[0], references)
+    for name, files in rows.items():
+        _refuse_copies(name, {path: lines[path] for path in files}, references)
+    scorers = _scorers([lines[path] for path in paths], tokenize or "13a")
 
     def score(path: Path) -> RunResult:
         outputs = lines[path]
@@ -67,9 +73,10 @@ def score_files(
         )
 
     scored = [RowResult(name, list(map(score, files))) for name, files in rows.items()]
-    warnings += _identical_outputs(scored)
-    if tokenize == "13a":
-        warnings += _unsuited_to_13a(paths[0], references)
+    if tokenize is None and sum(x.endswith(" .") for x in references) > len(references) / 2:
+        warnings.append(
+            f"{paths[0]} looks tokenized already. Pass --tokenize none, or give detokenized text."
+        )
     return StudyResults(
         name="compare",
         title=f"Outputs against {' and '.join(path.name for path in paths)}",
@@ -87,7 +94,7 @@ def _named_files(argument: str) -> tuple[str, list[Path]]:
     places = [i for i, character in enumerate(argument) if character == "=" and i]
     if not places:
         raise InputError(
-            f"'{argument}' is not NAME=GLOB. Name each row and quote its pattern, as in "
+            f"'{argument}' is not NAME=GLOB. Name each variant and quote its pattern, as in "
             "base='out/base.*.txt'."
         )
     for place in places:
@@ -119,7 +126,7 @@ def _refuse_shared_files(references: Sequence[Path], rows: Mapping[str, Sequence
             if file in owners:
                 rows_named = " and ".join(dict.fromkeys([f"'{owners[file]}'", f"'{name}'"]))
                 raise InputError(
-                    f"{path} is given twice, in {rows_named}. Each file is one seed of one row."
+                    f"{path} is given twice, in {rows_named}. Each file is one seed of one variant."
                 )
             owners[file] = name
 
@@ -170,20 +177,22 @@ def _scorers(references: Sequence[Sequence[str]], tokenize: str) -> dict[str, An
         raise InputError(f"--tokenize {tokenize}: {' '.join(str(error).split())}") from None
 
 
-def _identical_outputs(rows: Sequence[RowResult]) -> Iterator[str]:
-    for row in rows:
-        first: dict[tuple[str, ...], str] = {}
-        for run in row.runs:
-            if (original := first.setdefault(tuple(run.outputs()), run.id)) != run.id:
-                yield (
-                    f"{run.id} is identical to {original}. Either the seed changes nothing, or "
-                    f"it is a copy and the interval of '{row.name}' is too narrow."
-                )
+def _refuse_copies(name: str, outputs: Mapping[Path, list[str]], references: list[str]) -> None:
+    """They would pass for seeds that agree. Only empty or perfect outputs agree by themselves."""
+    first: dict[tuple[str, ...], Path] = {}
+    for path, lines in outputs.items():
+        original = first.setdefault(tuple(lines), path)
+        if original != path and any(lines) and lines != references:
+            raise InputError(
+                f"{path} is identical to {original}, so it is a copy or the seed changes nothing. "
+                f"Give '{name}' only one of them."
+            )
 
 
-def _unsuited_to_13a(path: Path, references: Sequence[str]) -> Iterator[str]:
-    half = len(references) / 2
-    if sum(line.endswith(" .") for line in references) > half:
-        yield f"{path} looks tokenized already. Pass --tokenize none, or give detokenized text."
-    if sum(len(UNSPACED_SCRIPTS.findall(line)) > len(line) / 2 for line in references) > half:
-        yield f"{path} has no spaces between words. Pass --tokenize zh, ja-mecab or char."
+def _refuse_unspaced(path: Path, references: Sequence[str]) -> None:
+    """The default tokenizer would take each sentence for one word."""
+    unspaced = sum(len(UNSPACED_SCRIPTS.findall(line)) > len(line) / 2 for line in references)
+    if unspaced > len(references) / 2:
+        raise InputError(
+            f"{path} has no spaces between words. Pass --tokenize zh, ja-mecab or char."
+        )

@@ -1,4 +1,4 @@
-"""A table with a line a run, grouped into rows by some of its columns."""
+"""A table with a line for each run, grouped into variants by some of its columns."""
 
 import math
 import re
@@ -6,171 +6,154 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from itertools import pairwise
 
-from ablations.compare.metric_names import guess_goal
-from ablations.compare.naming import SEED, base_first, row_name, some
+from ablations.compare.columns import SEED, STEP, clocks, table_settings, value_of
+from ablations.compare.names import some
 from ablations.compare.numbers import read_scores
+from ablations.compare.statuses import column_statuses, is_status_column
 from ablations.compare.table_files import Exact, Line
-from ablations.records.results import Metric, RowResult, RunResult, Status, StudyResults
+from ablations.compare.variants import ListedRun, group_runs
+from ablations.records.results import Metric, RunResult, Status, StudyResults
 from lightning_modules.errors import InputError
 
-_STATES: dict[str, Status] = {
-    **dict.fromkeys(
-        ("failed", "fail", "crashed", "killed", "error", "preempted", "pruned"), "failed"
-    ),
-    **dict.fromkeys(("running",), "running"),
-    **dict.fromkeys(("pending", "scheduled", "queued", "waiting"), "pending"),
-    "diverged": "diverged",
-}
-_NUMBER = re.compile(r"-?((0|[1-9]\d*)(\.0|\.\d*[1-9])?|\d+(\.\d*)?[eE][-+]?\d{1,3}|0\.\d+)")
-"""Not 1.10, which may be the version after 1.9."""
-_STATE = re.compile(r"(?i)state|status")
-_STEP = re.compile(r"(?i)(.*[/_. ])?(epoch|step|iter(ation)?)")
-_BOOKKEEPING = re.compile(
-    r"(?i)(.*[/_. ])?(name|id|notes?|comments?|user|tags|created|updated|date|time(stamp)?|"
-    r"host(name)?|sweep|path|dir)|_.*"
-)
 _SUMMARY = re.compile(r"(?i)(grand |sub)?total:?|sum|mean|average|avg|median|std|sd|stdev|min|max")
 
-
-class _Run(NamedTuple):
-    line: Line
-    result: RunResult
-    seed: tuple[object, ...]
-
-
-def _meaning(text: str) -> object:
-    """So that 1e-3 and 0.001 are one value, as are Adam and adam."""
-    if _NUMBER.fullmatch(text):
-        return Decimal(text)
-    return unicodedata.normalize("NFKC", text).casefold().rstrip(".") if len(text) > 2 else text
-
-
-def _is_blank(cell: str) -> bool:
-    return not cell or (isinstance(cell, Exact) and cell in ("nan", "<NA>"))
-
-
-def _run(
-    line: Line, scores: Mapping[str, float | None], seeds: Sequence[str], by: Sequence[str]
-) -> _Run:
-    state = next(
-        (x for key, x in line.cells.items() if _STATE.fullmatch(key) and key not in by), ""
-    )
-    found = {name: x for name, x in scores.items() if x is not None}
-    status, error = _STATES.get(state.lower(), "finished"), None
-    broken = [name for name, x in found.items() if not math.isfinite(x)]
-    # In a DataFrame, NaN is also what a run that never got to its score has.
-    if broken and (status == "finished" or not isinstance(line.cells[broken[0]], Exact)):
-        status, error = "diverged", f"{broken[0]} is not finite."
-    elif status in ("failed", "diverged"):
-        error = f"The table has it as {state}."
-    elif status == "finished" and not found:
-        status, error = "failed", f"It has no {' or '.join(scores)}."
-    seed = tuple(_meaning(line.cells.get(key, "")) for key in seeds)
-    whole = [int(x) for x in seed if isinstance(x, Decimal) and x == int(x)]
-    result = RunResult(
-        id=line.place,
-        seed=whole[0] if whole else None,
-        status=status,
-        metrics=found if status == "finished" else {},
-        error=error,
-    )
-    return _Run(line, result, seed if whole else (line.place,))
-
-
-def _settings(lines: Sequence[Line], used: Sequence[str]) -> list[str]:
-    """The other columns whose values recur, as a setting's do and a score's do not."""
-    columns = dict.fromkeys(key for line in lines for key in line.cells)
-    return [
-        key
-        for key in columns
-        if key and key not in used and not guess_goal(key)
-        and not (_STATE.fullmatch(key) or _BOOKKEEPING.fullmatch(key))
-        and 2 * len({line.cells.get(key) for line in lines}) <= len(lines)
-    ]  # fmt: skip
-
-
-def _varying(runs: Sequence[_Run], columns: Sequence[str]) -> list[str]:
-    lines = [run.line for run in runs if run.result.status == "finished"]
-    return [x for x in columns if len({_meaning(line.cells.get(x, "")) for line in lines}) > 1]
-
-
-def _without_repeats(runs: Sequence[_Run], settings: Sequence[str], name: str) -> list[_Run]:
-    """A script run twice is no new seed, nor is each epoch of one run."""
-    alike: dict[object, list[_Run]] = defaultdict(list)
-    others = [key for key in settings if not _STEP.fullmatch(key)]
-    for run in runs:
-        alike[run.seed, *(_meaning(run.line.cells.get(key, "")) for key in others)].append(run)
-    for repeats in alike.values():
-        if steps := _varying(repeats, list(filter(_STEP.fullmatch, repeats[0].line.cells))):
-            raise InputError(
-                f"{repeats[1].line.place}: '{name}' has one seed at several values of {steps[0]}, "
-                f"but each line must be one run. Keep each run's last line, or add --by {steps[0]}."
-            )
-    return [
-        next((run for run in reversed(x) if run.result.status == "finished"), x[-1])
-        for x in alike.values()
-    ]
+_Statuses = Mapping[str, Mapping[str, Status | None]]
+"""For each column that tells how runs ended, the meaning of each of its cells."""
 
 
 def read_runs(
-    name: str, lines: Sequence[Line], by: Sequence[str], metrics: Sequence[Metric]
+    name: str,
+    lines: Sequence[Line],
+    by: Sequence[str],
+    metrics: Sequence[Metric],
+    pooled: Sequence[str] = (),
 ) -> StudyResults:
-    """Rows come in the order of their first lines, but one named like a base comes first."""
     columns = list(dict.fromkeys(key for line in lines for key in line.cells))
     names = [metric.name for metric in metrics]
-    seeds = [key for key in columns if SEED.search(key) and key not in names]
-    kept, warnings = _lines_that_are_runs(lines, by, seeds)
-    settings = _settings(kept, [*by, *names, *seeds])
-    spellings = [tuple(str(line.cells[key]) for key in by) for line in kept]
-    usual: dict[tuple[object, ...], tuple[str, ...]] = {}
-    for written, _ in Counter(spellings).most_common():
-        usual.setdefault(tuple(map(_meaning, written)), written)
-    groups: dict[tuple[str, ...], list[_Run]] = defaultdict(list)
-    scored = zip(kept, spellings, *(read_scores(kept, x) for x in names), strict=True)
-    for line, written, *scores in scored:
-        values = usual[tuple(map(_meaning, written))]
-        if values != written:
-            warnings.append(f"'{', '.join(written)}' is taken to be '{', '.join(values)}'.")
-        groups[values].append(_run(line, dict(zip(names, scores, strict=True)), seeds, by))
-    rows = []
-    for values in base_first(groups):
-        changes = dict(zip(by, values, strict=True))
-        runs = _without_repeats(groups[values], settings, row := row_name(changes))
-        if repeats := len(groups[values]) - len(runs):
-            warnings.append(
-                f"'{row}': left out {repeats} of {len(groups[values])} lines, which repeat another "
-                "line's seed. The last finished one counts."
-            )
-        if mixed := _varying(runs, settings):
-            warnings.append(
-                f"The runs of '{row}' differ in {some(mixed)}, and count as seeds all the same. "
-                "If that is a real change, add --by."
-            )
-        rows.append(RowResult(row, [run.result for run in runs], changes))
+    seed_columns = [key for key in columns if SEED.search(key) and key not in names]
+    lines, warnings = _lines_that_are_runs(lines, by, seed_columns)
+    settings = [*table_settings([line.cells for line in lines], [*by, *names]), *pooled]
+    statuses = {
+        key: column_statuses(key, {_text(line, key) for line in lines if key in line.cells})
+        for key in columns
+        if is_status_column(key) and key not in (*by, *names)
+    }
+    seeds = [_seed(line, seed_columns) for line in lines]
+    variants = _variants(lines, by, seeds, warnings)
+    scores = zip(*(read_scores(lines, key) for key in names), strict=True)
+    runs = [
+        ListedRun(
+            _result(line, dict(zip(names, own_scores, strict=True)), seed, statuses),
+            variant,
+            seed,
+            settings={key: _text(line, key) for key in settings},
+            clocks=clocks(line.cells),
+            progress={key: cell for key, cell in line.cells.items() if STEP.fullmatch(key)},
+        )
+        for line, variant, seed, own_scores in zip(lines, variants, seeds, scores, strict=True)
+    ]
+    rows, repeats = group_runs(runs, by, pooled)
     title = f"{name}, by {', '.join(by)}"
-    return StudyResults(
-        name=name, split=None, metrics=metrics, rows=rows, title=title, warnings=warnings
-    )
+    return StudyResults(name, None, metrics, rows, title, warnings=[*warnings, *repeats])
+
+
+def _text(line: Line, column: str) -> str:
+    """Empty also for what pandas puts in an empty cell."""
+    cell = line.cells.get(column, "")
+    missing = ("nan", "<NA>", "None") if is_status_column(column) else ("nan", "<NA>")
+    return "" if isinstance(cell, Exact) and cell in missing else str(cell)
+
+
+def _seed(line: Line, columns: Sequence[str]) -> tuple[object, ...] | None:
+    seed = tuple(value_of(_text(line, key)) for key in columns)
+    return seed if _whole_number(seed) is not None else None
+
+
+def _whole_number(values: Sequence[object]) -> int | None:
+    return next((int(x) for x in values if isinstance(x, Decimal) and x == int(x)), None)
+
+
+def _result(
+    line: Line, scores: Mapping[str, float | None], seed: Sequence[object] | None, known: _Statuses
+) -> RunResult:
+    found = {name: x for name, x in scores.items() if x is not None}
+    broken = [name for name, x in found.items() if not math.isfinite(x)]
+    status, error = _status(line, known, is_scored=len(found) > len(broken))
+    # In a DataFrame, NaN is also what a run that never got to its score has.
+    if broken and (status == "finished" or not isinstance(line.cells[broken[0]], Exact)):
+        status, error = "diverged", f"{broken[0]} is not finite."
+    elif status == "finished" and not found:
+        status, error = "failed", f"It has no {' or '.join(scores)}."
+    metrics = found if status == "finished" else {}
+    return RunResult(line.place, _whole_number(seed or ()), status, metrics=metrics, error=error)
+
+
+def _status(line: Line, known: _Statuses, is_scored: bool) -> tuple[Status, str | None]:
+    """With the cause, for a run that failed."""
+    said = {key: known[key][_text(line, key)] for key in known if key in line.cells}
+    for key, status in said.items():
+        if status in ("failed", "diverged"):
+            return status, f"Its {key} is {line.cells[key]}."
+        if status in ("running", "pending"):
+            return status, None
+    for key, status in said.items():
+        if status is None and is_scored and (_text(line, key) or "finished" not in said.values()):
+            cell = f"'{_text(line, key)}'" if _text(line, key) else "empty"
+            raise InputError(
+                f"{line.place}: {key} is {cell}, which does not say whether the run finished. "
+                "Write 'finished' there if its score should count, or 'failed' if not. "
+                f"If {key} is about something else, rename the column."
+            )
+    return "finished", None
+
+
+def _variants(
+    lines: Sequence[Line], by: Sequence[str], seeds: Sequence[object], warnings: list[str]
+) -> list[tuple[str, ...]]:
+    """Each line's variant, in its most common spelling."""
+
+    def loosely(cell: str) -> object:
+        if not isinstance(value := value_of(cell), str) or len(cell) <= 2:
+            return value
+        return unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+
+    written = [tuple(str(line.cells[key]) for key in by) for line in lines]
+    seeds_of: dict[tuple[str, ...], list[object]] = defaultdict(list)
+    for spelling, seed in zip(written, seeds, strict=True):
+        seeds_of[spelling].append(seed)
+    usual: dict[tuple[object, ...], tuple[str, ...]] = {}
+    for spelling, count in Counter(written).most_common():
+        common = usual.setdefault(tuple(map(loosely, spelling)), spelling)
+        if list(map(value_of, common)) == list(map(value_of, spelling)):
+            continue
+        one, other = (f"'{', '.join(x)}'" for x in (spelling, common))
+        # A slip of the keyboard leaves a gap among the variant's seeds, which its run fills.
+        is_slip = count == 1 < len(seeds_of[common]) if None in seeds_of[spelling] else True
+        if not is_slip or set(seeds_of[spelling]) & set(seeds_of[common]) - {None}:
+            raise InputError(
+                f"{lines[written.index(spelling)].place}: {one} may or may not be {other}. Spell "
+                "them alike if they are one variant, or give one of them a clearly different name."
+            )
+        warnings.append(f"{one} is read as {other}.")
+    return [usual[tuple(map(loosely, spelling))] for spelling in written]
 
 
 def _lines_that_are_runs(
     lines: Sequence[Line], by: Sequence[str], seeds: Sequence[str]
 ) -> tuple[list[Line], list[str]]:
+    _refuse_merged_cells(lines, by)
     kept, left_out = [], defaultdict(list)
     uses = Counter(line.cells[by[0]] for line in lines)
     for line in lines:
-        first = next(iter(line.cells.values()))
-        has_seed = any(re.search(r"\d", line.cells.get(key, "")) for key in seeds)
-        labels = [
-            *(line.cells.get(key, "") for key in seeds),
-            *[first] * (bool(seeds) and not has_seed),
-        ]
-        # Pooling by `mean` is a row like any other, if it has several runs or no row has.
+        labels = [line.cells.get(key, "") for key in seeds]
+        if seeds and not any(re.search(r"\d", label) for label in labels):
+            labels.append(next(iter(line.cells.values())))
+        # Pooling by `mean` is a variant like any other, if it has several runs or no variant has.
         if uses[line.cells[by[0]]] == 1 and len(uses) < len(lines):
             labels.append(line.cells[by[0]])
-        if any(_is_blank(line.cells[key]) for key in by):
+        if not all(_text(line, key) for key in by):
             left_out[f"have no {' or '.join(by)}"].append(line.place)
         elif any(map(_SUMMARY.fullmatch, labels)):
             left_out["sum up other lines"].append(line.place)
@@ -181,7 +164,18 @@ def _lines_that_are_runs(
             f"{lines[0].place}: no line from here on has a value for {' and '.join(by)}."
         )
     return kept, [
-        f"Left out {len(places)} of {len(lines)} lines, which {why}: {some(places[:3])}"
-        + (", …" if len(places) > 3 else ".")
+        f"Left out {len(places)} of {len(lines)} lines, which {why}: {some(places, 3)}"
+        + ("" if len(places) > 3 else ".")
         for why, places in left_out.items()
     ]
+
+
+def _refuse_merged_cells(lines: Sequence[Line], by: Sequence[str]) -> None:
+    """Leaving out the lines without a name would leave each variant its first seed alone."""
+    for key in by:
+        named = [bool(_text(line, key)) for line in lines]
+        if sum(named) > 1 and named[0] and (True, True) not in pairwise(named):
+            raise InputError(
+                f"{lines[1].place}: {key} is empty, as it is below a merged cell. "
+                f"Write each run's {key} on its own line."
+            )

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ablations.compare.naming import some, suggestion
+from ablations.compare.names import some, suggestion
 from lightning_modules.data.readers import workbook
 from lightning_modules.data.readers.lines import open_text
 from lightning_modules.data.readers.records import Reading

@@ -12,7 +12,6 @@ from packaging.version import Version
 from typer.testing import CliRunner
 
 from ablations.cli.compare import compare
-from ablations.compare.metric_names import guess_goal
 from ablations.tracking.mlflow_client import connect, sqlite_uri
 from lightning_modules.errors import InputError
 
@@ -102,9 +101,19 @@ def test_only_line_feeds_end_lines_and_empty_ones_are_kept():
     assert rows["base"]["metrics"]["bleu"]["mean"] == pytest.approx(expected)
 
 
-def test_a_copied_output_is_pointed_out(outputs):
+def test_a_copied_output_is_refused(outputs):
     Path("base.2").write_bytes(Path("base.1").read_bytes())
-    assert "base.2 is identical to base.1" in invoke(*FILES).stderr
+    with pytest.raises(InputError, match=r"base\.2 is identical to base\.1"):
+        invoke(*FILES)
+
+
+def test_text_without_spaces_needs_its_tokenizer():
+    Path("ref.txt").write_text("今天天气很好我们去公园\n", "utf-8")
+    Path("out.txt").write_text("今天天气很好我们去学校\n", "utf-8")
+    with pytest.raises(InputError, match="Pass --tokenize zh"):
+        invoke("--reference", "ref.txt", "base=out.txt")
+    rows, _ = rows_of("--reference", "ref.txt", "base=out.txt", "--tokenize", "zh")
+    assert rows["base"]["metrics"]["bleu"]["mean"] > 50
 
 
 @pytest.mark.parametrize(
@@ -117,7 +126,7 @@ def test_a_copied_output_is_pointed_out(outputs):
         (["c=base.1"], "given twice, in 'base' and 'c'"),
         (["--reference", "absent"], "absent does not exist"),
         (["--tokenize", "moses"], "is one of none"),
-        (["--base", "bass"], "no row 'bass'"),
+        (["--base", "bass"], "no variant 'bass'"),
         (["--margin", "ter=1"], "the metrics are bleu, chrf"),
         (["--margin", "nan"], "a number above 0"),
         (["--by", "lr"], "--by does not go with --reference"),
@@ -140,12 +149,13 @@ def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     client = connect(sqlite_uri(folder / "mlflow.db"))
     experiments = {
-        name: client.create_experiment(name, str(folder / name)) for name in ("sweep", "messy")
+        name: client.create_experiment(name, str(folder / name))
+        for name in ("sweep", "messy", "reruns", "tied")
     }
     clock = iter(range(1, 1000))
 
-    def log(experiment, params, loss, status="FINISHED"):
-        run = client.create_run(experiments[experiment], start_time=next(clock)).info.run_id
+    def log(experiment, params, loss, status="FINISHED", start=None, tags=None):
+        run = client.create_run(experiments[experiment], start or next(clock), tags).info.run_id
         for key, value in params.items():
             client.log_param(run, key, value)
         for step, value in enumerate([9.0, loss]):
@@ -167,6 +177,13 @@ def store(tmp_path_factory):
     log("messy", {"model": "baseline", "seed": 1, "lr": 1}, 7.0, "KILLED")
     log("messy", {"model": "baseline", "seed": 2, "lr": 2}, 2.0)
     log("messy", {"model": "baseline", "seed": 3, "lr": 2}, 8.0, "FAILED")
+
+    log("reruns", {"model": "a", "seed": 1, "saved_as": "x1"}, 1.0, start=900)
+    log("reruns", {"model": "a", "seed": 1, "saved_as": "x2"}, 5.0)
+    log("reruns", {"model": "a", "seed": 2, "saved_as": "x3"}, 7.0, tags={"status": "timeout"})
+    log("reruns", {"model": "a", "seed": 3, "saved_as": "x4"}, 9.0, tags={"ablate.kind": "trial"})
+    for loss in (1.0, 2.0):
+        log("tied", {"model": "a", "seed": 1}, loss, start=900)
     return folder
 
 
@@ -197,24 +214,29 @@ def test_every_way_to_name_the_store(store, monkeypatch):
     assert invoke(*SWEEP).stdout == expected
 
 
-def test_a_direction_is_given_or_assumed_aloud(store):
+def test_an_unclear_direction_is_asked_for(store):
     arguments = (*SWEEP, "--store", store, "--metric", "quality")
-    rows, warnings = rows_of(*arguments)
-    assert rows["adam"]["metrics"]["quality"]["verdict"] == "better"
-    assert "Taking a higher quality as better" in warnings
+    with pytest.raises(InputError, match="--goal quality=max"):
+        invoke(*arguments)
     rows, warnings = rows_of(*arguments, "--goal", "quality=min")
     assert [score["verdict"] for score in rows["adam"]["metrics"].values()] == ["better", "worse"]
     assert not warnings
 
 
-def test_directions_from_names():
-    names = ["val/loss", "valLoss", "top1_error", "test_acc", "neg_loss", "bleu_loss", "terms"]
-    assert list(map(guess_goal, names)) == ["min", "min", "min", "max", None, None, None]
+def test_an_experiments_latest_try_counts_and_no_timed_out_run(store):
+    arguments = ("--by", "model", "--metric", "val_loss", "--store", store)
+    rows, _ = rows_of("--experiment", "reruns", *arguments)
+    assert [run["status"] for run in rows["a"]["runs"]] == ["finished", "failed"]
+    assert rows["a"]["metrics"]["val_loss"]["mean"] == 1
+    with pytest.raises(InputError, match="'a' has seed 1 more than once"):
+        invoke("--experiment", "tied", *arguments)
 
 
 def test_a_messy_experiment(store):
     arguments = ("--experiment", "messy", "--by", "model", "--metric", "val_loss", "--store", store)
-    rows, warnings = rows_of(*arguments)
+    with pytest.raises(InputError, match=r"'baseline' differ in lr \(1, 2\)"):
+        invoke(*arguments)
+    rows, warnings = rows_of(*arguments, "--pool", "lr")
     assert list(rows) == ["baseline", "wild"]
     assert rows["baseline"]["metrics"]["val_loss"]["mean"] == 1.5
     assert [run["status"] for run in rows["baseline"]["runs"]] == ["finished", "finished", "failed"]
@@ -222,7 +244,7 @@ def test_a_messy_experiment(store):
         2,
         "unstable",
     )
-    for warning in ("which lack model", "repeat another run's seed", "differ in lr"):
+    for warning in ("which lack model", "repeat another run's seed"):
         assert warning in warnings
     rows, _ = rows_of(*arguments, "--by", "lr", "--filter", "params.seed != '3'")
     assert list(rows) == ["model=baseline, lr=1", "model=baseline, lr=2"]

@@ -90,7 +90,8 @@ def test_lines_that_are_no_plain_seeds_are_pointed_out():
     assert [row["runs"][-1]["status"] for row in table["rows"]] == ["failed", "diverged"]
     assert "Left out 1 of 9 lines, which have no optimizer: runs.csv:10" in table["warnings"][0]
     swept = lines("{},{},{},1e-3", "optimizer,seed,val_loss,lr") + "sgd,1,0.9,0.1\n"
-    assert "'sgd' differ in lr" in compared(swept).stderr
+    assert "'sgd' differ in lr (1e-3, 0.1)" in compared(swept, code=2).stderr
+    assert means(json.loads(compared(swept, *FLAGS, "--pool", "lr").stdout))["sgd"][0] == 4
     by_rate = compared(swept + "sgd,9,1,0.001\n", "--by", "lr", *FLAGS).stdout
     assert [n for n, _ in means(json.loads(by_rate)).values()] == [4, 3, 1]
 
@@ -102,6 +103,10 @@ def test_lines_that_are_no_plain_seeds_are_pointed_out():
         (PLAIN.replace("seed", "val_loss"), "2 columns could be 'val_loss'"),
         (PLAIN + "sgd,4,0,35", "csv:8: 4 cells under 3 headings"),
         (PLAIN + "sgd,4,0.3 ± 0.1", "csv:8: val_loss is '0.3 ± 0.1', not a number"),
+        ("optimizer,val_loss\nsgd,0.85±0.02", "give a line for each run"),
+        ("optimizer,val_loss\nsgd,85.3 (0.2)", "give a line for each run"),
+        (PLAIN + "SGD,1,0.9", "csv:8: 'SGD' may or may not be 'sgd'"),
+        ("optimizer,val_loss\nsgd,1\n,2\nadam,3\n,4", "csv:3: optimizer is empty"),
         (PLAIN + "sgd,4,35%", "no % sign"),
         (PLAIN + 'sgd,4,"0,35"', "one decimal mark"),
         ("optimizer;val_loss\nsgd;1,234", "could be 1.234 or 1234"),

@@ -1,0 +1,116 @@
+"""Runs from any source, grouped into variants in which each seed counts once."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ablations.compare.columns import REPLICATE, STEP, value_of
+from ablations.compare.names import some
+from ablations.records.results import RowResult, RunResult
+from lightning_modules.errors import InputError
+
+_BASELINE_NAMES = ("base", "baseline", "control", "default")
+
+
+@dataclass(frozen=True)
+class ListedRun:
+    result: RunResult
+    variant: tuple[str, ...]
+    """Its value for each `--by`."""
+    seed: tuple[object, ...] | None
+    settings: Mapping[str, str]
+    clocks: Mapping[str, float]
+    """Each grows with time, as a start time or the number of an attempt does."""
+    progress: Mapping[str, str] = field(default_factory=dict)
+    """The step or epoch at which it was scored."""
+
+    @property
+    def has_outcome(self) -> bool:
+        return self.result.status in ("finished", "diverged")
+
+
+def group_runs(
+    runs: Sequence[ListedRun], by: Sequence[str], pooled: Sequence[str]
+) -> tuple[list[RowResult], list[str]]:
+    """The variants in the order of their first runs, a baseline by name first; and warnings."""
+    groups: dict[tuple[str, ...], list[ListedRun]] = defaultdict(list)
+    for run in runs:
+        groups[run.variant].append(run)
+    variants, warnings = [], []
+    for values in sorted(groups, key=lambda x: ", ".join(x).lower() not in _BASELINE_NAMES):
+        changes = dict(zip(by, values, strict=True))
+        name = ", ".join(values if len(by) == 1 else (f"{k}={v}" for k, v in changes.items()))
+        seeds = _attempts_by_seed(groups[values], name)
+        _refuse_mixed_settings(groups[values], name, pooled)
+        kept = [_latest(attempts, name).result for attempts in seeds]
+        if repeats := len(groups[values]) - len(kept):
+            warnings.append(
+                f"'{name}': left out {repeats} of {len(groups[values])} runs, which repeat another "
+                "run's seed and settings. The latest that finished or diverged counts."
+            )
+        variants.append(RowResult(name, kept, changes))
+    return variants, warnings
+
+
+def _differing(cells: Sequence[Mapping[str, str]]) -> list[str]:
+    names = dict.fromkeys(name for run in cells for name in run)
+    return [x for x in names if len({value_of(run.get(x, "").lower()) for run in cells}) > 1]
+
+
+def _attempts_by_seed(runs: Sequence[ListedRun], name: str) -> list[list[ListedRun]]:
+    """A script run twice is no new seed, nor is each epoch of one run."""
+    seeds: dict[object, list[ListedRun]] = defaultdict(list)
+    for number, run in enumerate(runs):
+        settings = [(k, value_of(v.lower())) for k, v in run.settings.items() if v]
+        identity = run.seed, frozenset(x for x in settings if not STEP.fullmatch(x[0]))
+        seeds[number if run.seed is None else identity].append(run)
+    for attempts in seeds.values():
+        finished = [run for run in attempts if run.result.status == "finished"]
+        if steps := _differing([run.progress for run in finished]):
+            raise InputError(
+                f"{finished[1].result.id}: '{name}' has one seed at several values of {steps[0]}, "
+                f"but each line must be one run. Keep each run's last line, or add --by {steps[0]}."
+            )
+    return list(seeds.values())
+
+
+def _refuse_mixed_settings(runs: Sequence[ListedRun], name: str, pooled: Sequence[str]) -> None:
+    settings = [run.settings for run in runs if run.has_outcome]
+    mixed = [x for x in _differing(settings) if x not in pooled and not REPLICATE.fullmatch(x)]
+    if mixed:
+        values = list(dict.fromkeys(run.get(mixed[0]) or "none" for run in settings))
+        others = f" and in {some(mixed[1:])}" if mixed[1:] else ""
+        raise InputError(
+            f"The runs of '{name}' differ in {mixed[0]} ({some(values)}){others}, so they may not "
+            f"be seeds of one variant. Add {_flags('--by', mixed)} to compare them separately, or "
+            f"{_flags('--pool', mixed)} to count them all as its seeds."
+        )
+
+
+def _flags(flag: str, names: Sequence[str]) -> str:
+    return " ".join(f"{flag} {shlex.quote(name)}" for name in names)
+
+
+def _latest(attempts: Sequence[ListedRun], name: str) -> ListedRun:
+    """Their order in a table says nothing: trackers export the newest first, scripts append."""
+    ended = [run for run in attempts if run.has_outcome]
+    if not ended:
+        return attempts[-1]
+
+    def agree(runs: Sequence[ListedRun]) -> bool:
+        return all(run.result.metrics == runs[0].result.metrics for run in runs)
+
+    latest = ended
+    for clock in ended[0].clocks:
+        if all(clock in run.clocks for run in ended):
+            last = max(run.clocks[clock] for run in ended)
+            latest = [run for run in latest if run.clocks[clock] == last]
+    if agree(ended) or (latest and agree(latest)):
+        return (latest or ended)[-1]
+    raise InputError(
+        f"'{name}' has seed {ended[0].result.seed} more than once, with different results "
+        f"({some([run.result.id for run in ended])}), and nothing says which is the latest. "
+        "Delete those that should not count, or add --by for what tells them apart. In a table, "
+        "a column 'created' with times such as 2026-03-02 14:00 also decides it."
+    )
