@@ -1,6 +1,6 @@
 description: "Table 2: base and big against an LSTM and a convolutional model, on the test set."
 by_languages: {en-fr: more/table2-en-fr.yaml}
-base: {model.dropout: 0.1, train.average_last: 5, decode.min_length: 1}
+base: {model.dropout: 0.1, train.average_last: 5}
 variants:
   big:
     model: {d_model: {times: 2}, d_ff: {times: 2}, heads: 16, dropout: 0.3}

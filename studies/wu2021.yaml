@@ -8,7 +8,7 @@ base:
   # An epoch is about 50 updates.
   train.average_last: 10
   train.average_every: 50
-  decode: {beam: 5, alpha: 1, length_offset: 0, min_length: 1, bleu_tokenizer: none}
+  decode: {beam: 5, alpha: 1, length_offset: 0, bleu_tokenizer: none}
 variants:
   # This trains nothing.
   our usual search: {decode: {beam: 4, alpha: 0.6, length_offset: 5}}

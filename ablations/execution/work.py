@@ -17,7 +17,7 @@ from filelock import Timeout
 from ablations.execution.jobs import OUT_OF_MEMORY, Check, Job, Outcome
 from ablations.execution.ranks import is_follower, other_ranks
 from ablations.store.files import remove_unfinished, write_json
-from ablations.store.folders import RunFolder, RunRecord, SplitResult, TrainingFolder, checksums
+from ablations.store.folders import RunFolder, RunRecord, SplitResult, checksums
 from ablations.store.store import Store
 from ablations.tasks import Task, task_named, task_of, turns
 from ablations.tasks.contract import Evaluation, Work
@@ -115,8 +115,8 @@ def _complete(job: Job, task: Task, work: Work, folder: RunFolder) -> None:
     with _output_to(training.log):
         folder.forget_failure()
         write_json(folder.path / "config.json", {"seed": seed, **setup.model_dump()})
-        if _lacks_files(training):
-            work.warn(f"{training.path} has lost its weights, so it is trained again.")
+        if training.trained() and (training.damaged() or not training.can_be_scored()):
+            work.warn(f"{training.path} lacks files that scoring needs, so it is trained again.")
             training.forget()
         if training.trained() is None:
             with other_ranks(job):
@@ -124,14 +124,6 @@ def _complete(job: Job, task: Task, work: Work, folder: RunFolder) -> None:
             training.finish(trained.model_copy(update={"revision": task.revision}))
         training.drop_checkpoints()
         folder.finish(_evaluate(task, work, folder))
-
-
-def _lacks_files(folder: TrainingFolder) -> bool:
-    """Whether by damage or by `rm --weights`."""
-    if (trained := folder.trained()) is None or trained.status != "finished":
-        return False
-    names = [folder.weights.name] if trained.files is None else trained.files
-    return bool(folder.damaged()) or not all((folder.path / name).exists() for name in names)
 
 
 def _evaluate(task: Task, work: Work, folder: RunFolder) -> RunRecord:

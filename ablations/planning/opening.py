@@ -1,9 +1,9 @@
 """A finished run's model, from its folder alone."""
 
 from ablations.planning.staleness import present_fingerprint
-from ablations.records.plan import Setup
 from ablations.store.files import read_json
 from ablations.store.folders import RunFolder
+from ablations.store.migrations import read_setup
 from ablations.store.sources import kept_reference
 from ablations.store.store import Store
 from ablations.tasks import task_of
@@ -18,7 +18,7 @@ def open_model(store: Store, folder: RunFolder) -> Model:
         raise InputError(f"The run {name} has no weights: {record.status}, {record.cause}.")
     if damaged := folder.training.damaged():
         raise InputError(f"{damaged[0]} is missing or damaged. `ablate run` makes it again.")
-    setup = Setup.model_validate(read_json(folder.path / "config.json"))
+    setup = read_setup(read_json(folder.path / "config.json"))
     if task_of(setup).opens and not folder.training.weights.exists():
         raise InputError(
             f"{folder.training.weights} was removed. `ablate run --retrain` trains anew."

@@ -52,8 +52,7 @@ def _run_result(
     return result(
         status="finished",
         metrics=split_metrics(record, split),
-        # The first release hashed our source, which says nothing about results.
-        environment={key: x for key, x in record.environment.items() if key != "model code"},
+        environment=record.environment,
         tokenizer=record.tokenizer,
         trivial=record.splits[split].trivial if split in record.splits else {},
         counts=partial(folder.counts, split),
@@ -136,8 +135,7 @@ def read_setting(
     task = task_of(base.setup)
     warnings += task.hindsight(list(_finished_rows(store, plan, rows)), split)
     texts = cache(lambda: task.texts(base.setup, store.cache, split))
-    # The first release stored its scale's description, whatever the study had changed.
-    notes = [note for note in plan.notes if not note.startswith(f"The {plan.scale} scale ")]
+    notes = list(plan.notes)
     if (plan.claims or base.paper) and (description := task.describe(base.setup)):
         notes.append(f"The base is {description}.")
     return StudyResults(

@@ -16,6 +16,11 @@ from ablations.study.schema import Claim
 from ablations.tasks import Config
 from lightning_modules.errors import InputError
 
+FLATTERED = (
+    "The table shows the validation split, which flatters what was tuned or chosen on it. "
+    "A test split would not."
+)
+
 
 def lacks_data(study: Study, config: Config) -> bool:
     has_data = study.scale == "demo" or config.get("data.path") or config.get("data.hub")
@@ -83,18 +88,15 @@ def _settled_metrics(study: Study, metrics: Sequence[PlannedMetric]) -> list[str
     return [metric.name for metric in metrics if metric.name in wanted] or [metrics[0].name]
 
 
-def _split(study: Study, bases: Sequence[Setup]) -> tuple[str, list[str]]:
-    prefers_test = study.file.tune and study.task.knows_its_splits
+def _split(study: Study, bases: Sequence[Setup], setups: Sequence[Setup]) -> tuple[str, list[str]]:
+    is_chosen = study.file.tune or any(setup.chosen_on_validation for setup in setups)
+    prefers_test = is_chosen and study.task.knows_its_splits
     wanted = study.file.split or ("test" if prefers_test else "valid")
     lacking = [base.data_label for base in bases if wanted not in base.splits]
     if lacking and study.file.split:
         raise InputError(f"{study.document.place('split')}: {lacking[0]} has no test split.")
     split = "valid" if lacking else wanted
-    if study.file.tune and split == "valid":
-        return split, [
-            "The table shows the split that the rows were tuned on, which flatters them."
-        ]
-    return split, []
+    return split, [FLATTERED] if is_chosen and split == "valid" else []
 
 
 def _anchored(study: Study, claim: Claim) -> dict[str, Any]:
@@ -112,7 +114,7 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
         require_known(study, "row", row_name, names, "tune", "rows")
     setups = [set_up(study, row.settings, row.name, cache) for row in rows]
     bases = [setup for row, setup in zip(rows, setups, strict=True) if row.own_name == "base"]
-    metrics, (split, split_warnings) = _metrics(study, bases), _split(study, bases)
+    metrics, (split, split_warnings) = _metrics(study, bases), _split(study, bases, setups)
     setting = ", ".join(filter(None, [study.scale, *dict.fromkeys(x.data_label for x in bases)]))
     return Plan(
         name=study.name,

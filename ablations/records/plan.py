@@ -1,5 +1,6 @@
 """A study as rows and runs. The store keeps it as JSON, so these fields are a stored format."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -38,6 +39,8 @@ class Setup(Record):
     sizes: dict[str, int] = {}
     """How many examples each split has, if the task knows."""
     notes: list[str] = []
+    chosen_on_validation: bool = False
+    """Whether the validation split picks the weights, which flatters their scores there."""
 
 
 class Run(Record):
@@ -157,9 +160,19 @@ class Plan(Record):
 
     @property
     def rule(self) -> Rule:
-        # The first release listed the seeds only in the rows.
-        seeds = self.seeds or [run.seed for run in self.rows[0].runs]
-        return Rule(seeds=seeds, looks=self.looks, settle=self.settle, margins=self.margins)
+        return Rule(seeds=self.seeds, looks=self.looks, settle=self.settle, margins=self.margins)
+
+    def with_setups(self, change: Callable[[Setup], Setup]) -> "Plan":
+        """With each variant's and each trial's setup changed, but not those of included studies."""
+
+        def changed(row: PlannedRow) -> PlannedRow:
+            trials = [
+                trial.model_copy(update={"setup": change(trial.setup)}) if trial.setup else trial
+                for trial in row.trials
+            ]
+            return row.model_copy(update={"setup": change(row.setup), "trials": trials})
+
+        return self.model_copy(update={"rows": list(map(changed, self.rows))})
 
     def base_of(self, row: PlannedRow) -> PlannedRow:
         return next(other for other in self.rows if other.setting == row.setting)

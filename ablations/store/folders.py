@@ -16,10 +16,13 @@ from pydantic import ValidationError
 from ablations.records.plan import Record
 from ablations.records.results import Counts, Status
 from ablations.store.files import read_json, write_bytes, write_json
+from ablations.store.migrations import upgraded_record
 
 Ending = Literal["finished", "diverged", "pruned"]
 Point = dict[str, float]
 WEIGHTS_REMOVED = "weights.removed"
+"""Marks a training whose files are absent on purpose: after `rm --weights`, or an import."""
+_LARGE_FILE_BYTES = 2**20
 CLOCK_KEYS = ("done", "elapsed")
 """In each point of a history, for progress: the share of the budget used, and the seconds."""
 
@@ -40,8 +43,8 @@ class Trained(Record):
     device: str | None = None
     revision: int = 1
     """Of the task's loop; in a run's record, of its scoring."""
-    files: dict[str, int] | None = None
-    """The CRC-32 of each file that belongs to the record. The first release kept none."""
+    files: dict[str, int | None] = {}
+    """The CRC-32, if it is known, of each file that belongs to the record."""
 
 
 class SplitResult(Record):
@@ -60,14 +63,25 @@ R = TypeVar("R", bound=Record)
 
 
 def _read(kind: type[R], path: Path) -> R | None:
+    stored = read_json(path)
+    if not isinstance(stored, dict):
+        return None
     try:
-        return None if (value := read_json(path)) is None else kind.model_validate(value)
+        return kind.model_validate(upgraded_record(stored, path.parent))
     except ValidationError:
         return None
 
 
-def checksums(paths: Iterable[Path]) -> dict[str, int]:
-    return {path.name: zlib.crc32(path.read_bytes()) for path in paths if path.is_file()}
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(_LARGE_FILE_BYTES):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def checksums(paths: Iterable[Path]) -> dict[str, int | None]:
+    return {path.name: _checksum(path) for path in paths if path.is_file()}
 
 
 def _is_whole(path: Path, checksum: int | None) -> bool:
@@ -76,6 +90,8 @@ def _is_whole(path: Path, checksum: int | None) -> bool:
             return checksums([path]) == {path.name: checksum}
         if path.suffix == ".txt":
             return path.read_bytes().decode().endswith("\n")
+        if path.suffix not in (".pt", ".npz"):
+            return path.is_file()
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
     except Exception:  # damage can surface as nearly any error
@@ -138,17 +154,25 @@ class TrainingFolder:
     def finish(self, trained: Trained) -> None:
         write_json(self.path / "trained.json", trained.model_dump())
 
-    def damaged(self, read_weights: bool = True) -> list[Path]:
-        """Weights that `rm --weights` took are no damage; the first release did not mark those."""
+    def damaged(self, thorough: bool = True) -> list[Path]:
+        """Without `thorough`, weights and other large files need only be there."""
         if (trained := self.trained()) is None or (self.path / WEIGHTS_REMOVED).exists():
             return []
-        unlisted = {self.weights.name: None} if self.weights.exists() else {}
-        return [
-            path
-            for name, checksum in (unlisted if trained.files is None else trained.files).items()
-            if not (path := self.path / name).exists()
-            or ((read_weights or path != self.weights) and not _is_whole(path, checksum))
-        ]
+
+        def is_sound(path: Path, checksum: int | None) -> bool:
+            if not path.exists():
+                return False
+            is_large = path == self.weights or path.stat().st_size > _LARGE_FILE_BYTES
+            return (is_large and not thorough) or _is_whole(path, checksum)
+
+        paths = {self.path / name: checksum for name, checksum in trained.files.items()}
+        return [path for path, checksum in paths.items() if not is_sound(path, checksum)]
+
+    def can_be_scored(self) -> bool:
+        """Whether the files that its training left are here. One that ended early needs none."""
+        if (trained := self.trained()) is None or trained.status != "finished":
+            return trained is not None
+        return bool(trained.files) and all((self.path / name).exists() for name in trained.files)
 
     def forget(self) -> None:
         for name in ("trained.json", "history.json", WEIGHTS_REMOVED):
@@ -174,11 +198,8 @@ class RunFolder:
         write_json(self.path / "result.json", record.model_dump())
 
     def damaged(self, record: RunRecord) -> list[Path]:
-        # In the first release, just the translator wrote files, and it alone had trivial scores.
-        written = [split for split, scored in record.splits.items() if scored.trivial]
-        unlisted = dict.fromkeys(path.name for split in written for path in self.files(split))
-        files = unlisted if record.files is None else record.files
-        return [self.path / x for x, crc in files.items() if not _is_whole(self.path / x, crc)]
+        paths = {self.path / name: checksum for name, checksum in record.files.items()}
+        return [path for path, checksum in paths.items() if not _is_whole(path, checksum)]
 
     def forget(self) -> None:
         """With the training's attempt, so that the trackers replace what they hold."""

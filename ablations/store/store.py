@@ -15,6 +15,7 @@ from ablations.records.digest import digest
 from ablations.records.plan import Plan, Run
 from ablations.store.files import file_name, read_json, write_json
 from ablations.store.folders import RunFolder
+from ablations.store.migrations import read_plan
 from lightning_modules.errors import InputError
 
 FORMAT = 1
@@ -86,7 +87,7 @@ class Store:
         plans = []
         for path in self.root.glob(f"studies/*-{HEX * 8}.json"):
             try:
-                plans.append(Plan.model_validate_json(path.read_bytes()))
+                plans.append(read_plan(read_json(path)))
             except ValidationError:
                 raise InputError(
                     f"{path} is damaged. Delete it and run its study again; no run is lost."
@@ -99,7 +100,7 @@ class Store:
             path = self.plan_file(plan.title)
             before = []
             if stored := read_json(path):
-                earlier = Plan.model_validate(stored)
+                earlier = read_plan(stored)
                 before = [*earlier.left_behind, *earlier.all_runs()]
             current = {run.id for run in plan.all_runs()}
             behind = {

@@ -75,18 +75,6 @@ DIFFERS = "differs from base"
 
 
 @dataclass(frozen=True)
-class Fault:
-    """A wrong result that we have mended. Ids stay, and the runs that it touched are made again."""
-
-    mended_in: int
-    stage: Literal["training", "scoring"]
-    says: str
-    touches: Callable[[Setup], bool]
-    shows_in: Callable[[Setup, "RunFolder"], bool] = lambda *_: True
-    """Where a run's own files can clear it."""
-
-
-@dataclass(frozen=True)
 class FinishedRow:
     name: str
     setup: Setup
@@ -106,8 +94,7 @@ class Model(Protocol):
 
 class Task(ABC):
     revision = 1
-    """Of the loop and the scoring. A new entry in `faults` raises it."""
-    faults: Sequence[Fault] = ()
+    """Raise it when a wrong score is fixed. The next `run` then scores older runs again."""
     presets: str | None = None
     """Its folder among the scales, if it has any."""
     file_keys: Sequence[str] = ()

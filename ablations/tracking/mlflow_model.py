@@ -98,9 +98,7 @@ def _needed_files(store: Store, entry: Entry) -> Iterator[Path]:
     """The result comes last, and tells the loader that the rest has arrived."""
     folder = store.folder(entry.run)
     training, trained = folder.training, folder.training.trained()
-    # The first release did not list a training's files.
-    listed = trained.files if trained and trained.files else ("tokenizer.model", "weights.pt")
-    yield from (training.path / name for name in ("trained.json", *listed))
+    yield from (training.path / x for x in ("trained.json", *(trained.files if trained else ())))
     for hashed in entry.setup.plugins.values():
         yield from (
             x for x in source_folder(store, hashed).rglob("*") if x.suffix in (".py", ".json")

@@ -26,7 +26,7 @@ def export_study(
     plan = find_plan(study, overrides, store) if overrides else plans[0]
     for defect in defects(store, plan, weights):
         if defect.is_damage:
-            raise InputError(f"{defect.says}. `ablate run` makes it again; export after that.")
+            raise InputError(f"{defect.cause}. `ablate run` makes it again; export after that.")
     from_counts = {
         metric.name: function
         for own in plans_in(plan)

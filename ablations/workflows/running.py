@@ -15,7 +15,7 @@ from ablations.execution.progress import Progress
 from ablations.planning.entries import entries
 from ablations.planning.ids import identify
 from ablations.planning.planner import Planner
-from ablations.planning.repairs import discard_defects
+from ablations.planning.repairs import discard_defects, require_weights_for_new_defaults
 from ablations.planning.runs import prepare_data, require_metric
 from ablations.planning.staleness import with_staleness
 from ablations.records.plan import Plan
@@ -80,6 +80,10 @@ def run_study(
         resources = suited(resources, [(x.study, x.first) for x in planners], metrics)
         for planner in planners:
             require_ready(planner, store, progress.say_once)
+            if not (retrain or retrain_shared):
+                settings = [pair for row in planner.rows for pair in row.settings.items()]
+                chosen = {key for key, setting in settings if not setting.preset}
+                require_weights_for_new_defaults(store, planner.plan(), chosen)
         trackers = Trackers(store, servers, lambda text: progress.say(f"Warning: {text}"), tabulate)
         with closing(Coordinator(store, resources, progress, clock)) as coordinator:
             if retrain or retrain_shared:
@@ -123,7 +127,7 @@ def _run(
     while True:
         planner.rounds.forget()
         plan = store.remember(planner.plan(may_ask=True))
-        repairs = list(discard_defects(store, plan))
+        repairs = discard_defects(store, plan)
         for repair in repairs:
             progress.say(f"Warning: {repair}")
         if not (repairs and plan.looks):

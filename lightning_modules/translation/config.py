@@ -30,8 +30,8 @@ class DecodeConfig(Settings):
     """The 5 in that formula, whose 6 is one more. 0 with `alpha` 1 divides by the length."""
     only_trees: bool = False
     """In parsing, the search can write nothing but a tree over the sentence's words."""
-    min_length: Whole = Field(default=0, ge=0, le=10_000)
-    """The search ends no output before this many pieces. At 0 a weak model may write nothing."""
+    min_length: Whole = Field(default=1, ge=0, le=10_000)
+    """The search ends no output before this many tokens. At 0 a weak model may write nothing."""
     extra_length: Whole = Field(default=50, ge=0, le=10_000)
     """An output has at most this many pieces more than its input."""
     bleu_tokenizer: Annotated[BleuTokenizer, AnyCase] | None = None

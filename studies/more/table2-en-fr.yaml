@@ -1,7 +1,7 @@
 # What `table2` becomes with --languages en-fr: the paper's other column, and its recipe for it.
 name: table2
 data: {languages: en-fr}
-base: {model.dropout: 0.1, train.average_last: 5, decode.min_length: 1}
+base: {model.dropout: 0.1, train.average_last: 5}
 scales:
   paper: {tokenizer.vocab_size: 32000}
 variants:

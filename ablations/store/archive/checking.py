@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from ablations.records.plan import Plan, Setup
-from ablations.store.archive import FORMAT, MANIFEST, WEIGHTS, Manifest, plans_in
+from ablations.store.archive import FORMAT, MANIFEST, WEIGHTS, plans_in
 from ablations.store.folders import RunRecord, Trained
+from ablations.store.migrations import read_plan
 
 MOST_JSON_BYTES = 2**28
 MOST_RATIO, RATIO_FROM = 500, 2**26
@@ -48,7 +49,7 @@ def checked_plan(archive: zipfile.ZipFile, room: int) -> Plan:
     manifest = json.loads(archive.read(MANIFEST))
     if manifest["format"] > FORMAT:
         raise Refused(f"it has format {manifest['format']}, which needs a newer ablate")
-    plan = Manifest.model_validate(manifest).plan
+    plan = read_plan(manifest["plan"])
     for own in plans_in(plan):
         _check_plan(own, is_included=own is not plan)
     for name in names:
@@ -85,12 +86,13 @@ def _check_record(archive: zipfile.ZipFile, name: str, names: set[str]) -> None:
         if not all(f"{path.parent}/{file}" in names for file in value):
             raise Refused(f"a file that {name} lists is missing")
     elif path.name in ("trained.json", "result.json") and path.parts[0] == "runs":
-        record = (Trained if path.name == "trained.json" else RunRecord).model_validate(value)
+        kind = Trained if path.name == "trained.json" else RunRecord
+        record = kind.model_validate(value | {"files": value.get("files") or {}})
         if path.name == "result.json" and f"{path.parents[1]}/trained.json" not in names:
             raise Refused(f"{name} has no training")
-        for file, checksum in (record.files or {}).items():
+        for file, checksum in record.files.items():
             member = f"{path.parent}/{file}"
             if member not in names and file not in WEIGHTS:
                 raise Refused(f"{member} is missing")
-            if member in names and checksum != archive.getinfo(member).CRC:
+            if member in names and checksum not in (None, archive.getinfo(member).CRC):
                 raise Refused(f"{member} is not the file that its run wrote")

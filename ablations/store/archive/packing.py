@@ -84,12 +84,10 @@ def _files(store: Store, run: Run, weights: bool) -> Iterator[Path]:
     if trained is None and not (weights and folder.training.checkpoints[0].exists()):
         return
     names = ["config.json", "history.json", "trained.json", "tokenizer.model", *WEIGHTS]
-    names += (trained and trained.files) or ()
+    names += trained.files if trained else ()
     yield from (training / name for name in names if weights or name not in WEIGHTS)
     if record := folder.record():
-        yield from (
-            folder.path / name for name in ("config.json", "result.json", *(record.files or ()))
-        )
+        yield from (folder.path / name for name in ("config.json", "result.json", *record.files))
         yield from (path for split in record.splits for path in folder.files(split))
 
 

@@ -54,6 +54,7 @@ def _pieces(config: Config, setup: Setup | None, cache: Path) -> int:
 
 
 class LanguageModelTask(LightningTask):
+    revision = 2
     presets, examples = "language_model", "stretches of text"
     spreads_over_devices = takes_turns = resumes = opens = True
     usage = (

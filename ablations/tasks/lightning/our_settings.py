@@ -8,37 +8,13 @@ from pydantic import ValidationError
 
 from ablations.records.plan import PlannedMetric
 from ablations.records.validation import describe_error, suggestion
+from ablations.store.migrations import ADDED_KEYS
 from ablations.tasks.contract import SECONDS, Config
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError, SettingError, describe_exception
 from lightning_modules.models.config import BUILT_IN, FOLLOWERS, ModelConfig
 from lightning_modules.plugins import fingerprint, is_reference, lightened
 from lightning_modules.training.config import TrainConfig
-
-ADDED_KEYS: dict[str, Any] = {
-    "model.norm_type": "layer",
-    "model.feed_forward": "relu",
-    "model.self_attention": None,
-    "model.qk_norm": False,
-    "model.bias": True,
-    "model.attention_dropout": 0,
-    "train.optimizer": "adam",
-    "train.weight_decay": 0,
-    "train.betas": [0.9, 0.98],
-    "train.eps": 1e-9,
-    "train.clip_norm": None,
-    "data.lowercase": False,
-    "data.moses": False,
-    "tokenizer.source_units": "pieces",
-    "decode.length_offset": 5,
-    "decode.min_length": 0,
-    "decode.only_trees": False,
-}
-"""Keys added after the first release, each with the value that gives the old behaviour.
-
-At that value a key stays out of the ids, so stored runs keep theirs. So does one of `FOLLOWERS`
-that equals the key it follows.
-"""
 
 COSTS = [
     PlannedMetric(name="tokens_per_second", label="tokens/s", goal="max", cost=True),
@@ -130,7 +106,9 @@ def blaming_plugins(config: Config) -> Iterator[None]:
 
 
 def identity(config: Config, plugins: dict[str, str], unhashed: set[str]) -> Config:
-    old = ADDED_KEYS | {f"model.{key}": config[f"model.{x}"] for key, x in FOLLOWERS.items()}
+    """A newer key stays out at its old value, as does one that equals the key it follows."""
+    followers = {f"model.{key}": config[f"model.{x}"] for key, x in FOLLOWERS.items()}
+    old = ADDED_KEYS["translation"] | followers
     config = config | {key: plugins[lightened(config[key])] for key in _plugin_keys(config)}
     return {
         key: value

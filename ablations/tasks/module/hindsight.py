@@ -16,7 +16,7 @@ _MOST_RUNS = 5
 
 
 def _record(folder: TrainingFolder) -> dict[str, Any]:
-    """The first release kept only a point for each epoch that it began."""
+    """Without its scores' file, a run's history has a point for each epoch that it began."""
     return read_json(folder.path / SCORES) or {"epochs": len(folder.history()), "rounded": True}
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
 from ablations.store.folders import Trained, TrainingFolder
+from ablations.store.migrations import reproduces_history
 from ablations.tasks.contract import (
     Config,
     Estimate,
@@ -21,7 +22,6 @@ from ablations.tasks.contract import (
     Work,
 )
 from ablations.tasks.lightning.packages import derives_from, overrides, package_of
-from ablations.tasks.module.faults import FAULTS, departs_from_its_curve
 from ablations.tasks.module.hindsight import warnings_of
 from ablations.tasks.module.objects import files_in, with_files_as
 from ablations.tasks.module.scoring import SCORES, evaluations
@@ -51,7 +51,6 @@ LOOP_VERSION = 1
 class ModuleTask(Task):
     revision = 2
     resumes = True
-    faults = FAULTS
     file_keys = (*PARTS, "callbacks", "metrics")
 
     def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
@@ -220,7 +219,7 @@ class ModuleTask(Task):
 
     def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
         trained = folder.trained()
-        if trained is None or SCORES not in (trained.files or ()):
+        if trained is None or SCORES not in trained.files:
             if trained and (found := _score_weights(run, folder, trained)):
                 return found
             run.warn(f"{folder.path} cannot be scored from its weights, so it is trained again.")
@@ -240,7 +239,7 @@ def _own_modules(setup: Setup) -> set[str]:
 def _score_weights(
     run: Work, folder: TrainingFolder, trained: Trained
 ) -> dict[str, Evaluation] | None:
-    """The first release kept the weights alone. None if they are not all that the scores need."""
+    """For a run that has its weights alone. None if they are not all that the scores need."""
     from ablations.tasks.lightning.weights import load_tensors
     from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
 
@@ -257,7 +256,7 @@ def _score_weights(
         except Exception as error:
             print(f"Scoring the weights gave {describe_exception(error)}.")
             return None
-    return None if departs_from_its_curve(setup, folder, found["valid"].metrics) else found
+    return found if reproduces_history(found["valid"].metrics, folder.history()) else None
 
 
 class _Outline(ModuleTask):

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablations.records.plan import PlannedMetric, Setup
-from ablations.store.folders import RunFolder, TrainingFolder
-from ablations.tasks.contract import Config, Estimate, Fault, Finding, Model, Size, Work
+from ablations.store.folders import TrainingFolder
+from ablations.tasks.contract import Config, Estimate, Finding, Model, Size, Work
 from ablations.tasks.lightning import our_settings
 from ablations.tasks.lightning.task import LightningTask
 from lightning_modules.data.config import DataConfig
@@ -16,7 +16,6 @@ from lightning_modules.data.corpus import Corpus, open_corpus, prepare_corpus
 from lightning_modules.data.readers.records import counted, excerpt
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.metrics import FROM_COUNTS, Counts
-from lightning_modules.plugins import sources
 from lightning_modules.training.config import MATHS_VERSION
 from lightning_modules.translation.config import (
     DecodeConfig,
@@ -70,34 +69,6 @@ def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":
     return encode_corpus(corpus, tokenizer.vocab_size, cache / "pieces", tokenizer.source_units)
 
 
-def _calls_fused_attention(setup: Setup) -> bool:
-    try:
-        files = [path for reference in setup.plugins for path in sources(reference).values()]
-    except InputError:
-        return False
-    return any(b"scaled_dot_product_attention" in path.read_bytes() for path in files)
-
-
-def _has_unsuited_bleu(setup: Setup) -> bool:
-    target, used = setup.config["data.languages"][1], setup.config["decode.bleu_tokenizer"]
-    was_known = target.lower().replace("_", "-").partition("-")[0] in ("zh", "ja", "ko")
-    return used == "13a" != usual_bleu_tokenizer(target) and not was_known
-
-
-def _is_mixed_lstm(setup: Setup) -> bool:
-    config = setup.config
-    return bool(config["model.architecture"] == "lstm" and config["train.precision"] != "float32")
-
-
-def _ran_on_a_gpu(setup: Setup, folder: RunFolder) -> bool:
-    """The first release recorded the hardware's name alone."""
-    trained = folder.training.trained()
-    return trained is not None and (
-        (trained.device == "cuda" and trained.precision != "32-true")
-        or (trained.device is None and "NVIDIA" in trained.environment.get("hardware", ""))
-    )
-
-
 def require_scorable(pieces: int, heads: int, place: str) -> None:
     if heads * pieces**2 > _MOST_SCORES:
         raise InputError(
@@ -117,17 +88,7 @@ def _search(decode: DecodeConfig) -> str:
 
 
 class TranslationTask(LightningTask):
-    revision = 3
-    faults = (
-        Fault(2, "scoring", "FLOPs that leave out fused attention", _calls_fused_attention),
-        Fault(
-            2,
-            "scoring",
-            "BLEU from a tokenizer that does not suit the language",
-            _has_unsuited_bleu,
-        ),
-        Fault(3, "training", "an LSTM in fp16 with no loss scale", _is_mixed_lstm, _ran_on_a_gpu),
-    )
+    revision = 4
     presets, examples = ".", "sentences"
     spreads_over_devices = takes_turns = resumes = opens = True
     usage = (

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from ablations.tasks.lightning.our_settings import ADDED_KEYS, flat, identity
+from ablations.store.migrations import ADDED_KEYS
+from ablations.tasks.lightning.our_settings import flat, identity
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer
@@ -140,15 +141,18 @@ def test_editing_a_plugin_changes_only_its_rows(tmp_path, store):
 
 
 def test_a_key_added_later_stays_out_of_the_id_at_its_old_value(tmp_path, store):
-    old = {"model.kv_heads": 2, "model.encoder_layers": 1, "model.decoder_layers": 1, **ADDED_KEYS}
+    old = {"model.kv_heads": 2, "model.encoder_layers": 1, "model.decoder_layers": 1}
+    old |= ADDED_KEYS["translation"]
     [row] = planned(write_study(tmp_path, old), store).rows
     assert not old.keys() & row.setup.training_identity.keys()
-    assert row.runs[0] == first_run(write_study(tmp_path), store)
+    assert not old.keys() & row.setup.evaluation_identity.keys()
+    assert row.runs[0] == first_run(write_study(tmp_path, {"decode.min_length": 0}), store)
 
 
 def test_ids_and_first_losses_are_pinned(tmp_path, store):
     """If this fails, stored runs are orphaned or wrong: see ADDED_KEYS and MATHS_VERSION."""
-    study = write_study(tmp_path, variants={"additive": {"model.attention": "additive"}})
+    variants = {"additive": {"model.attention": "additive"}}
+    study = write_study(tmp_path, {"decode.min_length": 0}, variants=variants)
     runs = [row.runs[0] for row in train_here(study, store).rows]
     assert [(run.training_id, run.id) for run in runs] == PINNED_IDS
     losses = [

@@ -114,10 +114,10 @@ def test_size_and_mixed_hardware_are_said_in_every_format(ran, project):
     record = json.loads(path.read_text())
     assert (record["precision"], record["device"]) == ("32-true", "cpu")
     assert processor().items() <= record["environment"].items()
-    record["environment"] |= {"hardware": "Z80", "model code": "of the first release"}
+    record["environment"] |= {"hardware": "Z80"}
     path.write_text(json.dumps(record))
     for text in in_every_format(project):
-        assert "Z80" in text and "s parameters" in text and "model code" not in text
+        assert "Z80" in text and "s parameters" in text
 
 
 def test_a_row_that_is_the_base_in_effect_is_said_to_be(ran):
@@ -132,16 +132,16 @@ def test_a_row_that_is_the_base_in_effect_is_said_to_be(ran):
     assert rows["shifted"]["verdict"]
 
 
-def test_fused_attention_in_a_plugin_counts_and_an_old_count_is_mended(ran, project):
+def test_fused_attention_in_a_plugin_counts_and_an_old_count_is_fixed(ran, project):
     base, fused = (row for row in ran[1]["rows"] if row["name"] in ("base", "fused"))
     assert fused["flops"] == base["flops"]
     for run in (base["runs"][0], fused["runs"][0]):
         path = project / "mlruns" / run["folder"] / "result.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | {"revision": 1, "flops": 1.0}))
-    [warning] = [x for x in table_json("table", "study", cwd=project)["warnings"] if "FLOPs" in x]
-    assert warning.startswith("'fused / seed 1': an earlier release")
+    [warning] = [x for x in table_json("table", "study", cwd=project)["warnings"] if "earlier" in x]
+    assert warning.startswith("'base / seed 1' and 'fused / seed 1': an earlier release")
     done = call("run", "study.yaml", "--format=json", cwd=project)
-    assert "is scored again" in done.stderr and "1 to train" in done.stderr
+    assert "To be scored again" in done.stderr and "2 to train" in done.stderr
     assert json.loads(done.stdout)["rows"][4]["flops"] == fused["flops"]
 
 

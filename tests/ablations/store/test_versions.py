@@ -27,9 +27,10 @@ def test_version_1_opens_and_its_run_ids_still_hold(old):
     assert load_run(Store(folder / "mlruns"), first["id"]).predict(sources) == outputs
 
     # One run was stopped, so this also resumes from a checkpoint of version 1.
-    finished = table_json("run", "study.yaml", cwd=folder)
+    finished = table_json("run", "study.yaml", "--set=decode.min_length=0", cwd=folder)
     assert [run["id"] for run in runs_of(finished)] == [run["id"] for run in runs_of(expected)]
-    assert runs_of(finished)[0]["metrics"].items() >= first["metrics"].items()
+    rescored, stored = scores(finished)[first["id"]], scores(expected)[first["id"]]
+    assert {name: rescored[name] for name in stored} == pytest.approx(stored, rel=1e-6)
     stopped = folder / "mlruns" / "runs" / runs_of(expected)[1]["training_id"]
     assert "Resuming after step" in (stopped / "log.txt").read_text()
     client = local_client(folder / "mlruns")

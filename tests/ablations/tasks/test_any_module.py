@@ -335,24 +335,22 @@ def as_the_first_release_left_it(store, wrong=None):
 @pytest.mark.parametrize(
     ("body", "base", "wrong", "trainings"),
     [
-        (TESTED, {}, None, None),
-        (TESTED, {"train.steps": 6}, None, None),
+        (TESTED, {}, None, 1),
+        (TESTED, {"train.steps": 6}, None, 1),
         (FADING, {}, 3.25, 1),
         (HALVING, {}, 3.25, 2),
-        (TYPED, {"module.mode": "off"}, None, None),
-        (TYPED, {"module.act": "relu"}, None, 2),
+        (TYPED, {"module.mode": "off"}, None, 1),
     ],
-    ids=["sound", "ends mid-epoch", "by epoch", "plain state", "real text", "text for an enum"],
+    ids=["sound", "ends mid-epoch", "by epoch", "plain state", "real text"],
 )
-def test_only_stored_runs_that_a_fault_touched_are_made_again(
+def test_older_runs_are_scored_again_and_trained_only_if_their_weights_do_not_suffice(
     study, store, body, base, wrong, trainings
 ):
     path = study(body, base, after=TYPES)
     right = score(path, store)
     as_the_first_release_left_it(store, wrong)
-    flagged = "an earlier release" in call("table", path, "--store", store.root).stderr
-    assert flagged == bool(trainings)
+    assert "an earlier release" in call("table", path, "--store", store.root).stderr
     assert score(path, store) == pytest.approx(right)
     [log] = store.root.glob("runs/*/log.txt")
-    assert log.read_text().count("Starting.") == (trainings or 1)
+    assert log.read_text().count("Starting.") == trainings
     assert "an earlier release" not in call("table", path, "--store", store.root).stderr
