@@ -10,13 +10,15 @@ sentences, and the sizes below are standard deviations of that mean, in BLEU poi
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ablations.analysis.resampling import resampled_scores
 from ablations.analysis.rounds import looks_between, play
-from ablations.analysis.verdicts import Score, Seeds, judge
+from ablations.analysis.scores import Contrast, JudgedScore, SeedScores
+from ablations.analysis.verdicts import judge
 from ablations.records.margins import Margin
 from ablations.records.results import Counts, Metric
 from ablations.study.loading import read_study
@@ -28,7 +30,7 @@ METRIC = Metric("score", "score", "max")
 EFFECTS = (1.0, 2.0)
 STOCK = 1024
 LOOKS = looks_between(3, 20)
-MARGIN = 1.0
+MARGIN = Margin(1.0)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class SentenceEffects:
 
 def simulate_rows(
     noise: Noise, seeds: int, effects: SentenceEffects, rows: int = ROWS
-) -> list[Seeds]:
+) -> list[SeedScores]:
     generator = effects.generator
     counts = generator.integers(seeds - 1, seeds + 3, rows) if noise.unequal else [seeds] * rows
     # One more row holds what the rows share, and one more seed the row's own sentence effect.
@@ -109,17 +111,27 @@ def simulate_rows(
     runs = np.sqrt(1 - noise.shared) * own[:rows] + np.sqrt(noise.shared) * own[rows]
     runs += 25 + noise.row_by_sentence * by_sentence[:rows, :1]
     return [
-        Seeds(row[:n, 0], row[:n, 1:] if noise.resampled else None)
+        SeedScores(row[:n, 0], row[:n, 1:] if noise.resampled else None, SENTENCES)
         for row, n in zip(runs, counts, strict=True)
     ]
 
 
-def moved(row: Seeds, effect: float) -> Seeds:
-    return Seeds(row.scores + effect, None if row.resampled is None else row.resampled + effect)
+def moved(row: SeedScores, effect: float) -> SeedScores:
+    resampled = None if row.resampled is None else row.resampled + effect
+    return replace(row, scores=row.scores + effect, resampled=resampled)
 
 
-def last_row_moved(rows: list[Seeds], effect: float) -> Score:
-    return judge(METRIC, [*rows[:-1], moved(rows[-1], effect)], sentences=SENTENCES)[-1]
+def against_first(
+    rows: list[SeedScores], margin: Margin | None = None, looks: Sequence[int] = ()
+) -> list[JudgedScore]:
+    """The verdict of each row but the first."""
+    contrasts = [Contrast.difference(i, 0, "simulated") for i in range(1, len(rows))]
+    scores = {(i, "simulated"): row for i, row in enumerate(rows)}
+    return judge(METRIC, scores, contrasts, margin, looks)
+
+
+def last_row_moved(rows: list[SeedScores], effect: float) -> JudgedScore:
+    return against_first([*rows[:-1], moved(rows[-1], effect)])[-1]
 
 
 def measure(noise: Noise, seeds: int, tables: int, effects: SentenceEffects) -> dict[str, float]:
@@ -133,7 +145,7 @@ def measure(noise: Noise, seeds: int, tables: int, effects: SentenceEffects) -> 
 
     for table in range(tables):
         rows = simulate_rows(noise, seeds, effects)
-        scores = judge(METRIC, rows, sentences=SENTENCES)[1:]
+        scores = against_first(rows)
         record("false findings", any(score.verdict in ("better", "worse") for score in scores))
         record("coverage", *(score.low <= 0 <= score.high for score in scores))
         if table % 4 == 0:
@@ -142,20 +154,24 @@ def measure(noise: Noise, seeds: int, tables: int, effects: SentenceEffects) -> 
     return {name: hits[name] / trials[name] for name in trials}
 
 
-def in_rounds(rows: list[Seeds], margin: float | None, sentences: int = SENTENCES) -> list[Score]:
-    """Each row holds all the seeds that it could get."""
+def sequentially(rows: list[SeedScores], margin: Margin | None) -> tuple[list[JudgedScore], int]:
+    """The verdicts, and the runs that they took. Each row holds all the seeds that it could get."""
     judged = {}
 
-    def verdicts(counts: dict[int, int]) -> list[Score]:
+    def verdicts(counts: dict[int, int]) -> list[JudgedScore]:
         if (key := tuple(counts.values())) not in judged:
-            seen = [Seeds(x.scores[:n], x.resampled[:n]) for x, n in zip(rows, key, strict=True)]
-            judged[key] = judge(METRIC, seen, Margin(margin) if margin else None, sentences, LOOKS)
+            seen = [
+                replace(row, scores=row.scores[:n], resampled=row.resampled[:n])
+                for row, n in zip(rows, key, strict=True)
+            ]
+            judged[key] = against_first(seen, margin, LOOKS)
         return judged[key]
 
-    def open_pairs(counts: dict[int, int]) -> list[tuple[int, int]]:
-        return [(i, 0) for i, score in enumerate(verdicts(counts)) if score.open]
+    def inconclusive(counts: dict[int, int]) -> list[tuple[int, int]]:
+        return [(i, 0) for i, score in enumerate(verdicts(counts), 1) if score.wants_seeds]
 
-    return verdicts(play(LOOKS, range(len(rows)), open_pairs))
+    counts = play(LOOKS, range(len(rows)), inconclusive)
+    return verdicts(counts), sum(counts.values())
 
 
 def measure_rounds(noise: Noise, tables: int, effects: SentenceEffects) -> dict[str, float]:
@@ -163,11 +179,11 @@ def measure_rounds(noise: Noise, tables: int, effects: SentenceEffects) -> dict[
     found, equivalent, covered = [], [], []
     for _ in range(tables):
         base, *rows = simulate_rows(noise, LOOKS[-1], effects)
-        null = in_rounds([base, *rows], None)[1:]
-        truths = [MARGIN * (-1) ** n for n in range(len(rows))]
-        edge = in_rounds([base, *map(moved, rows, truths)], MARGIN)[1:]
+        null = sequentially([base, *rows], None)[0]
+        truths = [MARGIN.value * (-1) ** n for n in range(len(rows))]
+        edge = sequentially([base, *map(moved, rows, truths)], MARGIN)[0]
         found.append(any(score.verdict in ("better", "worse") for score in null))
-        equivalent.append(any(score.verdict == "equivalent" for score in edge))
+        equivalent.append(any(score.within_margin for score in edge))
         covered += [score.low <= 0 <= score.high for score in null]
         covered += [x.low <= truth <= x.high for x, truth in zip(edge, truths, strict=True)]
     shares = {"false findings": found, "false equivalent": equivalent, "coverage": covered}
@@ -186,9 +202,10 @@ def measure_table3(sentences: int, tables: int, effects: SentenceEffects) -> tup
     settled, runs = 0, 0
     for _ in range(tables):
         rows = simulate_rows(noise, LOOKS[-1], effects, len(bleu))
-        scores = in_rounds(list(map(moved, rows, np.array(bleu) - bleu[0])), MARGIN, sentences)
-        settled += sum(score.verdict != "inconclusive" for score in scores[1:])
-        runs += sum(score.n for score in scores)
+        rows = [replace(row, examples=sentences) for row in rows]
+        scores, used = sequentially(list(map(moved, rows, np.array(bleu) - bleu[0])), MARGIN)
+        settled += sum(score.verdict != "inconclusive" for score in scores)
+        runs += used
     return settled / tables, runs / tables
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from ablations.analysis.claims import judge_claims
+from ablations.analysis.scores import JudgedScore
 from ablations.planning.reading import read_results
 from ablations.records.results import ClaimResult
 from ablations.store.store import Store
@@ -39,7 +40,8 @@ def beside_the_paper(table: dict) -> str:
         digits = 1 if name == "bleu" else 2  # as the paper prints them
         if row is base:
             return [f"{score['mean']:.2f}", "", f"{score['paper']:.{digits}f}"]
-        verdict = score["verdict"] + ", **unlike the paper**" * (score["agreement"] == "disagrees")
+        verdict = JudgedScore(**score).in_words
+        verdict += ", **unlike the paper**" if score["agreement"] == "disagrees" else ""
         published = score["paper"] - origin["paper"]
         return [f"{score['delta']:+.2f}", verdict, f"{published:+.{digits}f}"]
 

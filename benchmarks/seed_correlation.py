@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri, stdtr
 
-from ablations.analysis.differences import ALPHA, PRIOR_DF, Sample, differences, holm
+from ablations.analysis.contrasts import PRIOR_DF, Sample, estimates
+from ablations.analysis.holm import ALPHA, holm
 from benchmarks.results import RUNS
 
 FEWEST_ROWS = 6
@@ -45,8 +46,9 @@ def paired(scores: np.ndarray) -> list[float]:
 
 
 def ours(scores: np.ndarray) -> list[float]:
-    samples = dict(enumerate(map(Sample, scores)))
-    return holm([x.p for x in differences(samples, [(row, 0) for row in range(1, ROWS)])])
+    samples = {(row, "simulated"): Sample(own) for row, own in enumerate(scores)}
+    first, *others = samples
+    return holm([x.p for x in estimates(samples, [{key: 1, first: -1} for key in others])])
 
 
 def compare_tests(shared: float, seeds: int, generator: np.random.Generator) -> list[float]:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ablations.analysis.verdicts import Score
+from ablations.analysis.scores import JudgedScore
 
 Across = Literal["holds", "flips", "open"]
 
 
-def across(scores: Sequence[Score | None]) -> Across:
+def across(scores: Sequence[JudgedScore | None]) -> Across:
     """None stands for a setting that lacks the row."""
     verdicts = {score and score.verdict for score in scores}
     if {"better", "worse"} <= verdicts:

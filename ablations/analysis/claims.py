@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from ablations.analysis.differences import ALPHA
+from ablations.analysis.holm import ALPHA
 from ablations.analysis.measurements import SOURCE_WORDS
 from ablations.analysis.rounding import Rounding
+from ablations.analysis.scores import JudgedScore
 from ablations.analysis.table import Table, build_table
-from ablations.analysis.verdicts import Score
 from ablations.records.plan import full_name
 from ablations.records.results import (
     ClaimResult,
@@ -48,14 +48,17 @@ def _table(results: StudyResults, against: str | None, name: str, longer_than: i
         ]
     if longer_than is not None:
         rows = [
-            replace(row, runs=[_on_long_sentences(run, metric, longer_than) for run in row.runs])
+            replace(
+                row,
+                runs=[_on_long_sentences(run, metric, longer_than) for run in row.runs],
+                paper={},  # published figures are of all the sentences
+            )
             for row in rows
         ]
     return build_table(replace(results, rows=rows, metrics=[metric]))
 
 
-def support(score: Score, expected: str) -> Support:
-    """A real difference that may yet be within the margin refutes neither kind of sameness."""
+def support(score: JudgedScore, expected: str) -> Support:
     p = {"equivalent": score.p_equivalent, "not worse": score.p_not_worse}
     if score.reason == "same as base":
         return "supported" if expected in p else "contradicted"
@@ -65,10 +68,16 @@ def support(score: Score, expected: str) -> Support:
         return "supported"
     if (within := p.get(expected)) is not None and within < ALPHA:
         return "supported"
-    if score.verdict not in ("better", "worse", "equivalent"):
+    if score.low is None or score.high is None or score.verdict == "inconclusive":
         return "inconclusive"
-    nearest = min(abs(score.low or 0), abs(score.high or 0))
-    return "inconclusive" if expected in p and nearest < (score.margin or 0) else "contradicted"
+    if expected in p:
+        # A significant difference that may yet be within the margin refutes no sameness.
+        may_hold = min(abs(score.low), abs(score.high)) < (score.margin or 0)
+    else:
+        # The published difference may itself be smaller than the margin.
+        published = score.paper_delta if score.verdict == "equivalent" else None
+        may_hold = published is not None and score.low <= published <= score.high
+    return "inconclusive" if may_hold else "contradicted"
 
 
 def _evidence(
@@ -84,7 +93,7 @@ def _evidence(
     as_in_the_table = test.against == (rows[test.row].against or results.rows[0].name)
     table = table_of(None if as_in_the_table else test.against, test.metric, test.longer_than)
     score = next(row for row in table.rows if row.name == test.row).scores[test.metric]
-    found: str = score.verdict or score.reason or "no runs"
+    found = score.in_words or "no runs"
     if score.low is not None:
         found = f"{Rounding.of(table, test.metric).difference(score)}, {found}"
     finding = f"{subject}, expected {test.expect} in {label}: {found}"

@@ -12,6 +12,8 @@ UNEQUAL_SHARE = 0.1
 """Parameters or compute differ much from the base's beyond this share of it."""
 EMPTY_SHARE = 0.02
 """Of a run's outputs. This many empty ones cost about as much BLEU as seeds differ by."""
+HARDWARE = ("hardware", "processor", "threads")
+"""The keys of a run's environment that its time and memory depend on."""
 MOST_NAMES = 4
 
 
@@ -38,6 +40,13 @@ def row_flags(row: RowResult, base: RowResult, metrics: Sequence[Metric]) -> Ite
 
 def other_tokenizer(row: RowResult, base: RowResult) -> bool:
     ours, theirs = ({run.tokenizer for run in finished(r) if run.tokenizer} for r in (row, base))
+    return bool(ours and theirs) and ours != theirs
+
+
+def other_hardware(row: RowResult, base: RowResult) -> bool:
+    ours, theirs = (
+        {tuple(map(run.environment.get, HARDWARE)) for run in finished(r)} for r in (row, base)
+    )
     return bool(ours and theirs) and ours != theirs
 
 

@@ -6,26 +6,22 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ablations.analysis.verdicts import Agreement, Score
+from ablations.analysis.scores import SIGNIFICANT, Agreement, JudgedScore
 from ablations.records.results import Counts, Metric
 
 
-def agreement(
-    metric: Metric, score: Score, published_delta: float, margin: float | None
-) -> Agreement:
-    """Whether a row moves from the base in the direction that was published.
-
-    A relative margin comes as its size beside the published baseline.
-    """
-    if score.verdict == "equivalent" and margin is not None:
-        return "agrees" if round(abs(published_delta) - margin, 9) < 0 else "disagrees"
-    if score.verdict not in ("better", "worse"):
-        return "unsettled"
+def agreement(metric: Metric, score: JudgedScore) -> Agreement:
+    """Whether a variant moves in the published direction, or like the paper's, hardly at all."""
+    published = score.paper_delta or 0.0
+    if score.within_margin and round(abs(published) / (score.margin or math.inf), 9) < 1:
+        return "agrees"
+    if score.verdict not in SIGNIFICANT:
+        return "disagrees" if score.within_margin else "unsettled"
     rises = (score.verdict == "better") == (metric.goal == "max")
-    return "agrees" if (published_delta > 0 if rises else published_delta < 0) else "disagrees"
+    return "agrees" if (published > 0 if rises else published < 0) else "disagrees"
 
 
-def rank_correlation(scores: Sequence[Score]) -> tuple[float | None, int]:
+def rank_correlation(scores: Sequence[JudgedScore]) -> tuple[float | None, int]:
     """Spearman's, and its number of rows: those with both figures and no diverged seed."""
     pairs = np.array(
         [

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import median
 
+from ablations.analysis.scores import JudgedScore
 from ablations.analysis.table import Table
-from ablations.analysis.verdicts import Score
 
 MOST_DECIMALS = 6
 LARGEST_PLAIN = 1e7
@@ -38,14 +38,14 @@ class Rounding:
     def signed(self, value: float | None) -> str:
         return self.plain(value, "+")
 
-    def mean(self, score: Score) -> str:
+    def mean(self, score: JudgedScore) -> str:
         if score.mean is None:
             return "–"
         spread = "" if score.sd is None else f" ± {self.plain(score.sd)}"
         return self.plain(score.mean) + spread + SURVIVORS * score.survivors
 
-    def interval(self, score: Score) -> str:
+    def interval(self, score: JudgedScore) -> str:
         return "" if score.low is None else f"[{self.signed(score.low)}, {self.signed(score.high)}]"
 
-    def difference(self, score: Score) -> str:
+    def difference(self, score: JudgedScore) -> str:
         return f"{self.signed(score.delta)} {self.interval(score)}".strip()

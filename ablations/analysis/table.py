@@ -11,16 +11,17 @@ from ablations.analysis import flags, published
 from ablations.analysis.across import Across, across
 from ablations.analysis.lengths import LengthBin
 from ablations.analysis.measurements import Measurements, finished, measure
-from ablations.analysis.verdicts import Reason, Score, Seeds, judge
+from ablations.analysis.scores import Contrast, JudgedScore, Reason, SeedScores
+from ablations.analysis.verdicts import judge
 from ablations.records.margins import Margin
 from ablations.records.plan import full_name
 from ablations.records.results import Metric, RowResult, Status, StudyResults
 
 
 @dataclass(frozen=True)
-class Row:
+class JudgedRow:
     result: RowResult
-    scores: Mapping[str, Score]
+    scores: Mapping[str, JudgedScore]
     flags: tuple[flags.Flag, ...]
     twin: str | None
     """The earlier row whose runs this one shares."""
@@ -36,12 +37,16 @@ class Row:
         """Only a published figure: we train nothing for this row."""
         return not self.result.runs and bool(self.result.paper)
 
+    @property
+    def awaits_retry(self) -> bool:
+        return any(run.awaits_retry for run in self.result.runs)
+
     def count(self, status: Status) -> int:
         return sum(run.status == status for run in self.result.runs)
 
 
 @dataclass(frozen=True)
-class Column:
+class JudgedColumn:
     metric: Metric
     margin: Margin | None
     signature: str | None
@@ -64,8 +69,8 @@ class Column:
 @dataclass(frozen=True)
 class Table:
     results: StudyResults
-    rows: tuple[Row, ...]
-    columns: tuple[Column, ...]
+    rows: tuple[JudgedRow, ...]
+    columns: tuple[JudgedColumn, ...]
     length_bins: tuple[LengthBin, ...]
     warnings: tuple[str, ...]
     settings: Mapping[str, "Table"] = field(default_factory=dict)
@@ -79,7 +84,7 @@ class Table:
     def title(self) -> str:
         return self.results.title or self.results.name
 
-    def row(self, name: str) -> Row | None:
+    def row(self, name: str) -> JudgedRow | None:
         return next((row for row in self.rows if row.name == name), None)
 
 
@@ -94,26 +99,25 @@ def build_table(results: StudyResults) -> Table:
     per_row, bins = measure(list(distinct.values()), results.metrics)
     measured = dict(zip(distinct, per_row, strict=True))
     pairs = [(originals[i], originals[j]) for i, j in enumerate(against)]
-    firsts = [(0, 0), *((i, originals[against[i]]) for i in distinct if i)]
-    tests = list(dict.fromkeys([*firsts, *(pair for pair in pairs if pair[0] != pair[1])]))
+    tests = list(dict.fromkeys((i, j) for i, j in pairs if i != j))
 
     columns, warnings = [], list(results.warnings)
-    scores: dict[str, list[Score]] = {}
+    scores: dict[str, list[JudgedScore]] = {}
     for metric in results.metrics:
         written = results.margins.get(metric.name)
         margin = None if written is None else Margin.parse(written)
         cells = {i: row[metric.name] for i, row in measured.items()}
-        seeds, sentences = _seeds(metric, results.rows, cells, tests)
-        verdicts = judge(metric, seeds, margin, sentences or 0, results.looks)
+        seeds, contrasts, sentences = _contrasts(metric, results, cells, tests)
+        samples = {(i, results.evaluation_set): own for i, own in seeds.items()}
+        verdicts = judge(metric, samples, contrasts, margin, results.looks)
         judged = dict(zip(tests, verdicts, strict=True))
-        own = {i: judged[i, j] for i, j in firsts}
-        column = [
-            _as_twin(own[i]) if n and i == j else judged[i, j] for n, (i, j) in enumerate(pairs)
-        ]
+        column = [JudgedScore().describing(seeds[0])]
+        for i, j in pairs[1:]:
+            column.append((_as_twin(seeds[i]) if i == j else judged[i, j]).describing(seeds[i]))
         scores[metric.name] = column = _beside_paper(metric, results.rows, against, column, margin)
         sizes = [score.detectable for score in verdicts if score.detectable is not None]
         columns.append(
-            Column(
+            JudgedColumn(
                 metric,
                 margin,
                 results.signatures.get(metric.name),
@@ -125,7 +129,7 @@ def build_table(results: StudyResults) -> Table:
         warnings += _metric_warnings(metric, [*distinct.values()], [*cells.values()], sentences)
 
     rows = tuple(
-        Row(
+        JudgedRow(
             result=row,
             scores={name: column[i] for name, column in scores.items()},
             flags=tuple(flags.row_flags(row, results.rows[against[i]], results.metrics)),
@@ -197,13 +201,14 @@ def _shared_sentences(cells: Sequence[Measurements]) -> int | None:
     return sizes.pop() if complete and len(sizes) == 1 else None
 
 
-def _seeds(
+def _contrasts(
     metric: Metric,
-    rows: Sequence[RowResult],
+    results: StudyResults,
     cells: Mapping[int, Measurements],
     tests: Sequence[tuple[int, int]],
-) -> tuple[list[Seeds], int | None]:
-    """What each test's row brings to it, and the number of sentences that were resampled."""
+) -> tuple[dict[int, SeedScores], list[Contrast], int | None]:
+    """Each variant's scores, each test's contrast, and how many examples were resampled."""
+    rows = results.rows
 
     def has_other_sentences(i: int) -> bool:
         ours, theirs = cells[i].sentences, cells[0].sentences
@@ -215,25 +220,33 @@ def _seeds(
             return "other sentences"
         if flags.depends_on_tokenizer(metric) and flags.other_tokenizer(rows[i], rows[j]):
             return "other tokenizer"
+        if metric.cost and flags.other_hardware(rows[i], rows[j]):
+            return "other hardware"
         return None
 
-    sentences = _shared_sentences([cells[k] for x in tests if not mismatch(*x) for k in x])
-    places = {i: place for place, (i, _) in reversed(list(enumerate(tests)))}
-    seeds = [
-        Seeds(
-            scores=np.array(cells[i].scores, dtype=np.float64),
-            resampled=np.array(cells[i].resampled) if sentences else None,
-            unstable=cells[i].not_finite > 0 or any(x.status == "diverged" for x in rows[i].runs),
+    compared = [0, *(k for test in tests if not mismatch(*test) for k in test)]
+    sentences = _shared_sentences([cells[k] for k in compared])
+    seeds = {
+        i: SeedScores(
+            scores=np.array(cell.scores, dtype=np.float64),
+            resampled=np.array(cell.resampled) if sentences and i in compared else None,
+            examples=sentences or 0,
+            unstable=cell.not_finite > 0 or any(x.status == "diverged" for x in rows[i].runs),
+            failed=any(run.awaits_retry for run in rows[i].runs),
+            unbroken=cell.unbroken,
+        )
+        for i, cell in cells.items()
+    }
+    contrasts = [
+        replace(
+            Contrast.difference(i, j, results.evaluation_set),
             mismatch=mismatch(i, j),
             same=not metric.cost
             and (_equals(rows[i], rows[j], metric) or (rows[i].computes_the_base and not j)),
-            against=places[j],
-            twin=None if places[i] == place else places[i],
-            unbroken=cells[i].unbroken,
         )
-        for place, (i, j) in enumerate(tests)
+        for i, j in tests
     ]
-    return seeds, sentences
+    return seeds, contrasts, sentences
 
 
 def _equals(row: RowResult, base: RowResult, metric: Metric) -> bool:
@@ -243,31 +256,31 @@ def _equals(row: RowResult, base: RowResult, metric: Metric) -> bool:
     return len(set(shared.values())) > 1 and shared.items() <= theirs.items()
 
 
-def _as_twin(base: Score) -> Score:
-    delta = None if base.mean is None else 0.0
-    same = Score(base.mean, base.sd, base.n, delta, survivors=base.survivors)
-    return (
-        replace(same, verdict="unstable")
-        if base.survivors
-        else replace(same, reason="same as base")
-    )
+def _as_twin(seeds: SeedScores) -> JudgedScore:
+    delta = 0.0 if len(seeds.scores) else None
+    if seeds.unstable:
+        return JudgedScore(delta=delta, verdict="unstable")
+    return JudgedScore(delta=delta, reason="same as base")
 
 
 def _beside_paper(
     metric: Metric,
     rows: Sequence[RowResult],
     against: Sequence[int],
-    scores: Sequence[Score],
+    scores: Sequence[JudgedScore],
     margin: Margin | None,
-) -> list[Score]:
+) -> list[JudgedScore]:
     beside = []
-    for i, (row, score) in enumerate(zip(rows, scores, strict=True)):
-        base = rows[against[i]].paper.get(metric.name)
-        paper, agreement = row.paper.get(metric.name), None
-        if i and row.runs and paper is not None and base is not None:
-            size = margin.size(base) if margin else None
-            agreement = published.agreement(metric, score, paper - base, size)
-        beside.append(replace(score, paper=paper, agreement=agreement))
+    for i, (row, j) in enumerate(zip(rows, against, strict=True)):
+        paper, theirs, ours = row.paper.get(metric.name), rows[j].paper.get(metric.name), scores[j]
+        score = replace(scores[i], paper=paper)
+        if i and row.runs and paper is not None and theirs is not None:
+            delta = paper - theirs
+            if margin and margin.relative and theirs and ours.mean:
+                delta *= abs(ours.mean / theirs)
+            score = replace(score, paper_delta=delta)
+            score = replace(score, agreement=published.agreement(metric, score))
+        beside.append(score)
     return beside
 
 
@@ -299,7 +312,7 @@ def _metric_warnings(
         )
 
 
-def _row_warnings(rows: Sequence[Row], metrics: Sequence[Metric]) -> Iterator[str]:
+def _row_warnings(rows: Sequence[JudgedRow], metrics: Sequence[Metric]) -> Iterator[str]:
     def flagged(kind: str) -> list[str]:
         return [row.name for row in rows if any(flag.kind == kind for flag in row.flags)]
 
@@ -308,7 +321,7 @@ def _row_warnings(rows: Sequence[Row], metrics: Sequence[Metric]) -> Iterator[st
             row.name
             for row in rows
             if any(score.n == n and not score.survivors for score in row.scores.values())
-            and not (row.count("pending") or row.count("running"))
+            and not (row.count("pending") or row.count("running") or row.awaits_retry)
         ]
 
     if names := flagged("learned nothing"):

@@ -92,7 +92,7 @@ class Rounds:
         pairs = [
             (row.name, row.result.against or table.rows[0].name)
             for row in table.rows
-            if any(score.open for score in row.scores.values())
+            if any(score.wants_seeds for score in row.scores.values())
         ]
         # More seeds mend neither a row that diverges nor one that fails.
         sound = {

@@ -38,6 +38,7 @@ class RunResult:
     status: Status
     training_id: str | None = None
     folder: str | None = None
+    """In our store. None for a run from elsewhere."""
     metrics: Mapping[str, float] = field(default_factory=dict)
     error: str | None = None
     """Why a run failed or diverged."""
@@ -52,6 +53,11 @@ class RunResult:
     history: Callable[[], Sequence[Mapping[str, float]]] = list
     """Points such as {"step": 100, "train_loss": 4.2, "valid_loss": 3.9}; keys may be absent."""
     outputs: Callable[[], Sequence[str]] = list
+
+    @property
+    def awaits_retry(self) -> bool:
+        """It failed in a study of ours, so the next `ablate run` tries it again."""
+        return self.status == "failed" and self.folder is not None
 
 
 @dataclass(frozen=True)
@@ -128,3 +134,8 @@ class StudyResults:
     """The metrics that the study is about."""
     settings: Mapping[str, "StudyResults"] = field(default_factory=dict)
     """With `across`, each is a study of its own, and `rows` are all of theirs in turn."""
+
+    @property
+    def evaluation_set(self) -> str:
+        """The name of what the runs were scored on. Results from elsewhere give none."""
+        return self.split or ""

@@ -6,8 +6,8 @@ from statistics import mean
 
 from ablations.analysis.flags import some_names
 from ablations.analysis.power import MOST_SEEDS
-from ablations.analysis.table import Column, Row, Table
-from ablations.analysis.verdicts import Score
+from ablations.analysis.scores import JudgedScore
+from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.records.plan import full_name
 from ablations.report.numbers import duration
 from ablations.report.panels import judged_columns
@@ -17,7 +17,7 @@ SAFETY = 1.5
 """The seeds that a row needs give it an even chance, so more are advised."""
 
 
-def asked_columns(table: Table) -> list[Column]:
+def asked_columns(table: Table) -> list[JudgedColumn]:
     """The metrics that the study means to settle."""
     if settle := table.picked or table.results.settle:
         return [column for column in table.columns if column.name in settle]
@@ -45,7 +45,9 @@ def next_step(table: Table) -> str | None:
     return None
 
 
-def _more_seeds(table: Table, reachable: Sequence[tuple[Row, Score]], unsettled: int) -> str:
+def _more_seeds(
+    table: Table, reachable: Sequence[tuple[JudgedRow, JudgedScore]], unsettled: int
+) -> str:
     # One far-off row should not set the price of all the others.
     needs = sorted(score.seeds_needed or 0 for _, score in reachable)
     typical = needs[len(needs) // 2]
@@ -65,7 +67,7 @@ def _more_seeds(table: Table, reachable: Sequence[tuple[Row, Score]], unsettled:
     return f"Next: --seeds {least}..{seeds} {gain}, for about {_price(table, added)}."
 
 
-def _more_examples(table: Table, rows: Sequence[Row]) -> str:
+def _more_examples(table: Table, rows: Sequence[JudgedRow]) -> str:
     examples, names = table.results.examples, some_names([row.name for row in rows])
     text = f"More seeds cannot settle {names}; more {examples} can"
     sizes = [column.sentences for column in table.columns if column.sentences]

@@ -6,7 +6,7 @@ from itertools import product
 
 from ablations.analysis.flags import UNEQUAL_SHARE, some_names
 from ablations.analysis.rounding import SURVIVORS, Rounding
-from ablations.analysis.table import Column, Table
+from ablations.analysis.table import JudgedColumn, Table
 from ablations.report import wording
 from ablations.report.advice import next_step
 from ablations.report.numbers import as_published
@@ -51,7 +51,7 @@ def brief(table: Table, fits: Callable[[Panel], bool]) -> tuple[list[Panel], lis
     return panels, [printable(note) for note in notes if note]
 
 
-def _panel(table: Table, columns: Sequence[Column], extras: Sequence[str]) -> Panel:
+def _panel(table: Table, columns: Sequence[JudgedColumn], extras: Sequence[str]) -> Panel:
     seeds = tuple(map(seed_count, table.rows))
     is_in_title = all(x.isdecimal() for x in seeds) and len(set(seeds)) == 1
     fields = [] if is_in_title else [Field("seeds", tuple(x.partition(",")[0] for x in seeds))]
@@ -74,9 +74,10 @@ def _panel(table: Table, columns: Sequence[Column], extras: Sequence[str]) -> Pa
     return row_panel("", table.rows, fields)
 
 
-def essentials(table: Table, columns: Sequence[Column]) -> Iterator[str]:
+def essentials(table: Table, columns: Sequence[JudgedColumn]) -> Iterator[str]:
     """Besides the warnings, what a reader of the numbers must not miss."""
     yield from wording.failures(table)
+    yield from wording.withheld(table, columns)
     scores = [(column, row.scores[column.name]) for column in columns for row in table.rows]
     if any(score.survivors and score.n for _, score in scores):
         yield f"{SURVIVORS} The mean of the seeds that did not diverge, which flatters the row."

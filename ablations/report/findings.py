@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ablations.analysis.rounding import Rounding
-from ablations.analysis.table import Column, Row, Table
+from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.report.numbers import as_published
 from ablations.report.panels import (
     group_starts,
@@ -61,7 +61,7 @@ def findings(table: Table) -> list[Findings]:
     return [Findings("", [(printable(x.metric.label), _goal(x)) for x in columns], lines)]
 
 
-def _across(table: Table, column: Column) -> Findings:
+def _across(table: Table, column: JudgedColumn) -> Findings:
     rounding, lines = Rounding.of(table, column.name), []
     for name in own_names(table):
         rows = [own.row(name) for own in table.settings.values()]
@@ -74,28 +74,28 @@ def _across(table: Table, column: Column) -> Findings:
     return Findings(printable(f"{column.metric.label} ({_goal(column)})"), headings, lines)
 
 
-def _cell(row: Row, metric: str, rounding: Rounding, seeds: str = "") -> Cell:
+def _cell(row: JudgedRow, metric: str, rounding: Rounding, seeds: str = "") -> Cell:
     score = row.scores[metric]
     if row.quoted:
         return Cell(as_published(score.paper), "quoted" * (score.paper is not None))
     return Cell(rounding.mean(score), verdict(score), rounding.difference(score), seeds)
 
 
-def _goal(column: Column) -> str:
+def _goal(column: JudgedColumn) -> str:
     return f"{'higher' if column.metric.goal == 'max' else 'lower'} is better"
 
 
-def _changes(rows: Iterable[Row]) -> str:
+def _changes(rows: Iterable[JudgedRow]) -> str:
     """A row's values may differ between settings, where a size is matched or a key is tuned."""
     each = (settings({**row.result.changes, **row.result.tuned}) for row in rows)
     return printable(" | ".join(filter(None, dict.fromkeys(each))))
 
 
-def _against(row: Row) -> str:
+def _against(row: JudgedRow) -> str:
     return printable(f"against '{row.result.against}'") if row.result.against else ""
 
 
-def _seeds(table: Table, row: Row) -> str:
+def _seeds(table: Table, row: JudgedRow) -> str:
     """Nothing, where the page's title has it for every row."""
     counts = {seed_count(other) for other in table.rows if not other.quoted}
     if row.quoted or (len(counts) == 1 and counts.pop().isdecimal()):

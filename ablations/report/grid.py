@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from ablations.analysis.table import Row, Table
+from ablations.analysis.table import JudgedRow, Table
 from ablations.report.printable import setting
 
 Cell = tuple[str, ...]
@@ -18,9 +18,9 @@ class Grid:
     keys: Sequence[str]
     lines: Sequence[Cell]
     across: Sequence[str]
-    rows: Mapping[Cell, Row]
+    rows: Mapping[Cell, JudgedRow]
 
-    def column(self, value: str) -> list[Row | None]:
+    def column(self, value: str) -> list[JudgedRow | None]:
         return [self.rows.get((*line, value)) for line in self.lines]
 
     def line_names(self) -> list[str]:

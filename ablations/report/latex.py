@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ablations.analysis.rounding import Rounding
-from ablations.analysis.table import Column, Row, Table
+from ablations.analysis.scores import SIGNIFICANT
+from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.report import wording
 from ablations.report.brief import essentials
 from ablations.report.numbers import abbreviated, as_published
@@ -27,7 +28,6 @@ PREAMBLE = "% Needs \\usepackage{booktabs}; with graphicx, a wide table shrinks 
 ROWS_PER_FLOAT = 30
 SCORES_PER_FLOAT = 4
 LONGEST_UNWRAPPED_NAME = 32
-MARKS = {"better": "*", "worse": "*", "equivalent": "="}
 TICK = r"\ifdefined\checkmark$\checkmark$\else$\surd$\fi"
 # Shrinks a table that is too wide if graphicx is loaded, and compiles without it.
 FIT_TO_LINE = r"""\ifdim\wd0>\linewidth
@@ -118,7 +118,7 @@ def _floats(floats: Sequence[tuple[str, Iterable[str]]], label: str, notes: Sequ
     return PREAMBLE + "\n\n".join(map("\n".join, blocks)) + "\n"
 
 
-def _caption(table: Table, columns: Sequence[Column]) -> str:
+def _caption(table: Table, columns: Sequence[JudgedColumn]) -> str:
     verdicts = {row.scores[column.name].verdict for row in table.rows for column in columns}
     margins = ", ".join(f"{x.margin} {x.metric.label}" for x in columns if x.margin is not None)
     against = escape(printable(wording.references(table)))
@@ -130,6 +130,11 @@ def _caption(table: Table, columns: Sequence[Column]) -> str:
         sentences.append(rf"$^{{*}}$\,Differs from {against} ($p < 0.05$, Holm).")
     if "equivalent" in verdicts:
         sentences.append(rf"$^{{=}}$\,Equivalent within {escape(printable(margins))}.")
+    small = (row.scores[x.name] for row in table.rows for x in columns)
+    if any(score.within_margin and score.verdict in SIGNIFICANT for score in small):
+        sentences.append(
+            rf"$^{{*=}}$\,Better or worse, within the margin of {escape(printable(margins))}."
+        )
     if any(row.quoted for row in table.rows):
         sentences.append("Quoted rows are published figures, not our runs.")
     if any(row.result.tuned for row in table.rows):
@@ -138,7 +143,7 @@ def _caption(table: Table, columns: Sequence[Column]) -> str:
 
 
 def _columns(
-    table: Table, names: Sequence[str], columns: Sequence[Column], details: bool
+    table: Table, names: Sequence[str], columns: Sequence[JudgedColumn], details: bool
 ) -> Iterator[_Cells]:
     tables: dict[str | None, Table] = dict([*table.settings.items()]) or {None: table}
     first = [next(row for own in tables.values() if (row := own.row(name))) for name in names]
@@ -164,8 +169,8 @@ def _columns(
 
 def _scores(
     table: Table,
-    rows: Sequence[Row | None],
-    column: Column,
+    rows: Sequence[JudgedRow | None],
+    column: JudgedColumn,
     rounding: Rounding,
     setting: str | None,
     details: bool,
@@ -175,7 +180,7 @@ def _scores(
     pick = max if column.metric.goal == "max" else min
     best = rounding.plain(pick((x.mean or 0 for x in rivals), default=None))
 
-    def cell(row: Row | None) -> str:
+    def cell(row: JudgedRow | None) -> str:
         if row is None:
             return ""
         score = row.scores[column.name]
@@ -184,7 +189,7 @@ def _scores(
             text = rf"\textbf{{\boldmath {text}}}"
         if not score.comparable:
             return f"({text})"
-        mark = MARKS.get(score.verdict or "")
+        mark = ("*" if score.verdict in SIGNIFICANT else "") + ("=" if score.within_margin else "")
         return rf"{text}\rlap{{$^{{{mark}}}$}}" if mark else text
 
     arrow = r"$\uparrow$" if column.metric.goal == "max" else r"$\downarrow$"
@@ -193,7 +198,7 @@ def _scores(
     scores = [row.scores[column.name] if row else None for row in rows]
     if details:
         differences = [_number(rounding.difference(x)) if x else "" for x in scores]
-        yield _Cells(r"$\Delta$ [95\%]", differences, setting, "r")
+        yield _Cells(r"$\Delta$ [$\geq$95\%]", differences, setting, "r")
     if any(score and score.paper is not None for score in scores):
         yield _Cells("Paper", [as_published(x.paper) if x else "" for x in scores], setting, "r")
 
@@ -224,7 +229,7 @@ def _tabular(table: Table, names: Sequence[str], columns: Sequence[_Cells]) -> I
     yield r"\end{tabular}}"
 
 
-def _name(row: Row) -> str:
+def _name(row: JudgedRow) -> str:
     name = printable(row.name)
     # A character outside ASCII may be spelled out as its code point.
     if len(ascii(name)) <= LONGEST_UNWRAPPED_NAME:

@@ -22,7 +22,7 @@ SAMPLES = 5
 SECTIONS: dict[Section, tuple[str, str]] = {
     "differences": (
         "Differences",
-        "Intervals are per row. Verdicts are also corrected for the number of rows.",
+        wording.INTERVALS,
     ),
     "curves": (
         "Training",

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from ablations.analysis.power import MOST_SEEDS
 from ablations.analysis.rounding import Rounding
-from ablations.analysis.table import Column, Row, Table
-from ablations.analysis.verdicts import Score
+from ablations.analysis.scores import JudgedScore
+from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.records.results import Status
 from ablations.report.grid import grid_of
 from ablations.report.numbers import abbreviated, as_published, p_value, scientific
@@ -38,7 +38,7 @@ class Panel:
         return list(zip(*(field.cells for field in self.fields), strict=True))
 
 
-def judged_columns(table: Table) -> list[Column]:
+def judged_columns(table: Table) -> list[JudgedColumn]:
     """The metrics whose verdicts are printed. A cost is only listed, unless it has a margin."""
     if table.picked:
         by_name = {column.name: column for column in table.columns}
@@ -51,7 +51,7 @@ def judged_columns(table: Table) -> list[Column]:
     ] or shown
 
 
-def listed_columns(table: Table) -> list[Column]:
+def listed_columns(table: Table) -> list[JudgedColumn]:
     judged = judged_columns(table)
     return [column for column in table.columns if not column.metric.extra and column not in judged]
 
@@ -90,7 +90,7 @@ def own_names(table: Table) -> list[str]:
     return list(dict.fromkeys(row.name for own in tables for row in own.rows))
 
 
-def across_panel(table: Table, columns: Sequence[Column], words: bool = True) -> Panel:
+def across_panel(table: Table, columns: Sequence[JudgedColumn], words: bool = True) -> Panel:
     """A column for each setting: the base's mean, and under it the differences."""
     names = own_names(table)
 
@@ -149,32 +149,31 @@ def overview(table: Table) -> Panel:
     return row_panel("", rows, fields)
 
 
-def metric_panel(table: Table, column: Column) -> Panel:
+def metric_panel(table: Table, column: JudgedColumn) -> Panel:
     rounding = Rounding.of(table, column.name)
     scores = [row.scores[column.name] for row in table.rows]
     verdicts = ("quoted" if row.quoted else verdict(row.scores[column.name]) for row in table.rows)
     fields = [
         Field("mean ± sd", tuple(map(rounding.mean, scores))),
         Field("Δ", tuple(rounding.signed(score.delta) for score in scores)),
-        Field("95% interval", tuple(map(rounding.interval, scores))),
+        Field("≥95% interval", tuple(map(rounding.interval, scores))),
         Field("p", tuple(p_value(score.p) for score in scores)),
         Field("verdict", tuple(verdicts), numeric=False),
     ]
     return row_panel(heading(column), table.rows, fields)
 
 
-def heading(column: Column) -> str:
+def heading(column: JudgedColumn) -> str:
     direction = "higher" if column.metric.goal == "max" else "lower"
     margin = "" if column.margin is None else f"; margin {column.margin}"
     return f"{column.metric.label} ({direction} is better{margin})"
 
 
-def verdict(score: Score) -> str:
-    """The verdict, or why there is none."""
-    return score.verdict or score.reason or ("unstable" if score.survivors else "")
+def verdict(score: JudgedScore) -> str:
+    return score.in_words
 
 
-def seed_count(row: Row) -> str:
+def seed_count(row: JudgedRow) -> str:
     """Such as `3`, or `2 of 3, 1 diverged`."""
     if row.quoted:
         return "quoted"
@@ -185,7 +184,7 @@ def seed_count(row: Row) -> str:
     return ", ".join([f"{done} of {planned}", *others])
 
 
-def group_starts(rows: Sequence[Row]) -> tuple[str, ...]:
+def group_starts(rows: Sequence[JudgedRow]) -> tuple[str, ...]:
     groups = [row.result.group for row in rows]
     return tuple(
         printable(group or "other rows") if group != previous else ""
@@ -221,13 +220,13 @@ def _seeds_needed(table: Table) -> Iterator[Panel]:
         yield replace(row_panel(title, rows, fields), groups=("",) * len(rows))
 
 
-def _needs(score: Score) -> str:
+def _needs(score: JudgedScore) -> str:
     if score.obstacle == "too many seeds":
         return f"over {MOST_SEEDS}"
     return score.obstacle or str(score.seeds_needed or "")
 
 
-def _run_prefix(row: Row) -> str:
+def _run_prefix(row: JudgedRow) -> str:
     stored = (run for run in row.result.runs if run.status == "finished" and run.folder)
     return next((run.id[:ID_PREFIX] for run in stored), "")
 
@@ -249,7 +248,7 @@ def _tuning(table: Table) -> Iterator[Panel]:
         yield row_panel("Tuned values" + " (and their importance)" * weighed, rows, fields)
 
 
-def _grid(table: Table, column: Column) -> Iterator[Panel]:
+def _grid(table: Table, column: JudgedColumn) -> Iterator[Panel]:
     if not (grid := grid_of(table)):
         return
     down, across = ", ".join(grid.keys[:-1]), grid.keys[-1]
@@ -263,12 +262,12 @@ def _grid(table: Table, column: Column) -> Iterator[Panel]:
 
 
 def _field(
-    heading: str, rows: Sequence[Row], cell: Callable[[Row], str], numeric: bool = True
+    heading: str, rows: Sequence[JudgedRow], cell: Callable[[JudgedRow], str], numeric: bool = True
 ) -> Field:
     return Field(heading, tuple(map(cell, rows)), numeric)
 
 
-def row_panel(title: str, rows: Sequence[Row], fields: Sequence[Field]) -> Panel:
+def row_panel(title: str, rows: Sequence[JudgedRow], fields: Sequence[Field]) -> Panel:
     names = _field("row", rows, lambda row: row.name, numeric=False)
     filled = [names, *(field for field in fields if any(field.cells))]
     return Panel(printable(title), tuple(map(_printable, filled)), group_starts(rows))

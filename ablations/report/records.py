@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ablations.analysis.table import Column, Row, Table
+from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.records.plan import own_name
 from ablations.records.results import RunResult
 from ablations.report import wording
@@ -17,7 +17,10 @@ from ablations.report.advice import next_step
 from ablations.report.printable import printable, settings
 
 FORMULA_STARTS = ("=", "+", "-", "@")
-FLAT_SCORE_KEYS = ("mean", "sd", "n", "delta", "low", "high", "p", "verdict", "seeds_needed")
+FLAT_SCORE_KEYS = (
+    *("mean", "sd", "n", "delta", "low", "high", "p"),
+    *("verdict", "within_margin", "seeds_needed"),
+)
 
 
 def to_dict(table: Table) -> dict[str, Any]:
@@ -86,7 +89,7 @@ def to_records(table: Table) -> list[dict[str, Any]]:
     ]
 
 
-def _across(table: Table, row: Row) -> dict[str, str | None]:
+def _across(table: Table, row: JudgedRow) -> dict[str, str | None]:
     found = table.across.get(own_name(row.name, row.result.setting), {})
     return {f"{x.name}_across": found.get(x.name) for x in table.columns if table.settings}
 
@@ -106,7 +109,7 @@ def csv_cell(value: Any) -> Any:
     return "'" * value.lstrip().startswith(FORMULA_STARTS) + printable(value)
 
 
-def _row(table: Table, row: Row) -> dict[str, Any]:
+def _row(table: Table, row: JudgedRow) -> dict[str, Any]:
     result = row.result
     return {
         "name": row.name,
@@ -141,7 +144,7 @@ def _run(table: Table, run: RunResult) -> dict[str, Any]:
     }
 
 
-def _column(table: Table, column: Column) -> dict[str, Any]:
+def _column(table: Table, column: JudgedColumn) -> dict[str, Any]:
     margin, baseline = column.margin, table.rows[0].scores[column.name].mean
     return {
         "label": column.metric.label,

@@ -3,15 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from ablations.analysis.flags import some_names
 from ablations.analysis.power import POWER
 from ablations.analysis.rounding import SURVIVORS, Rounding
-from ablations.analysis.table import Column, Row, Table
-from ablations.analysis.verdicts import Score
+from ablations.analysis.scores import JudgedScore
+from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.report.panels import judged_columns, listed_columns
 from ablations.report.printable import printable
 
 SPLITS = {"valid": "validation split", "test": "test split"}
 MARKS_LEGEND = "▲ better, ▼ worse, = equivalent, ? inconclusive. "
+INTERVALS = (
+    "Intervals are corrected as the verdicts are, so their level is 95% or more, and one excludes "
+    "0 exactly when the verdict is better or worse."
+)
 UNFINISHED = "Some runs have not finished, so every verdict is provisional."
 
 
@@ -49,8 +54,8 @@ def method(table: Table) -> str:
         )
     return printable(
         f"Mean ± standard deviation over seeds. Δ is the difference from {references(table)}; its "
-        f"95% interval covers the noise of {noise}. Verdicts use p < 0.05, Holm-corrected over the "
-        f"rows of each metric{' and setting' * bool(table.settings)}.{rounds}"
+        f"interval covers the noise of {noise}. Verdicts use p < 0.05, Holm-corrected over the "
+        f"rows of each metric{' and setting' * bool(table.settings)}. {INTERVALS}{rounds}"
         + (f" Tested as a logarithm: {listed(logs)}." if logs else "")
     )
 
@@ -92,11 +97,7 @@ def caveats(table: Table) -> Iterator[str]:
         yield UNFINISHED
     if any(score.survivors and score.n for score in scores):
         yield f"{SURVIVORS} The mean of the seeds that did not diverge, which flatters the row."
-    if any(map(_excludes_zero_uncorrected, scores)):
-        yield (
-            "An interval can exclude 0 without a verdict of better or worse: intervals are per "
-            "row, and verdicts are corrected for the number of rows."
-        )
+    yield from withheld(table, judged_columns(table))
     if any(score.reason == "no variation" for score in scores):
         yield "No variation: the seed changes nothing, so there is no noise to test against."
     if any(score.reason == "same as base" for score in scores):
@@ -105,6 +106,8 @@ def caveats(table: Table) -> Iterator[str]:
         yield "Perplexities from different tokenizers cannot be compared."
     if any(score.reason == "other sentences" for score in scores):
         yield "A row that was scored on other sentences cannot be compared with the base."
+    if any(score.reason == "other hardware" for score in scores):
+        yield "Time and memory cannot be compared between different hardware or thread counts."
     if any(score.hopeless for score in scores):
         yield "An inconclusive row stops early if its remaining seeds could not settle it."
     if any(score.reason == "base unstable" for score in scores):
@@ -121,6 +124,22 @@ def caveats(table: Table) -> Iterator[str]:
         yield "Verdicts from two seeds rest on a poor estimate of the noise."
 
 
+def withheld(table: Table, columns: Sequence[JudgedColumn]) -> Iterator[str]:
+    if len(table.rows) > 1 and any(row.awaits_retry for row in table.rows):
+        yield (
+            "A comparison with failed seeds has no verdict until they finish. Fix the cause, and "
+            "run the study again."
+        )
+    for column in columns:
+        scores = _scores(table, column)
+        names = [row.name for row in table.rows if row.scores[column.name].identical_seeds]
+        if names and any(x.sd for x in scores) and any(x.p is not None for x in scores):
+            yield (
+                f"Every seed of {some_names(names)} gave the same {column.metric.label}, so they "
+                "count as one run."
+            )
+
+
 def findings(table: Table) -> list[tuple[str, list[str]]]:
     """Per metric, its label and what the table shows, in plain sentences."""
     return [
@@ -129,7 +148,7 @@ def findings(table: Table) -> list[tuple[str, list[str]]]:
     ]
 
 
-def _findings(table: Table, column: Column) -> Iterator[str]:
+def _findings(table: Table, column: JudgedColumn) -> Iterator[str]:
     if table.settings:
         yield from _findings_across(table, column)
         return
@@ -137,7 +156,7 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
     base = table.rows[0].scores[column.name]
     if base.mean is not None:
         yield f"'{table.rows[0].name}' scores {rounding.mean(base)}."
-    by_verdict: dict[str | None, list[Row]] = defaultdict(list)
+    by_verdict: dict[str | None, list[JudgedRow]] = defaultdict(list)
     for row in table.rows[1:]:
         if not row.quoted:
             by_verdict[row.scores[column.name].verdict].append(row)
@@ -146,7 +165,8 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
         for row in rows:
             score = row.scores[column.name]
             other = f"'{row.result.against}'" if row.result.against else "the base"
-            yield f"'{row.name}' is {verdict} than {other}: {rounding.difference(score)}."
+            small = ", within the margin" if score.within_margin else ""
+            yield f"'{row.name}' is {verdict} than {other}{small}: {rounding.difference(score)}."
     if rows := by_verdict["equivalent"]:
         other = "the row it is against" if any(x.result.against for x in rows) else "the base"
         yield f"Equivalent to {other} within {column.margin}: {_names(rows)}."
@@ -159,7 +179,7 @@ def _findings(table: Table, column: Column) -> Iterator[str]:
         yield f"No verdict: {listed(reasons)}."
 
 
-def _findings_across(table: Table, column: Column) -> Iterator[str]:
+def _findings_across(table: Table, column: JudgedColumn) -> Iterator[str]:
     for name, found in table.across.items():
         where = defaultdict(list)
         for setting, own in table.settings.items():
@@ -187,7 +207,7 @@ def _sensitivity(table: Table) -> Iterator[str]:
         yield "Time and memory depend on the machine and its load."
 
 
-def against_paper(table: Table, columns: Sequence[Column]) -> Iterator[str]:
+def against_paper(table: Table, columns: Sequence[JudgedColumn]) -> Iterator[str]:
     for column in columns:
         found = Counter(score.agreement for score in _scores(table, column) if score.agreement)
         if not found:
@@ -224,17 +244,11 @@ def failures(table: Table) -> Iterator[str]:
             yield f"'{row.name}', {which}, {status}" + (f": {cause}" if cause else ".")
 
 
-def _excludes_zero_uncorrected(score: Score) -> bool:
-    if score.low is None or score.high is None or score.verdict in ("better", "worse"):
-        return False
-    return score.low > 0 or score.high < 0
-
-
-def _scores(table: Table, column: Column) -> list[Score]:
+def _scores(table: Table, column: JudgedColumn) -> list[JudgedScore]:
     return [row.scores[column.name] for row in table.rows]
 
 
-def _names(rows: Sequence[Row]) -> str:
+def _names(rows: Sequence[JudgedRow]) -> str:
     return listed([f"'{row.name}'" for row in rows])
 
 

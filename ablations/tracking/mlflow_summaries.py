@@ -1,7 +1,7 @@
 """The table in MLflow. Its UI cannot draw intervals, so a row is a run, and the report a file."""
 
 from ablations.analysis.rounding import Rounding
-from ablations.analysis.table import Row, Table
+from ablations.analysis.table import JudgedRow, Table
 from ablations.records.digest import digest
 from ablations.records.plan import own_name
 from ablations.report.formats import render
@@ -21,9 +21,9 @@ from ablations.tracking.mlflow_notes import changes_note, views_note
 from ablations.tracking.mlflow_views import SEEDS_TAG, report_path, verdict_tag
 
 REPORT = "report"
-_PARTS = {name: name for name in ("mean", "sd", "n", "delta", "low", "high", "p")}
+_PARTS = {name: name for name in ("mean", "sd", "n", "delta", "p")}
 _PARTS |= {"delta_low": "low", "delta_high": "high"}
-"""The names of a score's parts. `low` and `high` are the first release's for the last two."""
+"""MLflow's name for each part of a score."""
 
 
 def _is_provisional(table: Table) -> bool:
@@ -66,12 +66,12 @@ def publish_rows(experiment: Experiment, table: Table) -> None:
         experiment.end(run, "FINISHED")
 
 
-def _row_tags(experiment: Experiment, row: Row) -> dict[str, str]:
+def _row_tags(experiment: Experiment, row: JudgedRow) -> dict[str, str]:
     note = (
         f"{changes_note(row.name, row.result.changes, row.result.tuned)} "
         f"{views_note(experiment, 'rows', 'runs', 'curves')}\n\n"
         "`_delta` is a metric's difference from the row that this one is tested against. "
-        "`_delta_low` and `_delta_high` are its 95% interval, as are `_low` and `_high`."
+        "`_delta_low` and `_delta_high` are its interval, corrected as the verdict is."
     )
     return {
         KIND_TAG: "summary",

@@ -25,6 +25,7 @@ SEEDS_TAG, LABEL_TAG = "seeds", "row"
 """Short, because a view shows them."""
 _MOST_METRICS, _MOST_KEYS, _MOST_CURVES, _MOST_FOLDED = 8, 20, 6, 40
 """They keep a view within the length of a tag."""
+_RUNS_PER_PAGE = 100
 _PIXELS_PER_LETTER, _WIDEST = 6.8, 260
 
 View = dict[str, Any]
@@ -63,7 +64,11 @@ def study_views(plan: Plan, experiment: Experiment) -> dict[str, str]:
     runs = _runs(plan, "run", metrics[0], scores, keys)
     trained = (run for run in experiment.runs.values() if ID_TAG in run.tags)
     curves = (key for run in trained for key in run.latest if not key.startswith("test_"))
-    return _tags(rows=_rows(plan, metrics), runs=runs, curves=runs | _charts(plan, curves, scores))
+    charts = runs | _charts(plan, curves, scores)
+    if len(plan.table_runs()) > _RUNS_PER_PAGE:
+        # The charts average the runs that are loaded, and the best runs would flatter a variant.
+        charts |= {"orderByKey": "attributes.start_time", "orderByAsc": True}
+    return _tags(rows=_rows(plan, metrics), runs=runs, curves=charts)
 
 
 def tuning_views(plan: Plan) -> dict[str, str]:

@@ -128,6 +128,7 @@ def _test(table: Table) -> Iterator[str]:
             f"whose error covers the seeds{bootstrap * bool(resampled)}, at p < 0.05 with Holm's "
             f"correction over the rows of each metric{' and setting' * bool(table.settings)}."
         )
+        yield "Each interval has the level at which Holm's procedure tested it, 95% or more."
     if logs := [column.metric.label for column in tested if column.metric.log]:
         yield f"We tested the logarithm of {listed(logs)}."
     margins = [

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ablations.analysis.table import Column, Table
+from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.numbers import abbreviated
 from ablations.report.panels import judged_columns
 from ablations.report.plots.canvas import BLACK, GREY, WIDTH, Plot, label, legend_below
@@ -40,7 +40,7 @@ def _places(table: Table) -> tuple[dict[str, float], dict[float, str], str]:
     return places, ticks, f"the base's parameters{order}"
 
 
-def _plot(table: Table, column: Column, names: list[str]) -> Plot:
+def _plot(table: Table, column: JudgedColumn, names: list[str]) -> Plot:
     across = min(PANELS_ACROSS, len(names))
     down = -(-len(names) // across)
     figure = Figure(figsize=(WIDTH, 1.1 + 1.2 * down), layout="constrained")
@@ -67,7 +67,7 @@ def _plot(table: Table, column: Column, names: list[str]) -> Plot:
     for axes in grid[len(names) :]:
         axes.remove()
     metric = label(column.metric.label)
-    figure.suptitle(f"{metric}: difference and 95% interval, by\n{axis_label}", fontsize=9)
+    figure.suptitle(f"{metric}: difference and ≥95% interval, by\n{axis_label}", fontsize=9)
     if shown := [kind for kind in MARKS if kind in kinds]:
         handles = [Line2D([], [], markersize=5, **MARKS[kind]) for kind in shown]
         legend_below(figure, handles, shown, ncols=4)

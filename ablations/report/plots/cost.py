@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ablations.analysis.table import Column, Table
+from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.panels import judged_columns
 from ablations.report.plots.canvas import (
     BLACK,
@@ -51,7 +51,7 @@ def _costs(table: Table) -> Iterator[tuple[str, list[float | None]]]:
 
 
 def _scatter(
-    table: Table, column: Column, cost_name: str, costs: Sequence[float | None]
+    table: Table, column: JudgedColumn, cost_name: str, costs: Sequence[float | None]
 ) -> Iterator[Plot]:
     points = [
         (row, cost, score.mean, score.sd or 0.0)

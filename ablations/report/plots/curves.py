@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ablations.analysis.table import Row, Table
+from ablations.analysis.table import JudgedRow, Table
 from ablations.report.grid import Grid, grid_of
 from ablations.report.plots.canvas import Plot, label, plain_log_ticks
 from ablations.report.plots.labels import labels, row_labels
@@ -84,7 +84,7 @@ def _grid_figure(grid: Grid, curves: Mapping[str, Histories], title: str) -> Fig
     return figure
 
 
-def _histories(row: Row) -> dict[str, Histories]:
+def _histories(row: JudgedRow) -> dict[str, Histories]:
     histories: dict[str, Histories] = defaultdict(Histories)
     for run in row.result.runs:
         if run.status not in ("finished", "diverged"):

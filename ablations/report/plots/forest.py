@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ablations.analysis.table import Column, Table
+from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.panels import judged_columns, verdict
 from ablations.report.plots.canvas import (
     BLACK,
@@ -37,7 +37,7 @@ def forest_plots(table: Table) -> Iterator[Plot]:
             yield _forest(table, column)
 
 
-def _forest(table: Table, column: Column) -> Plot:
+def _forest(table: Table, column: JudgedColumn) -> Plot:
     rows = [row for row in table.rows[1:] if not row.quoted]
     short, others = row_labels(table), row_labels(table, 24)
     names = [
@@ -72,7 +72,7 @@ def _forest(table: Table, column: Column) -> Plot:
     axes.set_axisbelow(True)
     name = label(column.metric.label)
     axes.set_title(f"{name} ({'higher' if column.metric.goal == 'max' else 'lower'} is better)")
-    axes.set_xlabel(f"difference{' from the base' * (not has_others)}, 95% interval")
+    axes.set_xlabel(f"difference{' from the base' * (not has_others)}, ≥95% interval")
     if key:
         legend_below(figure, list(key.values()), list(key), ncols=3)
     return Plot("differences", column.name, f"Differences in {name}", figure)

@@ -7,15 +7,15 @@ from tests.ablations.analysis.made_up import COUNTED, row
 
 def test_simulated_tables_rarely_find_what_is_not_there():
     effects = false_findings.SentenceEffects(np.random.default_rng(0))
-    shares = false_findings.measure(false_findings.SENTENCE, 3, 120, effects)
-    assert shares["false findings"] < 0.1
-    assert 0.92 < shares["coverage"] < 0.99
-    assert shares["finds 2"] > 0.3
+    shares = false_findings.measure(false_findings.SENTENCE, 3, 400, effects)
+    assert shares["false findings"] <= 0.05
+    assert shares["coverage"] >= 1 - 0.05 / 15
+    assert shares["finds 2"] > 0.45
 
 
 def test_groupings_of_like_seeds_rarely_differ():
     values = np.random.default_rng(0).normal(size=(18, 50))
     results = StudyResults("seeds", None, [COUNTED], [row("all", values)])
-    found = real_seeds.tables_with_a_finding(results, 40)
+    found = real_seeds.tables_with_a_finding(results, 100)
     assert list(found) == ["score"]
-    assert found["score"] <= 4
+    assert found["score"] <= 5

@@ -84,3 +84,22 @@ def test_not_worse_is_one_sided_against_the_margin(shift, expected):
     score = build_table(results).rows[1].scores["score"]
     assert score.p_not_worse == pytest.approx(stats.t.sf((shift + 1) / score.se, score.df))
     assert score.verdict == "inconclusive" or shift == -3
+
+
+def support(other, expect, paper=({}, {}), **more):
+    base = row("base", [10, 10.3, 9.7, 10], paper=paper[0])
+    rows = [base, row("b", other, paper=paper[1], **more)]
+    results = StudyResults("s", "valid", [SCORE], rows, margins={"score": 1.0})
+    claim = Claim(says="", tests={"metric": "score", "row": "b", "expect": expect})
+    return judge_claims([claim], {None: results}, {})[0].verdict
+
+
+@pytest.mark.parametrize(("published", "expected"), [(24.6, "inconclusive"), (22, "contradicted")])
+def test_equivalent_refutes_no_published_difference_that_the_interval_holds(published, expected):
+    paper = {"score": 25}, {"score": published}
+    assert support([9.8, 10.1, 9.5, 9.8], "worse", paper) == expected
+
+
+@pytest.mark.parametrize("expect", ["better", "worse", "equivalent", "not worse"])
+def test_a_claim_on_a_variant_with_failed_seeds_is_inconclusive(expect):
+    assert support([20, 20.1, 19.9, "failed"], expect, each={"folder": "runs/x"}) == "inconclusive"

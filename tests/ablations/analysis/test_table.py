@@ -137,3 +137,15 @@ def test_the_rank_correlations_interval_covers_the_truth_with_twenty_rows(pearso
     intervals = [rank_interval(stats.spearmanr(x)[0], 20) for x in samples]
     assert 0.93 < np.mean([low < truth < high for low, high in intervals]) < 0.98
     assert rank_interval(1.0, 20) is rank_interval(0.5, 3) is None
+
+
+@pytest.mark.parametrize("other", [{"hardware": "B"}, {"threads": "8"}])
+def test_a_cost_gets_no_verdict_across_hardware(other):
+    ours = {"hardware": "A", "threads": "1", "torch": "2"}
+    rows = [
+        row(name, NEAR + time, each={"environment": ours | more})
+        for name, time, more in [("base", 9, {}), ("b", 5, {"torch": "3"}), ("c", 5, other)]
+    ]
+    found = scores(*rows, metric=Metric("score", "seconds", "min", cost=True))
+    assert [x.in_words for x in found] == ["", "better", "other hardware"]
+    assert scores(*rows)[2].verdict == "worse"

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from ablations.records.results import RowResult
-from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, SCORE, row, scores, table
+from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, SCORE, render, row, scores, table
 
 BASE = row("base", [10.0, 10.1, 9.9])
 HIGH = row("high", [12.0, 12.1, 11.9])
@@ -128,3 +128,49 @@ def test_the_detectable_difference_has_80_percent_power():
     threshold = stats.t.isf(0.05 / 2 / 3, score.df)
     power = stats.nct.sf(threshold, score.df, score.detectable / score.se)
     assert power == pytest.approx(0.8, abs=0.02)
+
+
+OURS = {"folder": "runs/x"}
+
+
+@pytest.mark.parametrize("looks", [(), (3, 5)])
+def test_failed_seeds_of_our_own_runs_withhold_the_verdict_on_either_side(looks):
+    broken = row("broken", [12, 12.1, 11.9, "failed", 12], each=OURS)
+    _, score, high = scores(BASE, broken, HIGH, looks=looks)
+    assert (score.verdict, score.reason, score.p, score.low) == (None, "seeds failed", None, None)
+    assert (score.wants_seeds, high.verdict) == (False, "better")
+    against = scores(broken, BASE, looks=looks)[1]
+    assert (against.verdict, against.reason) == (None, "base failed")
+    assert (
+        scores(BASE, row("b", [12, 12.1, "failed", "diverged"], each=OURS))[1].verdict == "unstable"
+    )
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "latex"])
+@pytest.mark.parametrize("details", [True, False])
+def test_a_table_with_failed_seeds_says_how_to_go_on(format, details):
+    result = table(BASE, row("broken", [12, 12.1, "failed"], each=OURS))
+    assert "run the study again" in render(result, format, 300, details)
+
+
+@pytest.mark.parametrize("seeds", [3, 10])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_variant_that_ignores_its_seed_is_not_found_to_differ(seeds, order):
+    found = [
+        scores(*[row("a", values[1:]), row("b", [values[0]] * seeds)][::order])[1].verdict
+        for values in np.random.default_rng(0).normal(size=(300, seeds + 1))
+    ]
+    assert found.count("inconclusive") >= 0.95 * len(found)
+
+
+def test_identical_seeds_count_as_one_run_and_the_table_says_so():
+    few, many = (table(BASE, row("stuck", [5.0] * seeds)) for seeds in (2, 20))
+    score = few.rows[1].scores["score"]
+    assert (score.verdict, score.identical_seeds) == ("worse", True)
+    assert score.p == many.rows[1].scores["score"].p
+    assert "Every seed of 'stuck' gave the same score" in render(few, "text", 200, False)
+
+
+def test_identical_seeds_say_nothing_about_the_noise_of_other_variants():
+    stuck = [row(str(n), [n] * 3) for n in range(3)]
+    assert scores(BASE, HIGH, *stuck)[1].se == scores(BASE, HIGH)[1].se

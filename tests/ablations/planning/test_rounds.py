@@ -161,3 +161,10 @@ def test_the_next_step_is_one_that_works(toy):
 def test_bad_flags_are_refused_before_training(toy, tmp_path, flags, message):
     assert message in call("run", toy(), *flags, code=2).stderr
     assert not (tmp_path / "mlruns" / "runs").exists()
+
+
+def test_a_variant_whose_seed_fails_late_has_no_verdict_and_gets_no_more_seeds(toy):
+    variants = {"broken": {"toy.fails": 4, "toy.noise": 9}, "wild": {"toy.noise": 9}}
+    table = table_json("run", toy(variants=variants, seeds="3..8"), code=1)
+    assert (outcome(table)["broken"], outcome(table)["wild"][0]) == ((5, None, None), 8)
+    assert table["rows"][1]["metrics"]["points"]["reason"] == "seeds failed"

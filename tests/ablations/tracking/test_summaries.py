@@ -20,11 +20,12 @@ def summaries(project, title):
     return by_name(local_client(project / "mlruns"), title, "summary")
 
 
-def test_a_row_has_the_numbers_of_the_table_under_old_and_new_names(finished):
+def test_a_row_has_the_numbers_of_the_table(finished):
     folder, table = finished
     logged, score = summaries(folder, table["title"])[ROW].data, table["rows"][1]["metrics"]["chrf"]
-    for ours, theirs in {"delta_low": "low", "delta_high": "high", "low": "low", "n": "n"}.items():
+    for ours, theirs in {"delta_low": "low", "delta_high": "high", "n": "n"}.items():
         assert logged.metrics[f"chrf_{ours}"] == score[theirs]
+    assert not {"chrf_low", "chrf_high"} & logged.metrics.keys()
     verdict, delta = (table["rows"][1]["metrics"]["perplexity"][x] for x in ("verdict", "delta"))
     assert logged.params["perplexity_verdict"] == verdict
     shown = logged.tags["perplexity verdict"].split()
