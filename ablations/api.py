@@ -71,7 +71,7 @@ def table(
     """The table so far, like `ablate table`. Given only a name: the study as it was last run."""
     from ablations.store.store import Store
     from ablations.study.overrides import Overrides
-    from ablations.workflows.tabling import find_sheet
+    from ablations.workflows.tables import find_sheet
 
     overrides = Overrides(scale, data, languages, seeds, set or {}, _names(settle), _names(without))
     return _result(find_sheet(study, overrides, Store(store), split))

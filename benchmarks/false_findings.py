@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ablations.analysis.resampling import resampled_scores
-from ablations.analysis.rounds import looks_between, play
 from ablations.analysis.scores import Contrast, JudgedScore, SeedScores
+from ablations.analysis.sequential import looks_between, play
 from ablations.analysis.verdicts import judge
 from ablations.records.margins import Margin
 from ablations.records.results import Counts, Metric

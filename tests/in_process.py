@@ -65,7 +65,7 @@ def call(*arguments, code=0, cwd=".", input=None, env={}, figures=False, engine=
             "ablations.workflows.checking.WorkerProcess": Worker,
             "ablations.workflows.probing.LocalEngine": Worker,
             "ablations.tracking.databases._database": _copied_database,
-            **({} if figures else {"ablations.report.page.draw": lambda *_: []}),
+            **({} if figures else {"ablations.report.formats.page.draw": lambda *_: []}),
         }.items():
             stack.enter_context(mock.patch(name, stand_in))
         done = CliRunner().invoke(app, list(map(str, arguments)), input=input, env=env)

@@ -10,8 +10,8 @@ import numpy as np
 from ablations.analysis.contrasts import Estimate, Key, Sample, estimates, weighted_mean
 from ablations.analysis.holm import ALPHA, holm, holm_levels, next_level
 from ablations.analysis.power import Bounds, detectable, is_within_reach, seeds_needed
-from ablations.analysis.rounds import share_of
 from ablations.analysis.scores import Contrast, JudgedScore, Reason, SeedScores, Verdict
+from ablations.analysis.sequential import share_of
 from ablations.records.margins import Margin
 from ablations.records.results import Metric
 

@@ -132,7 +132,7 @@ def compare(
     table = build_table(replace(with_base(results, base), margins=margins, command=command))
     print_sheet(sheet := sheet_of(table), format, details)
     if output:
-        from ablations.report.page import render_page
+        from ablations.report.formats.page import render_page
 
         write_file(output, render_page(sheet))
 

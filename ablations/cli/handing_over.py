@@ -22,7 +22,7 @@ def methods(
     ] = "text",
 ) -> None:
     """Write the methods paragraph from what was really run."""
-    from ablations.report.tex_escape import escape
+    from ablations.report.formats.tex_escape import escape
     from ablations.store.store import Store
     from ablations.workflows.finding import find_plan
     from ablations.workflows.methods import methods

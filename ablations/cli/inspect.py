@@ -54,8 +54,8 @@ def attention(
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Draw the attention of every site, layer and head on one sentence."""
-    from ablations.report.attention_maps import numbered, save_maps
-    from ablations.report.attention_page import render_attention
+    from ablations.report.attention.maps import numbered, save_maps
+    from ablations.report.attention.page import render_attention
     from ablations.store.store import Store
     from ablations.workflows.inspecting import attend, load_run
 
@@ -80,8 +80,8 @@ def attention(
 
 
 def _require_showable(text: str, on_page: bool) -> None:
-    from ablations.report.attention_page import MOST_WORDS
-    from ablations.report.attention_words import count_words
+    from ablations.report.attention.page import MOST_WORDS
+    from ablations.report.attention.words import count_words
 
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError("TEXT is not UTF-8.")

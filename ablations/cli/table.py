@@ -23,7 +23,7 @@ def table(
 ) -> None:
     """Print the table so far."""
     from ablations.store.store import Store
-    from ablations.workflows.tabling import find_sheet
+    from ablations.workflows.tables import find_sheet
 
     sheet = find_sheet(study, overrides, Store(store), split, options.names(metrics))
     print_sheet(sheet, format, details)
@@ -42,10 +42,10 @@ def report(
     figure_format: Annotated[Literal["pdf", "svg", "png"], Option(case_sensitive=False)] = "pdf",
 ) -> None:
     """Write one self-contained HTML page on the study."""
-    from ablations.report.figures import save_figures
-    from ablations.report.page import render_page
+    from ablations.report.formats.page import render_page
+    from ablations.report.plots.figures import save_figures
     from ablations.store.store import Store
-    from ablations.workflows.tabling import find_sheet
+    from ablations.workflows.tables import find_sheet
 
     require_html(output)
     found = find_sheet(study, overrides, Store(store), split)

@@ -7,8 +7,8 @@ from typing import Any
 from ablations.planning.amendments import with_amendments
 from ablations.planning.matching import matched_rows
 from ablations.planning.origin import own_title
-from ablations.planning.rounds import Rounds
 from ablations.planning.runs import plan_study
+from ablations.planning.sequential import SequentialSeeds
 from ablations.planning.tuning import with_searches
 from ablations.records.plan import Plan, Setup
 from ablations.store.store import Store
@@ -44,7 +44,7 @@ class Planner:
         self.first = with_amendments(store, first)
         """Before any search or second round."""
         about = {x: [y for y in study.file.claims if y.study == x] for x in (None, *included)}
-        self.rounds = Rounds(store, [*claims, *about[None]])
+        self.rounds = SequentialSeeds(store, [*claims, *about[None]])
         self.included = {
             name: Planner(other, store, cache, outline, about[name])
             for name, other in included.items()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ablations.analysis.rounds import looks_between
+from ablations.analysis.sequential import looks_between
 from ablations.planning.ids import identify
 from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Setup
 from ablations.records.results import Metric

@@ -30,6 +30,6 @@ class Result:
         return render(self._sheet, details=False).rstrip("\n")
 
     def _repr_html_(self) -> str:
-        from ablations.report.html import render_template
+        from ablations.report.formats.html import render_template
 
         return render_template("notebook.html", self._sheet)

@@ -89,7 +89,7 @@ def open_report(experiment: Experiment) -> Mirrored:
 
 def publish_report(experiment: Experiment, table: Table, figures: bool) -> None:
     """Without `figures`, a page that has them stays for as long as its numbers hold."""
-    from ablations.report.page import render_page
+    from ablations.report.formats.page import render_page
 
     run, sheet = open_report(experiment), sheet_of(table)
     markdown = render(sheet, "markdown")

@@ -14,7 +14,7 @@ from ablations.tracking.mlflow_client import redact
 from ablations.tracking.mlflow_summaries import open_report
 from ablations.tracking.mlflow_views import report_path, view_path
 from ablations.tracking.trackers import Servers, Trackers
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from lightning_modules.errors import InputError, describe_exception
 
 

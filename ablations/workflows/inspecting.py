@@ -2,7 +2,7 @@
 
 from ablations.planning.entries import entries
 from ablations.planning.opening import open_model
-from ablations.report.attention_page import Attended
+from ablations.report.attention.page import Attended
 from ablations.report.panels import ID_PREFIX
 from ablations.report.printable import settings
 from ablations.store.store import Store

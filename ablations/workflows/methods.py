@@ -17,7 +17,7 @@ from ablations.store.folders import RunRecord
 from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
 from ablations.tasks import task_of
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
 

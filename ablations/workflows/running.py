@@ -31,7 +31,7 @@ from ablations.workflows.checking import require_sound_plugins
 from ablations.workflows.claiming import compute_claims, require_testable
 from ablations.workflows.computing import compute_sheet
 from ablations.workflows.sharing import require_suited, suited
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
 

@@ -16,7 +16,7 @@ from ablations.report.records import to_dict
 from ablations.store.store import Store
 from ablations.tracking.mlflow_client import connect
 from ablations.tracking.ui import serving
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from tests.support import (
     ABLATE,
     ablate,

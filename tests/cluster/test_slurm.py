@@ -8,7 +8,7 @@ import pytest
 
 from ablations.report.records import to_dict
 from ablations.store.store import Store
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from tests.support import ABLATE, ablate, scores, train_here, wait_for, write_study
 
 pytest.importorskip("submitit")

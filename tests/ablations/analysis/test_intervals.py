@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ablations.analysis.holm import holm, holm_levels
-from ablations.report.page import render_page
+from ablations.report.formats.page import render_page
 from ablations.report.sheets import sheet_of
 from tests.ablations.analysis.made_up import PERPLEXITY, SCORE, render, row, scores, table
 

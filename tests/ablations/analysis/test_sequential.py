@@ -4,8 +4,8 @@ from scipy import stats
 
 from ablations.analysis.across import across
 from ablations.analysis.holm import holm
-from ablations.analysis.rounds import looks_between, share_of
 from ablations.analysis.scores import JudgedScore
+from ablations.analysis.sequential import looks_between, share_of
 from benchmarks import false_findings
 from tests.ablations.analysis.made_up import COUNTED, row, scores
 

@@ -13,7 +13,7 @@ from ablations.study.overrides import Overrides
 from ablations.study.rows import expand_rows
 from ablations.tracking.mlflow_client import sqlite_uri
 from ablations.tracking.trackers import Servers, Trackers
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from tests.support import (
     job_for,
     local_client,

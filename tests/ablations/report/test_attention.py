@@ -3,9 +3,9 @@ import pytest
 from playwright.sync_api import expect
 
 from ablations.records.attention import AttentionMap
-from ablations.report.attention_maps import scale_top
-from ablations.report.attention_page import Attended, render_attention
-from ablations.report.attention_words import by_word, count_words
+from ablations.report.attention.maps import scale_top
+from ablations.report.attention.page import Attended, render_attention
+from ablations.report.attention.words import by_word, count_words
 from tests.browsers import LAPTOP, PHONE, offline_page
 from tests.in_process import call
 

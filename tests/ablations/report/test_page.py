@@ -12,10 +12,10 @@ from playwright.sync_api import expect
 from ablations.analysis.table import build_table
 from ablations.planning.reading import combined
 from ablations.records.results import StudyResults
-from ablations.report import page as pages
-from ablations.report.figures import draw, save_figures
 from ablations.report.findings import findings
+from ablations.report.formats import page as pages
 from ablations.report.plots.canvas import BLUE, VERMILION
+from ablations.report.plots.figures import draw, save_figures
 from ablations.report.plots.labels import labels
 from ablations.report.printable import printable
 from ablations.report.sheets import sheet_of

@@ -7,7 +7,7 @@ from ablations.study.rows import expand_rows
 from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
 from ablations.workflows.estimating import estimate
 from ablations.workflows.finding import fresh_plan
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from tests.in_process import call
 from tests.support import table_json, train_here, write_small_corpus
 

@@ -7,7 +7,7 @@ from ablations.execution.work import run_job
 from ablations.store.store import Store
 from ablations.tracking.trackers import Servers, Trackers
 from ablations.workflows.browsing import prepare_links
-from ablations.workflows.tabling import tabulate
+from ablations.workflows.tables import tabulate
 from tests import in_process
 from tests.ablations.tracking.seen import artifact, by_name, printed_links
 from tests.in_process import call
@@ -87,7 +87,7 @@ def test_the_table_follows_the_runs_as_they_end(finished, project, monkeypatch):
 
 
 def test_summaries_and_report_come_back_with_a_deleted_database(finished, project, monkeypatch):
-    monkeypatch.setattr("ablations.report.page.draw", lambda *_: [])
+    monkeypatch.setattr("ablations.report.formats.page.draw", lambda *_: [])
     store, title = Store(project / "mlruns"), finished[1]["title"]
     before = summaries(project, title)
     (store.root / "mlflow.db").unlink()

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ablations.analysis.claims import undecided
-from ablations.analysis.rounds import play
+from ablations.analysis.sequential import play
 from ablations.analysis.table import build_table
 from ablations.planning.ids import identify
 from ablations.planning.reading import read_setting
@@ -21,7 +21,7 @@ from ablations.study.schema import Claim
 Pair = tuple[str, str]
 
 
-class Rounds:
+class SequentialSeeds:
     def __init__(self, store: Store, claims: Sequence[Claim]) -> None:
         self._store, self._claims = store, claims
         self._decided: dict[tuple[str, ...], list[Pair]] = {}

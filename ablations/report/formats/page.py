@@ -10,11 +10,11 @@ from ablations.analysis.measurements import finished
 from ablations.analysis.table import Table
 from ablations.report import wording
 from ablations.report.brief import essentials
-from ablations.report.figures import draw
 from ablations.report.findings import findings
-from ablations.report.html import render_template
+from ablations.report.formats.html import render_template
 from ablations.report.panels import judged_columns
 from ablations.report.plots.canvas import Section
+from ablations.report.plots.figures import draw
 from ablations.report.printable import printable
 from ablations.report.sheets import Sheet
 

@@ -10,6 +10,7 @@ from ablations.analysis.scores import SIGNIFICANT
 from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.report import wording
 from ablations.report.brief import essentials
+from ablations.report.formats.tex_escape import escape
 from ablations.report.numbers import abbreviated, as_published
 from ablations.report.panels import (
     Field,
@@ -22,7 +23,6 @@ from ablations.report.panels import (
 )
 from ablations.report.printable import printable
 from ablations.report.sheets import Sheet
-from ablations.report.tex_escape import escape
 
 PREAMBLE = "% Needs \\usepackage{booktabs}; with graphicx, a wide table shrinks to fit.\n"
 ROWS_PER_FLOAT = 30

@@ -9,8 +9,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ablations.records.attention import AttentionMap
-from ablations.report.attention_maps import numbered, scale_top
-from ablations.report.attention_words import by_word
+from ablations.report.attention.maps import numbered, scale_top
+from ablations.report.attention.words import by_word
 from ablations.report.printable import printable
 
 MOST_WORDS = 200

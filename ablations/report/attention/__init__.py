@@ -1,0 +1,1 @@
+"""Attention maps, as a figure and as a page to explore."""
