@@ -1,8 +1,7 @@
 """What a model costs, counted rather than timed."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -18,24 +17,27 @@ def count_parameters(model: nn.Module) -> int:
 
 
 @contextmanager
-def _without_onednn() -> Iterator[None]:
-    """`mkldnn.flags` would reset other flags too, and they differ between versions of torch."""
-    backend: Any = torch.backends.mkldnn
-    before, backend.enabled = backend.enabled, False
-    try:
-        yield
-    finally:
-        backend.enabled = before
+def _without_fused_layers() -> Iterator[None]:
+    """PyTorch's recurrent and attention layers then run as plain products, on every device."""
+    backends = torch.backends
+    with ExitStack() as undo:
+        # Their `flags` would reset other flags too, and those differ between versions of torch.
+        for library in (backends.mkldnn, backends.cudnn):
+            undo.callback(setattr, library, "enabled", library.enabled)
+            setattr(library, "enabled", False)  # noqa: B010
+        undo.callback(backends.mha.set_fastpath_enabled, backends.mha.get_fastpath_enabled())
+        backends.mha.set_fastpath_enabled(False)
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
 
 
 def flops_per_token(model: nn.Module, logits: Callable[[], Tensor]) -> float:
     """Of training's matrix products per row of logits, the backward pass as twice the forward."""
-    # The counter cannot see into fused kernels: ours, oneDNN's, or a plug-in's fused attention.
+    # The counter cannot see into fused kernels, whether they are ours or PyTorch's.
     with (
         evaluating(model),
         observe_attention(model),
-        sdpa_kernel(SDPBackend.MATH),
-        _without_onednn(),
+        _without_fused_layers(),
         FlopCounterMode(display=False) as counter,
     ):
         tokens = len(logits())

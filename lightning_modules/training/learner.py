@@ -63,13 +63,15 @@ class Learner(LightningModule, Generic[M, B]):
         if total is None:
             optimizer.zero_grad()
             total = self._accumulate(update)
-        if self.recipe.clip_norm is not None:
-            self._unclipped_norm = clip_grad_norm_(
-                self.parameters(), self.recipe.clip_norm, foreach=True
-            )
         for group, share in zip(optimizer.optimizer.param_groups, self._rate_shares, strict=True):
             group["lr"] = share * self.recipe.rate_at(step)
-        optimizer.step()
+        # Lightning's autocast covers this whole method, and would round an optimizer's products.
+        with torch.autocast(self.device.type, enabled=False):
+            if self.recipe.clip_norm is not None:
+                self._unclipped_norm = clip_grad_norm_(
+                    self.parameters(), self.recipe.clip_norm, foreach=True
+                )
+            optimizer.step()
         self.tokens_seen += update.tokens
         if step in self._averaged_steps:
             for name, parameter in self.model.named_parameters():

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch.optim import lr_scheduler
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from ablations.tasks.lightning.trainers import quiet_trainer
 from lightning_modules.errors import SettingError
@@ -117,3 +118,18 @@ def test_a_key_that_a_plugin_would_ignore_is_refused():
         build_optimizer(model, train.model_copy(update={"betas": (0.5, 0.5)}), {})
     with pytest.raises(SettingError, match=r"is train\.lr, not model\.options\.lr"):
         build_optimizer(model, train, {"lr": 1})
+
+
+def test_under_bf16_the_optimizer_and_the_clipping_still_compute_in_float32(monkeypatch):
+    products = []
+
+    def note(*_, **__):
+        products.append((torch.ones(2, 2) @ torch.ones(2, 2)).dtype)
+
+    ours = learner(clip_norm=0.1)
+    ours.model.register_forward_hook(note)
+    monkeypatch.setattr("lightning_modules.training.learner.clip_grad_norm_", note)
+    stream = UpdateStream(lambda step, *_: Update([Windows.of(TEXT[0].numpy())], 18, 0))
+    with register_optimizer_step_pre_hook(note):
+        quiet_trainer("cpu", max_steps=1, precision="bf16-mixed").fit(ours, datamodule=stream)
+    assert products == [torch.bfloat16, torch.float32, torch.float32]
