@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ablations.records.plan import Setup
 from ablations.tasks.language_model.task import encoded_text_of, nested
-from ablations.tasks.lightning.trainers import set_up_torch
+from ablations.tasks.lightning.devices import set_up_torch
 from benchmarks.harness import Bench, Tick, heading, race, ratios, row, spread
 from benchmarks.ours import ours
 from lightning_modules.language_model.batches import Updates

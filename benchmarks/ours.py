@@ -11,8 +11,8 @@ from ablations.records.plan import Setup
 from ablations.store.store import Store
 from ablations.tasks import task_of
 from ablations.tasks.contract import Work
+from ablations.tasks.lightning.devices import set_up_torch
 from ablations.tasks.lightning.fitting import train
-from ablations.tasks.lightning.trainers import set_up_torch
 from benchmarks.harness import Tick
 
 

@@ -45,6 +45,8 @@ class LocalEngine(Pool):
             say(
                 f"Warning: runs train on the CPU. There is a GPU, but PyTorch {self._gpus.problem}."
             )
+        for name in self._gpus.skipped:
+            say(f"Warning: GPU {name} is not used, because PyTorch can run no kernel on it.")
         if resources.capture and not self._gpus.names:
             raise InputError("--capture needs a GPU, and PyTorch finds none here.")
 

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from ablations.records.plan import Setup
 from ablations.tasks.contract import DIFFERS, Config, Finding
+from ablations.tasks.lightning.devices import best_device
 from ablations.tasks.lightning.our_settings import fingerprints
-from ablations.tasks.lightning.trainers import Training, best_device, time_steps
+from ablations.tasks.lightning.trainers import Training, time_steps
 from lightning_modules.errors import describe_exception
 from lightning_modules.kernels import bf16
 from lightning_modules.plugins import load_plugins

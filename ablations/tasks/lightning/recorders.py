@@ -24,6 +24,8 @@ from ablations.tasks.pruning import lags
 _SECONDS_BETWEEN_CHECKPOINTS = 3
 _WORK_PER_CHECKPOINT = 100
 """Saving takes at most a hundredth of the time."""
+_MOST_WARM_UP_BATCHES = 30
+"""A GPU loads kernels and allocates memory for each new shape, so one batch does not warm it."""
 _OURS = "ablate's checkpoint"
 """In place of a path. A module's own checkpoints go where it says."""
 
@@ -69,6 +71,21 @@ class Recorder(Callback):
         self._folder, self._pruning = folder, pruning
         self._losses: list[torch.Tensor] = []
         self._clock = self._next_checkpoint = 0.0
+        self._warm_up_batches, self._warm_up_seconds = 0, 0.0
+        """In all, since a training warms up again whenever it is resumed."""
+        self._batches = self._batches_since_start = 0
+        self._seconds_at_start = 0.0
+
+    @property
+    def steady_seconds(self) -> float:
+        """The training's, with the warm-up's batches at the pace of the others.
+
+        Otherwise the variant that a worker happens to train first would look slower.
+        """
+        if (timed := self._batches - self._warm_up_batches) <= 0:
+            return self.training_seconds
+        per_batch = (self.training_seconds - self._warm_up_seconds) / timed
+        return min(self.training_seconds, per_batch * self._batches)
 
     @property
     def state_key(self) -> str:
@@ -79,17 +96,20 @@ class Recorder(Callback):
             "points": self.points,
             "losses": self._losses,
             "seconds": (self.training_seconds, self.other_seconds),
+            "warm_up": (self._warm_up_batches, self._warm_up_seconds),
             "environment": self.environment,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.points, self._losses = state_dict["points"], state_dict["losses"]
         self.training_seconds, self.other_seconds = state_dict["seconds"]
+        self._warm_up_batches, self._warm_up_seconds = state_dict.get("warm_up", (0, 0.0))
         self.environment = joined(state_dict["environment"], self.environment)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._losses = [loss.to(pl_module.device) for loss in self._losses]
-        self._clock = turns.clock()
+        self._clock, self._seconds_at_start = turns.clock(), self.training_seconds
+        self._batches_since_start = 0
         self._next_checkpoint = time.perf_counter() + _SECONDS_BETWEEN_CHECKPOINTS
 
     def close(self) -> None:
@@ -98,6 +118,20 @@ class Recorder(Callback):
     def _lap(self) -> float:
         before, self._clock = self._clock, turns.clock()
         return self._clock - before
+
+    def _count_batch(self, trainer: Trainer) -> None:
+        self._batches = trainer.fit_loop.total_batch_idx + 1
+        self._batches_since_start += 1
+        on_gpu = trainer.strategy.root_device.type == "cuda"
+        warm_up = max(1, min(_MOST_WARM_UP_BATCHES, trainer.max_steps // 10)) if on_gpu else 1
+        if self._batches_since_start != warm_up:
+            return
+        if on_gpu:
+            catch_up()
+            torch.cuda.current_stream().synchronize()
+        self.training_seconds += self._lap()
+        self._warm_up_batches += warm_up
+        self._warm_up_seconds += self.training_seconds - self._seconds_at_start
 
     def _keep_loss(self, outputs: Any) -> None:
         """On its device: reading it would make the host wait for a GPU."""
@@ -158,6 +192,7 @@ class StepRecorder(Recorder):
     def on_train_batch_end(
         self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
     ) -> None:
+        self._count_batch(trainer)
         self._keep_loss(outputs)
         step, steps = trainer.global_step, trainer.max_steps
         interval = min(max(1, steps // 40), 200)
@@ -233,6 +268,7 @@ class EpochRecorder(Recorder):
     def on_train_batch_end(
         self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
     ) -> None:
+        self._count_batch(trainer)
         self._keep_loss(outputs)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -15,31 +15,41 @@ _LARGE_UPDATE = 1e11
 """In multiply-adds. The paper's base has 16 times as many, and the scale `full` a thirtieth."""
 
 
-class LightningTask(Task):
-    _latest: "tuple[Work, Training] | None" = None
-
-    @abstractmethod
-    def training(self, run: Work) -> "Training": ...
+class TrainerTask(Task):
+    """How a worker is set up for a Trainer, and cleaned after one."""
 
     def start_worker(self, threads: int) -> None:
-        from ablations.tasks.lightning.trainers import set_up_torch
+        from ablations.tasks.lightning.devices import set_up_torch
 
         set_up_torch(threads)
 
     def gpu_problem(self) -> str | None:
-        from ablations.tasks.lightning.trainers import best_device
+        from ablations.tasks.lightning.devices import best_device
 
         unusable = "PyTorch cannot use it; the driver may be too old, or this a build for CPUs"
         return unusable if best_device() == "cpu" else None
+
+    def tidy(self) -> None:
+        from ablations.tasks.lightning.devices import free_memory
+
+        free_memory()
+
+
+class LightningTask(TrainerTask):
+    """One of our own models, which can be scored from its weights alone."""
+
+    _latest: "tuple[Work, Training] | None" = None
+
+    @abstractmethod
+    def training(self, run: Work) -> "Training": ...
 
     def fills_a_gpu(self, setup: Setup) -> bool:
         steps: int = setup.config["train.steps"]
         return self.cost(setup) > _LARGE_UPDATE * steps
 
     def tidy(self) -> None:
-        from ablations.tasks.lightning.trainers import free_memory
-
-        free_memory()
+        self._latest = None  # a run that diverged or failed was never scored
+        super().tidy()
 
     def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
         from ablations.tasks.lightning.fitting import train
@@ -49,7 +59,7 @@ class LightningTask(Task):
     def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
         from ablations.tasks.lightning.weights import load_tensors
 
-        training = self._kept(run)
+        training, self._latest = self._kept(run), None
         evaluations = training.evaluate(load_tensors(folder.weights))
         if trained := folder.trained():  # counted with the scores, so that rescoring mends both
             folder.finish(trained.model_copy(update=vars(training.size())))

@@ -1,6 +1,5 @@
 """A Trainer that prints, logs and saves nothing by itself, and what it is given to fit."""
 
-import gc
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,10 +11,8 @@ import torch
 from pytorch_lightning import LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 
-from ablations.tasks import turns
 from ablations.tasks.contract import Evaluation, Size
 from ablations.tasks.lightning.packages import OURS, lightning
-from lightning_modules.training.allocator import keep_freed_memory
 
 _PROBE_SECONDS = 2
 _PROBE_GPU_STEPS = 30
@@ -46,29 +43,6 @@ class Training(Fitted, Protocol):
     """One that can be scored from its weights alone."""
 
     def evaluate(self, weights: Mapping[str, torch.Tensor]) -> dict[str, Evaluation]: ...
-
-
-def set_up_torch(threads: int) -> None:
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # tiny probabilities would slow some CPUs many times over
-    keep_freed_memory()
-    if turns.is_shared() and not gc.get_freeze_count():
-        gc.freeze()  # or each run's end would walk through all that is imported
-
-
-def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def gpu_memory() -> int:
-    return torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
-
-
-def free_memory() -> None:
-    gc.collect()  # a Trainer and its module refer to each other
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()  # raises if a kernel has left the GPU unusable
-        torch.cuda.empty_cache()
 
 
 def quiet_trainer(

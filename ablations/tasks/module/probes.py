@@ -15,8 +15,8 @@ from pytorch_lightning import LightningModule, Trainer
 
 from ablations.records.plan import Setup
 from ablations.tasks.contract import Estimate, Finding
+from ablations.tasks.lightning.devices import gpu_memory
 from ablations.tasks.lightning.packages import lightning
-from ablations.tasks.lightning.trainers import gpu_memory
 from ablations.tasks.module.scoring import Logged, find, never_logged
 from ablations.tasks.module.source_text import source_text
 from ablations.tasks.module.training import ModuleTraining, torch_left_as_found

@@ -197,7 +197,7 @@ class ModuleTask(Task):
         return check_setup(self.set_up(config, Path()))
 
     def start_worker(self, threads: int) -> None:
-        from ablations.tasks.lightning.trainers import set_up_torch
+        from ablations.tasks.lightning.devices import set_up_torch
 
         set_up_torch(threads)
 

@@ -13,6 +13,7 @@ from torch.nn.parameter import is_lazy
 
 from ablations.records.plan import Setup
 from ablations.tasks.contract import Size
+from ablations.tasks.lightning.devices import best_device
 from ablations.tasks.lightning.packages import (
     derives_from,
     for_package,
@@ -21,7 +22,7 @@ from ablations.tasks.lightning.packages import (
     package_of,
 )
 from ablations.tasks.lightning.state import restore_plain_state
-from ablations.tasks.lightning.trainers import best_device, quiet_trainer
+from ablations.tasks.lightning.trainers import quiet_trainer
 from ablations.tasks.module.objects import built
 from ablations.tasks.module.scoring import SCORES, Logged, find, never_logged
 from ablations.tasks.module.signatures import names_a_file, nested, signature_of

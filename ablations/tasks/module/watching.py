@@ -48,6 +48,19 @@ def _sums(module: LightningModule) -> list[float]:
     return [float(x.detach().cpu().sum(dtype=torch.float64)) for x in usable]
 
 
+def _logged_values(trainer: Trainer) -> dict[str, float]:
+    """Of all loaders. Unlike `callback_metrics`, of the validation or test that is ending alone."""
+    results = trainer._results
+    assert results is not None
+    current, values = results.dataloader_idx, {}
+    # Lightning shows the values of one loader at a time.
+    for index in dict.fromkeys(x.meta.dataloader_idx for x in results.values()):
+        results.dataloader_idx = index
+        values |= {name: float(x) for name, x in results.metrics(on_step=False)["callback"].items()}
+    results.dataloader_idx = current
+    return values
+
+
 class Watcher(Callback):
     def __init__(self, metrics: Iterable[str], best_by: tuple[str, str] | None) -> None:
         self.latest: Logged | None = None
@@ -121,10 +134,9 @@ class Watcher(Callback):
     def _end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
-        # Unlike `callback_metrics`, these are of this validation alone.
-        values = trainer._logger_connector.metrics["callback"]
+        values = _logged_values(trainer)
         self.latest = Logged(
-            values={name: float(x) for name, x in values.items()},
+            values=values,
             examples={
                 name: torch.cat(x).double().tolist()
                 for name, x in self._examples.items()

@@ -7,7 +7,7 @@ from typing import Any
 from ablations.records.attention import AttentionMap
 from ablations.records.plan import Setup
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.lightning.trainers import best_device
+from ablations.tasks.lightning.devices import best_device
 from ablations.tasks.lightning.weights import load_tensors
 from ablations.tasks.translation.task import corpus_of, nested, require_scorable
 from lightning_modules.data.preprocessing import preprocessor

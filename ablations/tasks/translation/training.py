@@ -12,6 +12,7 @@ from ablations.records.plan import Setup
 from ablations.tasks import turns
 from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
 from ablations.tasks.lightning.card import fetched, sent
+from ablations.tasks.lightning.devices import gpu_memory
 from ablations.tasks.lightning.our_training import (
     findings,
     last_update,
@@ -21,7 +22,6 @@ from ablations.tasks.lightning.our_training import (
     trainer_options,
     training_costs,
 )
-from ablations.tasks.lightning.trainers import gpu_memory
 from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, nested
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import skeleton

@@ -56,10 +56,10 @@ def test_workers_take_gpus_in_turn(monkeypatch):
 @pytest.mark.parametrize(
     ("answer", "variable", "names", "warning"),
     [
-        ("[2, true, false, true]", "CUDA_VISIBLE_DEVICES", ["0", "1"], None),
-        ("[2, true, true, true]", "HIP_VISIBLE_DEVICES", ["0", "1"], None),
-        ("[2, false, false, true]", None, [], "driver may be too old"),
-        ("[0, false, false, false]", None, [], "built for CPUs alone"),
+        ("[2, true, false, true, []]", "CUDA_VISIBLE_DEVICES", ["0", "1"], None),
+        ("[2, true, true, true, []]", "HIP_VISIBLE_DEVICES", ["0", "1"], None),
+        ("[2, false, false, true, []]", None, [], "driver may be too old"),
+        ("[0, false, false, false, []]", None, [], "built for CPUs alone"),
     ],
     ids=["CUDA", "ROCm", "an old driver", "a CPU build"],
 )
@@ -79,6 +79,34 @@ def test_each_card_gets_a_worker_or_the_user_learns_why_not(
         assert [engine._worker_for(n) for n in range(engine.slots)] == [
             {variable: x} for x in names
         ]
+
+
+TORCH_WITH_THREE_GPUS = """
+from types import SimpleNamespace as Names
+cuda = Names(device_count=lambda: 3, is_available=lambda: True)
+version, backends = Names(hip=None), Names(cuda=Names(is_built=lambda: True))
+def ones(size, device):
+    if error := ERRORS[int(device[-1])]:
+        raise RuntimeError(error)
+    return Names(item=int)
+"""
+
+
+@pytest.mark.parametrize(
+    ("errors", "used", "warnings"),
+    [(["", "no kernel image", "CUDA out of memory"], "46", 1), (["no kernel image"] * 3, "456", 0)],
+)
+def test_a_gpu_that_runs_no_kernel_gets_no_worker_if_another_does(
+    tmp_path, monkeypatch, errors, used, warnings
+):
+    (tmp_path / "torch.py").write_text(f"ERRORS = {errors}{TORCH_WITH_THREE_GPUS}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
+    monkeypatch.setattr(gpus, "_DRIVERS", ["/"])
+    monkeypatch.setattr(local, "WorkerProcess", lambda _, env: env["CUDA_VISIBLE_DEVICES"])
+    engine = local.LocalEngine(Resources(), (said := []).append)
+    assert [engine._worker_for(slot) for slot in range(engine.slots)] == list(used)
+    assert len(said) == warnings and all("GPU 5 is not used" in line for line in said)
 
 
 def test_a_slurm_job_is_submitted_cleanly_and_its_files_get_time_to_show(store, monkeypatch):
