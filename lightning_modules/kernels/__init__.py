@@ -1,1 +1,1 @@
-"""Fused kernels for a CPU, and in `gpu` for a card. Tests compare each with a plain twin."""
+"""Fused kernels for a CPU, and in `gpu` for a GPU. Tests compare each with a plain twin."""

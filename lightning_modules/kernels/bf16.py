@@ -64,7 +64,7 @@ def product(a: Tensor, b: Tensor, rows: int | None = None) -> Tensor:
     return rounded(torch.mm(a, b, out=a.new_empty(len(a), b.shape[1])))  # `out` keeps autocast away
 
 
-class _Linear(torch.autograd.Function):
+class _LinearInBf16(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         rows, matrix = narrowed(x), rounded(weight)
@@ -83,5 +83,5 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """As `F.linear`. The result is float32."""
-    flat: Tensor = _Linear.apply(x.reshape(-1, x.shape[-1]), weight, bias)  # type: ignore[no-untyped-call]
+    flat: Tensor = _LinearInBf16.apply(x.reshape(-1, x.shape[-1]), weight, bias)  # type: ignore[no-untyped-call]
     return flat if x.ndim == 2 else flat.view(*x.shape[:-1], -1)

@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightning_modules.kernels.masks import Mask
 from lightning_modules.models.architecture import Architecture, DecoderState
-from lightning_modules.models.attention import Attention, Mask
+from lightning_modules.models.attention import Attention
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Connection, Dropout, Linear, Stack, final_norm
 from lightning_modules.models.positions import build_positions
@@ -17,7 +18,7 @@ KERNEL = 5
 """ConvS2S has 3 in 15 layers; our stacks are shallower and need the reach."""
 
 
-class Layer(nn.Module):
+class ConvLayer(nn.Module):
     def __init__(self, config: ModelConfig, name: str, reads_source: bool) -> None:
         super().__init__()
         self.name = name
@@ -27,25 +28,26 @@ class Layer(nn.Module):
             self.cross_attention, self.around_cross = Attention(config), Connection(config)
 
     def encode(self, x: Tensor, real: Tensor) -> Tensor:
-        entering = self.around.enter(x) * real[:, :, None]
-        return self.around.leave(
-            x, self._convolve(F.pad(entering, (0, 0, KERNEL // 2, KERNEL // 2)))
-        )
+        around = self.around
+        entering = around.pre_norm(x) * real[:, :, None]
+        convolved = self._convolve(F.pad(entering, (0, 0, KERNEL // 2, KERNEL // 2)))
+        return around.post_norm(around.skip(x) + around.dropout(convolved))
 
     def decode(self, x: Tensor, state: DecoderState) -> Tensor:
         """Sees the positions before `x` through the state, and leaves the latest there."""
-        entering = self.around.enter(x)
+        around = self.around
+        entering = around.pre_norm(x)
         before = state.per_hypothesis.get(self.name)
         if before is None:
             before = entering.new_zeros(len(x), KERNEL - 1, x.shape[2])
         window = torch.cat([before, entering], dim=1)
         state.per_hypothesis[self.name] = window[:, 1 - KERNEL :]
-        x = self.around.leave(x, self._convolve(window))
-        shared = state.per_sentence
+        x = around.post_norm(around.skip(x) + around.dropout(self._convolve(window)))
+
+        around, shared = self.around_cross, state.per_sentence
         source = (shared[f"{self.name}.keys"], shared[f"{self.name}.values"], Mask(shared["real"]))
-        return self.around_cross.leave(
-            x, self.cross_attention.read(self.around_cross.enter(x), *source)
-        )
+        attended = self.cross_attention.read(around.pre_norm(x), *source)
+        return around.post_norm(around.skip(x) + around.dropout(attended))
 
     def _convolve(self, padded: Tensor) -> Tensor:
         length = padded.shape[1] - KERNEL + 1
@@ -58,10 +60,10 @@ class Conv(Architecture):
         super().__init__(config, vocab_size)
         self.positions, self.dropout = build_positions(config), Dropout(config.dropout)
         self.encoder = Stack(
-            Layer(config, f"encoder.{n}", False) for n in range(config.encoder_depth)
+            ConvLayer(config, f"encoder.{n}", False) for n in range(config.encoder_depth)
         )
         self.decoder = Stack(
-            Layer(config, f"decoder.{n}", True) for n in range(config.decoder_depth)
+            ConvLayer(config, f"decoder.{n}", True) for n in range(config.decoder_depth)
         )
         self.encoder_norm, self.decoder_norm = final_norm(config), final_norm(config)
 

@@ -1,8 +1,8 @@
 """Basic layers, initialized as in the paper's own code."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast
 
 import torch
 import torch.nn.functional as F
@@ -87,7 +87,10 @@ def build_norm(config: ModelConfig) -> nn.Module:
 
 
 class Connection(nn.Module):
-    """The norm, the dropout and the residual sum around a sublayer (paper §3.1, §5.4)."""
+    """What stands around a sublayer (paper §3.1, §5.4). A layer writes the sum itself:
+
+    `x = post_norm(skip(x) + dropout(sublayer(pre_norm(x))))`
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -95,19 +98,17 @@ class Connection(nn.Module):
         self.norm = nn.Identity() if config.norm == "none" else build_norm(config)
         self.dropout = Dropout(config.dropout)
 
-    def forward(self, x: Tensor, sublayer: Callable[..., Tensor], *arguments: Any) -> Tensor:
-        return self.leave(x, sublayer(self.enter(x), *arguments))
+    def pre_norm(self, x: Tensor) -> Tensor:
+        normed: Tensor = self.norm(x) if self.placement == "pre" else x
+        return normed
 
-    def enter(self, x: Tensor) -> Tensor:
-        entering: Tensor = self.norm(x) if self.placement == "pre" else x
-        return entering
+    def post_norm(self, x: Tensor) -> Tensor:
+        normed: Tensor = self.norm(x) if self.placement == "post" else x
+        return normed
 
-    def leave(self, x: Tensor, output: Tensor) -> Tensor:
-        output = self.dropout(output)
-        if self.residual:
-            output = x + output
-        leaving: Tensor = self.norm(output) if self.placement == "post" else output
-        return leaving
+    def skip(self, x: Tensor) -> Tensor | int:
+        """The residual path, which `model.residual: false` cuts."""
+        return x if self.residual else 0
 
 
 def final_norm(config: ModelConfig) -> nn.Module:

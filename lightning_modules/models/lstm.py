@@ -9,8 +9,9 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
+from lightning_modules.kernels.masks import Mask
 from lightning_modules.models.architecture import Architecture, DecoderState
-from lightning_modules.models.attention import Attention, Mask
+from lightning_modules.models.attention import Attention
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Connection, Dropout, Stack, final_norm
 
@@ -58,11 +59,11 @@ class Lstm(Architecture):
     def encode(self, source: Tensor, real: Tensor) -> Tensor:
         x = self.dropout(self.embed_source(source))
         for n, (layer, around) in enumerate(zip(self.encoder, self.around_encoder, strict=True)):
-            entering = around.enter(x)
+            entering = around.pre_norm(x)
             output = layer.read(entering)
             if n == 0:
                 output = output + _backwards(self.reverse.read(_backwards(entering, real)), real)
-            x = around.leave(x, output)
+            x = around.post_norm(around.skip(x) + around.dropout(output))
         memory: Tensor = self.encoder_norm(x)
         return memory
 
@@ -79,10 +80,12 @@ class Lstm(Architecture):
     def _decode(self, target: Tensor, state: DecoderState, cached: bool) -> Tensor:
         x, shared = self.dropout(self.embed_target(target)), state.per_sentence
         for n, (layer, around) in enumerate(zip(self.decoder, self.around_decoder, strict=True)):
-            x = around.leave(x, layer.read(around.enter(x), state if cached else None, str(n)))
+            recurred = layer.read(around.pre_norm(x), state if cached else None, str(n))
+            x = around.post_norm(around.skip(x) + around.dropout(recurred))
             if n == 0:
                 source = (shared["keys"], shared["values"], Mask(shared["real"]))
-                context = self.cross_attention.read(self.around_cross.enter(x), *source)
-                x = self.around_cross.leave(x, context)
+                cross = self.around_cross
+                attended = self.cross_attention.read(cross.pre_norm(x), *source)
+                x = cross.post_norm(cross.skip(x) + cross.dropout(attended))
         output: Tensor = self.decoder_norm(x)
         return output

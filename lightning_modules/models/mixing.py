@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from lightning_modules.kernels.masks import Mask, distance_pattern
 from lightning_modules.models.architecture import DecoderState
 from lightning_modules.models.config import ModelConfig
-from lightning_modules.models.masks import Mask, distance_pattern
 from lightning_modules.models.positions import Positions
 
 

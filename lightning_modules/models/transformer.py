@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from lightning_modules.kernels.masks import Mask
 from lightning_modules.models.architecture import Architecture, DecoderState
-from lightning_modules.models.attention import Attention, Mask
+from lightning_modules.models.attention import Attention
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Connection, Dropout, Stack, final_norm
 from lightning_modules.models.mixing import Context, Mixer, build_context
@@ -32,11 +33,18 @@ class Layer(nn.Module):
     def forward(
         self, x: Tensor, context: Context, source: tuple[Tensor, Tensor, Mask] | None = None
     ) -> Tensor:
-        x = self.around_self(x, self.self_attention.mix, context, self.name)
+        around = self.around_self
+        attended = self.self_attention.mix(around.pre_norm(x), context, self.name)
+        x = around.post_norm(around.skip(x) + around.dropout(attended))
+
         if source is not None:
-            x = self.around_cross(x, self.cross_attention.read, *source)
-        output: Tensor = self.around_feed_forward(x, self.feed_forward)
-        return output
+            around = self.around_cross
+            attended = self.cross_attention.read(around.pre_norm(x), *source)
+            x = around.post_norm(around.skip(x) + around.dropout(attended))
+
+        around = self.around_feed_forward
+        transformed = self.feed_forward(around.pre_norm(x))
+        return around.post_norm(around.skip(x) + around.dropout(transformed))
 
 
 class Transformer(Architecture):

@@ -125,7 +125,7 @@ def _launch(kernel: Any, seen: tuple[Any, ...], results: tuple[Tensor, ...], sca
     )
 
 
-class _Attend(torch.autograd.Function):
+class _AttendOnGpu(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scale: float, *seen: Any) -> Tensor:
         q, _, v, *_ = seen
@@ -144,11 +144,11 @@ class _Attend(torch.autograd.Function):
         return None, *gradients, None, None
 
 
-def attend(
+def attend_on_gpu(
     q: Tensor, k: Tensor, v: Tensor, real: Tensor, pattern: Tensor | None, scale: float
 ) -> Tensor:
     """[batch, length, heads, width] each. A query that sees no key gets zeros."""
     q, k, v = (x.to(v.dtype).contiguous() for x in (q, k, v))
     pattern = None if pattern is None else pattern.contiguous()
-    out: Tensor = _Attend.apply(float(scale), q, k, v, real.contiguous(), pattern)  # type: ignore[no-untyped-call]
+    out: Tensor = _AttendOnGpu.apply(float(scale), q, k, v, real.contiguous(), pattern)  # type: ignore[no-untyped-call]
     return out

@@ -103,7 +103,7 @@ def _tiles(height: int, width: int, side: int) -> tuple[int, int]:
     return -(-height // side), -(-width // side)
 
 
-class _Linear(torch.autograd.Function):
+class _LinearOnGpu(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         (outputs, inputs), tokens = weight.shape, x.numel() // x.shape[-1]
@@ -132,5 +132,5 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """As `F.linear` under autocast, but the weight's gradient is not rounded."""
-    y: Tensor = _Linear.apply(x.contiguous(), weight.contiguous(), bias)  # type: ignore[no-untyped-call]
+    y: Tensor = _LinearOnGpu.apply(x.contiguous(), weight.contiguous(), bias)  # type: ignore[no-untyped-call]
     return y

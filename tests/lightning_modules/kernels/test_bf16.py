@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lightning_modules.kernels import attention, bf16
+from lightning_modules.kernels import bf16, short_attention
 from lightning_modules.training.loss import smoothed_loss
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.config import TranslatorConfig
@@ -84,8 +84,11 @@ def test_a_whole_model_stays_near_float32(part):
 
 def test_our_attention_kernel_stays_in_use(monkeypatch):
     module, seen = Translator(TranslatorConfig(model={"layers": 1, "d_model": 16}), 30, 0), []
-    forward = attention._Attend.forward
-    monkeypatch.setattr(attention._Attend, "forward", lambda *x: seen.append(1) or forward(*x))
+    kernel = short_attention._AttendInTiles
+    forward = kernel.forward
+    monkeypatch.setattr(
+        short_attention._AttendInTiles, "forward", lambda *x: seen.append(1) or forward(*x)
+    )
     with mixed():
         module.summed_loss(make_batch([[4, 5]], [[6]]))
     assert len(seen) == 3

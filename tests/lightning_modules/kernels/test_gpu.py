@@ -41,7 +41,7 @@ def test_linear(tokens, inputs, outputs, dtype):
     ("queries", "keys", "d_k", "d_v"), [(24, 24, 8, 8), (5, 47, 2, 12), (64, 33, 64, 64)]
 )
 def test_attention(queries, keys, d_k, d_v, causal):
-    from lightning_modules.kernels.gpu.attention import attend
+    from lightning_modules.kernels.gpu.attention import attend_on_gpu
 
     real = torch.arange(keys, device="cuda") < torch.tensor([[keys], [3], [0]], device="cuda")
     pattern = real.new_ones(queries, keys).tril() if causal else None
@@ -54,7 +54,7 @@ def test_attention(queries, keys, d_k, d_v, causal):
 
     shapes = (queries, d_k), (keys, d_k), (keys, d_v)
     inputs = [draw(3, length, 5, width, dtype=torch.bfloat16) for length, width in shapes]
-    assert_same(lambda *qkv: attend(*qkv, real, pattern, 0.3), plain, *inputs)
+    assert_same(lambda *qkv: attend_on_gpu(*qkv, real, pattern, 0.3), plain, *inputs)
 
 
 @pytest.mark.parametrize(("pieces", "smoothing"), [(2000, 0.1), (4999, 0.3), (21, 0.0)])

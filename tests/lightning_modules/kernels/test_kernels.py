@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from lightning_modules.kernels.attention import attend
+from lightning_modules.kernels.masks import Mask
+from lightning_modules.kernels.short_attention import attend_in_tiles
 from lightning_modules.kernels.softmax import most_likely
-from lightning_modules.models.attention import Attention, Mask, observe_attention
+from lightning_modules.models.attention import Attention, observe_attention
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Dropout
 from lightning_modules.models.scores import AdditiveScore
@@ -44,7 +45,7 @@ def test_attention_equals_its_formula_in_values_and_gradients(shape, additive, s
     ]
     arguments = inputs if additive else [*inputs, None]
     real, pattern = torch.rand(batch, keys) < 0.7, torch.rand(queries, keys) < 0.8
-    found = attend(*arguments, real, pattern, 0.5)
+    found = attend_in_tiles(*arguments, real, pattern, 0.5)
     expected = plain_attention(*arguments, real[:, None, None] & pattern, 0.5)
     direction = torch.randn_like(expected)
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
@@ -81,7 +82,7 @@ def test_attention_hides_no_nan():
     q, k, v = torch.randn(3, 1, 3, 1, 8)
     k[0, 1] = torch.nan
     masks = torch.ones(1, 3, dtype=torch.bool), torch.ones(3, 3, dtype=torch.bool)
-    assert attend(q, k, v, None, *masks, 1.0).isnan().all()
+    assert attend_in_tiles(q, k, v, None, *masks, 1.0).isnan().all()
 
 
 @seeded

@@ -5,7 +5,8 @@ import torch
 from torch import nn
 
 from ablations.tasks.translation.training import sentence_flops
-from lightning_modules.models.attention import Attention, Mask, observe_attention
+from lightning_modules.kernels.masks import Mask
+from lightning_modules.models.attention import Attention, observe_attention
 from lightning_modules.models.build import build_model, skeleton
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.positions import sinusoids
