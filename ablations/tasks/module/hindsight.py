@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from statistics import mean
 from typing import Any
 
-from ablations.store.files import read_json
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.contract import FinishedRow
-from ablations.tasks.module.scoring import SCORES, unused_examples
+from ablations.tasks.module.scoring import read_scores, unused_examples
 
 _UNEQUAL_SHARE = 0.1
 _BUDGET = ("train.steps", "train.epochs", "trainer.max_time")
@@ -17,7 +16,7 @@ _MOST_RUNS = 5
 
 def _record(folder: TrainingFolder) -> dict[str, Any]:
     """Without its scores' file, a run's history has a point for each epoch that it began."""
-    return read_json(folder.path / SCORES) or {"epochs": len(folder.history()), "rounded": True}
+    return read_scores(folder) or {"epochs": len(folder.history()), "rounded": True}
 
 
 def _unequal(row: Sequence[dict[str, Any]], base: Sequence[dict[str, Any]]) -> str | None:

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from pytorch_lightning import LightningModule, Trainer
 
+from ablations.records.digest import digest
 from ablations.records.plan import Setup
 from ablations.tasks.contract import Estimate, Finding
 from ablations.tasks.lightning.devices import gpu_memory
@@ -25,6 +26,8 @@ from lightning_modules.errors import describe_exception
 _BATCHES = 2
 _REHEARSAL_SECONDS = 10
 _PROBE_SECONDS = 2
+_steps_per_batch_of: dict[str, float] = {}
+"""By training identity. The baseline is tried once, however many variants meet it."""
 
 
 class _Enough(BaseException):
@@ -124,6 +127,39 @@ def _check_metrics(
     )
 
 
+def _has_two_batches(trainer: Trainer) -> bool:
+    return trainer.fit_loop.total_batch_idx + 1 >= _BATCHES
+
+
+def _steps_per_batch(setup: Setup) -> float:
+    if (key := digest(setup.training_identity)) not in _steps_per_batch_of:
+        with _out_of_the_way(setup) as scratch:
+            _note_steps(setup, _fit_until(ModuleTraining(setup, 0), scratch, _has_two_batches)[0])
+    return _steps_per_batch_of[key]
+
+
+def _note_steps(setup: Setup, trainer: Trainer) -> None:
+    batches = max(1, trainer.fit_loop.epoch_loop.batch_progress.total.ready)
+    _steps_per_batch_of[digest(setup.training_identity)] = trainer.global_step / batches
+
+
+def check_budget(setup: Setup, baseline: Setup) -> Finding:
+    """Lightning counts each optimizer's steps, so one more optimizer would mean less training."""
+    steps = setup.config["train.steps"]
+    if not steps or steps != baseline.config["train.steps"]:
+        return Finding("budget")
+    try:
+        own, other = (max(1.0, _steps_per_batch(x)) for x in (setup, baseline))
+    except Exception:  # its own check says why
+        return Finding("budget")
+    problem = (
+        f"its optimizers take {own:g} steps a batch and the baseline's {other:g}, and train.steps "
+        "counts them all, so the two would not train equally long. Set train.epochs instead, or "
+        f"give this variant train.steps: {round(steps * own / other)}"
+    )
+    return Finding("budget", problem if own != other else None)
+
+
 def check_setup(setup: Setup) -> list[Finding]:
     """Trains on two batches and evaluates on one."""
     reached: set[str] = set()
@@ -131,14 +167,14 @@ def check_setup(setup: Setup) -> list[Finding]:
     def note_gradients(_: Trainer, module: LightningModule) -> None:
         reached.update(name for name, x in module.named_parameters() if x.grad is not None)
 
-    def enough(trainer: Trainer) -> bool:
-        return trainer.fit_loop.total_batch_idx + 1 >= _BATCHES
-
     findings, check = [], "trains"
     try:
         with _out_of_the_way(setup) as scratch:
             training = ModuleTraining(setup, 0)
-            trainer, _ = _fit_until(training, scratch, enough, on_after_backward=note_gradients)
+            trainer, _ = _fit_until(
+                training, scratch, _has_two_batches, on_after_backward=note_gradients
+            )
+            _note_steps(setup, trainer)
             findings.append(Finding(check))
             check = "metrics"
             findings.append(_check_metrics(training, trainer, setup, scratch))

@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
+from ablations.store.files import read_json
+from ablations.store.folders import TrainingFolder
 from ablations.tasks.contract import Evaluation
 from ablations.tasks.reported import evaluation_of, names_on_test
 from lightning_modules.errors import InputError
@@ -18,6 +20,11 @@ _ROUNDING = 1e-3
 class Logged(TypedDict):
     values: dict[str, float]
     examples: dict[str, list[float]]
+
+
+def read_scores(folder: TrainingFolder) -> dict[str, Any] | None:
+    record: dict[str, Any] | None = read_json(folder.path / SCORES)
+    return record
 
 
 def spellings(name: str, split: str) -> list[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import json
+import re
 import sys
 import typing
 from collections.abc import Iterator, Mapping
@@ -15,12 +16,15 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from ablations.records.validation import describe_error, suggestion
 from lightning_modules.errors import SettingError
-from lightning_modules.plugins import is_reference
+from lightning_modules.plugins import is_reference, sources
 
 EMPTY = inspect.Parameter.empty
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 _NOT_IN_YAML = ("is_instance_of", "is_subclass_of", "is_type", "callable_type")
 """Errors that ask for an object. The constructor may take a plain value in its place."""
+
+
+_LOOKS_FALSE = re.compile(r"(?i:off|no|false)|None")
 
 
 def names_a_file(value: Any) -> bool:
@@ -161,3 +165,22 @@ def spelled_once(key: str, value: Any, signature: Signature) -> Any:
         value = fitted if is_plain else value
     wants_float = type(argument.default) is float or argument.annotation is float
     return float(value) if name in signature.own and wants_float and type(value) is int else value
+
+
+def require_meant_as_text(key: str, value: Any, signature: Signature, reference: str) -> None:
+    """YAML reads `off`, `no` and `None` as text, and Python takes any text as true."""
+    argument = signature.argument(key.split(".")[1])
+    takes_anything = re.search(r"\bAny\b|[Dd]ict(?!\[)", str(argument.annotation))
+    if isinstance(argument.default, str) or not (argument.annotation is EMPTY or takes_anything):
+        return
+    for text in value if isinstance(value, list) else [value]:
+        if not (isinstance(text, str) and _LOOKS_FALSE.fullmatch(text)):
+            continue
+        quoted = re.compile(rf"[\"']{text}[\"']".encode())
+        if not any(quoted.search(path.read_bytes()) for path in sources(reference).values()):
+            raise SettingError(
+                f"{key} is the text '{text}', which Python takes as true. Write "
+                f"{'null' if text == 'None' else 'false'}, or annotate the argument as str if it "
+                "takes that text.",
+                key,
+            )

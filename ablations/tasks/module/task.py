@@ -1,8 +1,6 @@
 """A user's own LightningModule as a task. Rows change its constructor's arguments."""
 
 import json
-import re
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
 from ablations.store.folders import Trained, TrainingFolder
-from ablations.store.migrations import reproduces_history
 from ablations.tasks.contract import (
     Config,
     Estimate,
@@ -22,21 +19,24 @@ from ablations.tasks.contract import (
     Work,
 )
 from ablations.tasks.lightning.packages import derives_from, overrides, package_of
+from ablations.tasks.lightning.task import TrainerTask
 from ablations.tasks.module.hindsight import warnings_of
-from ablations.tasks.module.objects import files_in, with_files_as
+from ablations.tasks.module.objects import class_of, files_in, with_files_as
 from ablations.tasks.module.scoring import SCORES, evaluations
 from ablations.tasks.module.signatures import (
     EMPTY,
     names_a_file,
     nested,
+    require_meant_as_text,
     require_plain,
     signature_of,
     spelled_once,
 )
+from ablations.tasks.module.source_text import own_modules, selects_by_a_metric
 from ablations.tasks.module.trainer_settings import Budget, resolve_trainer
 from ablations.tasks.reported import mean_of_counts, planned_metrics
 from lightning_modules.errors import SettingError, describe_exception
-from lightning_modules.plugins import fingerprint, is_reference, load_class, sources
+from lightning_modules.plugins import fingerprint, is_reference, load_class
 
 if TYPE_CHECKING:
     from ablations.records.results import Counts
@@ -46,10 +46,12 @@ __all__ = ["Budget", "ModuleTask"]
 PARTS = {"module": "LightningModule", "datamodule": "LightningDataModule"}
 LOOP_VERSION = 1
 """Part of every training id. Raise it when the same module would train to other results."""
+_COMPLETE_SINCE = 3
+"""The revision from which a training has left every score in its file."""
 
 
-class ModuleTask(Task):
-    revision = 2
+class ModuleTask(TrainerTask):
+    revision = 3
     resumes = True
     file_keys = (*PARTS, "callbacks", "metrics")
 
@@ -95,6 +97,8 @@ class ModuleTask(Task):
             signature.require(key.split(".")[1], key)
             require_plain(key, value)
             config[key] = spelled_once(key, value, signature)
+            if not names_a_file(value):
+                require_meant_as_text(key, config[key], signature, settings[part])
             loaded[key] = self._load(key, value) if names_a_file(value) else value
         signature.fit(part, nested(loaded, part))
         return config
@@ -116,25 +120,6 @@ class ModuleTask(Task):
             "data.version": None if version is None else str(version),
         }
 
-    def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
-        found = []
-        for key in chosen:
-            part, _, name = key.partition(".")
-            if part in PARTS and re.fullmatch(r"(?i)off|no|false", str(value := config.get(key))):
-                is_untyped = isinstance(value, str) and not self._is_typed(config[part], name)
-                if is_untyped:
-                    found.append(
-                        f"{key} is the text '{value}', which Python takes as true. If it is a "
-                        "switch, write false."
-                    )
-        return found
-
-    def _is_typed(self, reference: str, name: str) -> bool:
-        argument = signature_of(load_class(reference)).argument(name.partition(".")[0])
-        takes_anything = re.search(r"(?i)\b(dict|any)\b", str(argument.annotation))
-        is_annotated = argument.annotation is not EMPTY and not takes_anything
-        return is_annotated or isinstance(argument.default, str)
-
     def set_up(self, config: Config, cache: Path) -> Setup:
         references = [x for key, x in config.items() if key in PARTS or names_a_file(x)]
         objects = {x: y for x, y in config.items() if x.startswith(("callbacks", "trainer."))}
@@ -147,13 +132,9 @@ class ModuleTask(Task):
             key: with_files_as(plugins, x) if isinstance(x, str) or key in objects else x
             for key, x in config.items()
         }
-        notes = []
         if identity.pop("train.keep") == "best":
             identity["train.keep"] = ["best", *next(iter(self.goals.items()))]
-            notes.append(
-                "train.keep: best chooses by the validation split, which flatters its scores."
-            )
-        return Setup(
+        setup = Setup(
             task="module",
             config=config,
             training_identity=identity | {"loop": LOOP_VERSION},
@@ -162,8 +143,9 @@ class ModuleTask(Task):
             plugins=plugins,
             goals=self.goals,
             splits=["valid", "test"] if has_data and overrides(module, "test_step") else ["valid"],
-            notes=notes,
         )
+        is_chosen = _chooses_on_validation(setup, module)
+        return setup.model_copy(update={"chosen_on_validation": is_chosen})
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
         return planned_metrics(self.goals)
@@ -192,14 +174,13 @@ class ModuleTask(Task):
         return ModuleTraining(setup or self.set_up(config, cache), 0, "cpu").size()
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
-        from ablations.tasks.module.probes import check_setup
+        from ablations.tasks.module.probes import check_budget, check_setup
 
-        return check_setup(self.set_up(config, Path()))
-
-    def start_worker(self, threads: int) -> None:
-        from ablations.tasks.lightning.devices import set_up_torch
-
-        set_up_torch(threads)
+        setup = self.set_up(config, Path())
+        findings = check_setup(setup)
+        if base is not None:
+            findings.append(check_budget(setup, self.set_up(self.resolve(base), Path())))
+        return findings
 
     def probe(self, run: Work) -> Estimate:
         from ablations.tasks.module.probes import probe_setup
@@ -215,13 +196,16 @@ class ModuleTask(Task):
 
         with torch_left_as_found(run.setup):
             training = ModuleTraining(run.setup, run.run.seed)
-            return train(run, training, folder, training.conclude, _own_modules(run.setup))
+            return train(run, training, folder, training.conclude, own_modules(run.setup))
 
     def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
         trained = folder.trained()
-        if trained is None or SCORES not in trained.files:
-            if trained and (found := _score_weights(run, folder, trained)):
-                return found
+        assert trained is not None
+        if trained.revision < _COMPLETE_SINCE:
+            from ablations.tasks.module.older_runs import completed_scores
+
+            if scores := completed_scores(run, folder, trained):
+                return evaluations(scores, self.goals)
             run.warn(f"{folder.path} cannot be scored from its weights, so it is trained again.")
             folder.forget()
             trained = self._train(run, folder)
@@ -232,31 +216,18 @@ class ModuleTask(Task):
         return evaluations(json.loads((folder.path / SCORES).read_bytes())["splits"], self.goals)
 
 
-def _own_modules(setup: Setup) -> set[str]:
-    return {name for reference in setup.plugins for name in sources(reference)}
-
-
-def _score_weights(
-    run: Work, folder: TrainingFolder, trained: Trained
-) -> dict[str, Evaluation] | None:
-    """For a run that has its weights alone. None if they are not all that the scores need."""
-    from ablations.tasks.lightning.weights import load_tensors
-    from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
-
-    setup = run.setup
-    kept: dict[str, Any] = {"plain": {}, "epoch": len(folder.history()) - 1, "step": trained.steps}
-    with torch_left_as_found(setup), tempfile.TemporaryDirectory() as scratch:
-        training = ModuleTraining(setup, run.run.seed)
-        try:
-            kept["weights"] = load_tensors(folder.weights, _own_modules(setup))
-            trainer = training.trainer(scratch)
-            found = evaluations(
-                {x: training.score(trainer, x, kept) for x in setup.splits}, setup.goals
-            )
-        except Exception as error:
-            print(f"Scoring the weights gave {describe_exception(error)}.")
-            return None
-    return found if reproduces_history(found["valid"].metrics, folder.history()) else None
+def _chooses_on_validation(setup: Setup, module: type) -> bool:
+    if setup.config["train.keep"] == "best":
+        return True
+    specs = setup.config.get("callbacks", [])
+    callbacks = [class_of(spec, package_of(module)) for spec in specs]
+    for spec, kind in zip(specs, callbacks, strict=True):
+        monitor = spec["init_args"].get("monitor")
+        # A checkpoint changes no score unless the module loads it, which its source then shows.
+        is_acted_on = monitor and not derives_from(kind, "ModelCheckpoint")
+        if is_acted_on and not str(monitor).startswith("train"):
+            return True
+    return selects_by_a_metric(setup, [module, *callbacks])
 
 
 class _Outline(ModuleTask):
@@ -264,9 +235,6 @@ class _Outline(ModuleTask):
 
     def resolve(self, settings: Config) -> Config:
         return dict(settings)
-
-    def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
-        return []
 
     def set_up(self, config: Config, cache: Path) -> Setup:
         label = str(config.get("datamodule", config.get("module"))).rpartition(":")[2]

@@ -52,7 +52,8 @@ def _logged_values(trainer: Trainer) -> dict[str, float]:
     """Of all loaders. Unlike `callback_metrics`, of the validation or test that is ending alone."""
     results = trainer._results
     assert results is not None
-    current, values = results.dataloader_idx, {}
+    current = results.dataloader_idx
+    values: dict[str, float] = {}
     # Lightning shows the values of one loader at a time.
     for index in dict.fromkeys(x.meta.dataloader_idx for x in results.values()):
         results.dataloader_idx = index

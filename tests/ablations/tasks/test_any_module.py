@@ -71,6 +71,10 @@ def score(path, store, *flags, command="run"):
     return next(iter(first["metrics"].values()))
 
 
+def watching(callback, metric):
+    return {"class_path": callback, "init_args": {"monitor": metric}}
+
+
 def fitted_alone(tmp_path, package="pytorch_lightning", **options):
     module = runpy.run_path(str(tmp_path / "own.py"))["Model"]()
     quiet = {"enable_progress_bar": False, "default_root_dir": tmp_path / "alone"}
@@ -244,13 +248,13 @@ def test_values_are_fitted_to_annotations(study, store):
         return planned(study(TYPED, base, after=TYPES), store)
 
     given = {"bias": "off", "act": "relu", "shape": [1, "2"], "loose": "no", "where": "x"}
-    plan = row(**given, options={"tied": "off"}, mode="off", rate=0.25, lr="1e-2", anything="off")
+    plan = row(**given, options={"tied": "off"}, mode="off", rate=0.25, lr="1e-2")
     module = ModuleTraining(plan.rows[0].setup, 1).module
     got = module.given
     assert (got["bias"], got["loose"], got["options"].tied) == (False, False, False)
     assert (got["act"].name, got["shape"], got["where"].name) == ("RELU", (1, 2), "x")
     assert (got["mode"], got["rate"], module.lr) == ("off", 0.25, 0.01)
-    assert [x.split()[0] for x in plan.warnings] == ["module.anything"]
+    assert not plan.warnings
     assert row(bias="off").rows[0].runs == row(bias=False).rows[0].runs
 
 
@@ -258,6 +262,8 @@ def test_values_are_fitted_to_annotations(study, store):
     ("keys", "message"),
     [
         ({"base": {"module.bias": "maybe"}}, "module.bias is 'maybe', but it must be true"),
+        ({"base": {"module.anything": "off"}}, "text 'off', which Python .* Write false"),
+        ({"base": {"module.anything": [1, "None"]}}, "text 'None', which Python .* Write null"),
         ({"base": {"module.kind": "c"}}, "must be 'a' or 'b'"),
         ({"base": {"module.options.tied": 7}}, "module.options.tied is 7"),
         ({"base": {"trainer.gradient_clip": 1}}, "Did you mean 'trainer.gradient_clip_val'"),
@@ -274,12 +280,22 @@ def test_a_mistake_is_named_before_any_training(study, store, keys, message):
     assert re.search(rf"own\.yaml:1: .*{message}", said) and "Interrupted" not in said
 
 
+def test_off_stays_text_for_a_module_that_knows_the_word(study, store):
+    body = """
+        def __init__(self, norm=None):
+            super().__init__()
+            self.scale = 0.0 if norm == "off" else 1.0
+        def errors(self, x): return super().errors(x) * self.scale
+    """
+    assert score(study(body, {"module.norm": "off"}), store) == 0
+
+
 def test_a_file_that_parses_arguments_on_import_gets_its_defaults(study, store):
     parsing = "import argparse\nprint('hello', argparse.ArgumentParser().parse_args())"
     assert score(study(after=parsing), store) > 0
 
 
-def test_unequal_training_is_pointed_out(study, store):
+def test_a_variant_with_more_optimizers_must_not_train_less(study, store):
     two = """
         def __init__(self, both: bool = True):
             super().__init__()
@@ -290,9 +306,97 @@ def test_unequal_training_is_pointed_out(study, store):
             for optimizer in self.optimizers()[: 1 + self.both]:
                 optimizer.step(), optimizer.zero_grad()
     """
-    rows = {"one": {"module.both": False}, "longer": {"train.steps": 16}}
+    path = study(two, {"train.steps": 8}, variants={"one": {"module.both": False}})
+    said = call("run", path, "--store", store.root, code=2).stderr
+    assert "1 steps a batch and the baseline's 2" in said and "train.steps: 4" in said
+    assert not (store.root / "runs").exists()
+    rows = {"one": {"module.both": False, "train.steps": 4}}
     said = call("run", study(two, {"train.steps": 8}, variants=rows), "--store", store.root).stderr
-    assert "'one' trained on 8 batches (2 epochs), the base on 4 (1). train.steps" in said
+    assert "Unequal" not in said
+
+
+def test_unequal_passes_over_the_data_are_pointed_out(study, store):
+    rows = {"slow": {"trainer.accumulate_grad_batches": 2}, "longer": {"train.steps": 8}}
+    path = study(base={"train.steps": 4}, variants=rows)
+    said = call("run", path, "--store", store.root).stderr
+    assert re.search(r"'slow' trained on 8 batches \(2 epochs\), the base\w* on 4 \(1\)", said)
+    assert "'longer' trained" not in said
+
+
+@pytest.mark.parametrize(
+    ("body", "keys", "split"),
+    [
+        ("", {"after": "def main(): pl.callbacks.EarlyStopping('val_loss')"}, "valid"),
+        ("", {"base": {"train.keep": "best"}}, "test"),
+        ("", {"variants": {"best": {"train.keep": "best"}}}, "test"),
+        ("", {"callbacks": [watching("EarlyStopping", "val_loss")]}, "test"),
+        ("", {"callbacks": [watching("EarlyStopping", "train_loss")]}, "valid"),
+        ("", {"callbacks": [watching("ModelCheckpoint", "val_loss")]}, "valid"),
+        ("def configure_callbacks(self): return pl.callbacks.EarlyStopping('x')", {}, "test"),
+        (textwrap.dedent(SOUND["reloads its own checkpoint"]), {}, "test"),
+        (textwrap.dedent(SOUND["has a plateau schedule"]), {}, "test"),
+    ],
+)  # fmt: skip
+def test_what_was_chosen_on_validation_is_shown_on_the_test_split(study, store, body, keys, split):
+    assert planned(study(TESTED + body, **keys), store).split == split
+
+
+def test_a_random_split_is_the_same_in_the_fit_and_in_the_test(study, store):
+    body = """
+        def setup(self, stage): self.parts = torch.randperm(40).float().view(2, -1, 1).expand(-1, -1, 3)
+        def train_dataloader(self): return DataLoader(self.parts[0] / 40, 8, shuffle=True)
+        def on_train_end(self): self.trained_on = self.parts[0]
+        def test_dataloader(self): return DataLoader(self.parts[1], 20)
+        def test_step(self, x): self.log("test_loss", torch.isin(x, self.trained_on).float().sum())
+    """  # noqa: E501
+    assert score(study(body, split="test"), store) == 0
+
+
+SEVERAL = """
+    def loaders(self, *seeds): return [DataLoader(rows(10, seed), 4) for seed in seeds]
+    def val_dataloader(self): return self.loaders(1, 2)
+    def test_dataloader(self): return self.loaders(3, 4)
+    def validation_step(self, x, n, dataloader_idx): self.log("val_loss", self.errors(x).mean())
+    def test_step(self, x, n, dataloader_idx): self.log("test_loss", self.errors(x).mean())
+"""
+BY_LOADER = {f"val_loss/dataloader_idx_{n}": "min" for n in (0, 1)}
+
+
+def scores_by_loader(path, store):
+    call("run", *(flags := (path, "--store", store.root)))
+    tables = [table_json("table", *flags, "--split", split) for split in ("valid", "test")]
+    return [runs_of(table)[0]["metrics"][name] for table in tables for name in BY_LOADER]
+
+
+@pytest.mark.parametrize("base", [{}, {"train.steps": 6}, {"train.keep": "best"}], ids=str)
+def test_each_of_several_loaders_gets_its_score(study, store, tmp_path, base):
+    path = study(SEVERAL, base, metrics=BY_LOADER)
+    trainer = fitted_alone(tmp_path, max_steps=base.get("train.steps", -1))
+    stages = (trainer.validate, trainer.test)
+    logged = [x for stage in stages for x in stage(trainer.lightning_module, verbose=False)]
+    own = [value for loader in logged for value in loader.values()]
+    assert len(set(own)) == 4 and scores_by_loader(path, store) == pytest.approx(own)
+
+
+@pytest.mark.parametrize(
+    ("body", "base", "trainings"),
+    [("", {}, 1), (HALVING, {}, 2), ("", {"train.steps": 6}, 2)],
+    ids=["from its weights", "plain state", "a value of earlier weights"],
+)
+def test_scores_that_several_loaders_lost_come_back(study, store, body, base, trainings):
+    path = study(textwrap.dedent(SEVERAL) + body, base, metrics=BY_LOADER)
+    right = scores_by_loader(path, store)
+    store.root.joinpath("runs").rename(store.root / "right")
+    with (
+        mock.patch("ablations.tasks.module.watching._logged_values", lambda _: {}),
+        mock.patch("ablations.tasks.module.task.ModuleTask.revision", 2),
+        mock.patch("ablations.tasks.module.task._COMPLETE_SINCE", 2),
+    ):
+        call("run", path, "--store", store.root)
+    [scores] = store.root.glob("runs/*/scores.json")
+    assert not json.loads(scores.read_text())["splits"]["test"]["values"]
+    assert scores_by_loader(path, store) == pytest.approx(right)
+    assert scores.with_name("log.txt").read_text().count("Starting.") == trainings
 
 
 def test_a_run_resumes_with_numpy_scalars_own_classes_and_plain_attributes(

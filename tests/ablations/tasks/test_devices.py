@@ -53,7 +53,8 @@ def test_no_model_outlives_its_run(variant, store, is_scored):
     task.start_worker(1)
     task.tidy()
     before, work = models(), Work(variant.setup, variant.runs[0], store.cache)
-    folder.finish(*task.train([work], [folder]))
+    [trained] = task.train([work], [folder])
+    folder.finish(trained.model_copy(update={"revision": task.revision}))
     if is_scored:
         assert task.evaluate(work, folder)["valid"].metrics
     task.tidy()
