@@ -96,7 +96,7 @@ def compare(
     from dataclasses import replace
 
     from ablations.analysis.table import build_table
-    from ablations.compare.choices import given_margins, given_metrics, with_base
+    from ablations.compare.options import given_margins, given_metrics, with_base
     from ablations.compare.run_table import read_runs
     from ablations.compare.table_files import frame_lines
     from ablations.report.sheets import sheet_of

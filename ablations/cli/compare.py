@@ -81,7 +81,7 @@ def compare(
 ) -> None:
     """Make our table from a spreadsheet of runs, any toolkit's outputs, or MLflow."""
     from ablations.analysis.table import build_table
-    from ablations.compare.choices import given_margins, given_metrics, with_base
+    from ablations.compare.options import given_margins, given_metrics, with_base
     from ablations.report.sheets import sheet_of
 
     for_files = {"--reference": reference, "--tokenize": tokenize}

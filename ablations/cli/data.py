@@ -76,15 +76,15 @@ def data(
 
 
 def _dump(origin: "Origin") -> None:
-    from lightning_modules.data.cleaning import clean_records
+    from lightning_modules.data.usable_pairs import usable_pairs
 
     # A fault may show only at a file's end, and pairs printed before it could be shifted.
     for part in origin.parts:
-        for _ in clean_records(part, origin.reading):
+        for _ in usable_pairs(part, origin.reading):
             pass
     escape = (sys.stdout.encoding or "").lower() != "utf-8"
     for part in origin.parts:
-        for _, source, target in clean_records(part, origin.reading):
+        for _, source, target in usable_pairs(part, origin.reading):
             pair = {"split": part.split, "source": source, "target": target}
             print(json.dumps(pair, ensure_ascii=escape))
 

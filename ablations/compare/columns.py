@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
+
+from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
 
 from ablations.compare.metric_names import goal_in_name
 from ablations.compare.statuses import is_status_column
@@ -21,7 +24,7 @@ _HYPERPARAMETER = re.compile(
 )
 _BOOKKEEPING = re.compile(
     r"(?i)((params|config|sys|run|experiment|logger|wandb)[/.])?(name|id|uuid|notes?|comments?"
-    r"|description|user|tags|sweep|group|commit|url|path|dir|file|node|machine|attempt|try|retry)"
+    r"|remarks?|description|user|tags|sweep|group|commit|url|path|dir|file|node|machine|attempt|try|retry)"
     r"|(.*[/.])?(host(name)?|pid|(master_)?port|device|gpu|local_rank|(num_)?workers"
     r"|(run|job|exp|experiment|trial|slurm|wandb|source|user|gpu)[_ ]?(job_)?(name|id|type|dir)"
     r"|(out(put)?|log(s|ging)?|save|work|results?|checkpoint|ckpt|cache)[_ ]?(dir|path|file))"
@@ -77,7 +80,7 @@ def _candidates(runs: Sequence[Mapping[str, str]], used: Sequence[str]) -> list[
 
 
 def clocks(cells: Mapping[str, str]) -> dict[str, float]:
-    """The cells that put runs in order. A date such as 01/02/2026 does not: it reads two ways."""
+    """The cells that put runs in order. The date 01/02/2026 gives a clock for each reading."""
     found = {}
     for name, cell in cells.items():
         if not _CLOCK.fullmatch(name):
@@ -86,10 +89,10 @@ def clocks(cells: Mapping[str, str]) -> dict[str, float]:
             is_count = re.search(r"(?i)(attempt|try)$", name)
             if is_count or float(cell) >= _EARLIEST_TIMESTAMP:  # less is a duration
                 found[name] = float(cell)
-            continue
-        try:
-            moment = datetime.fromisoformat(cell.replace("/", "-").removesuffix(" UTC"))
-        except ValueError:
-            continue
-        found[name] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        elif re.search(r"\d{4}", cell):
+            for day_first in (False, not re.match(r"\d{4}", cell)):
+                with suppress(ValueError, OverflowError):
+                    moment: datetime = parser.parse(cell, dayfirst=day_first)
+                    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+                    found[f"{name}, day first" if day_first else name] = moment.timestamp()
     return found

@@ -1,16 +1,12 @@
-"""Lists of names in messages."""
+"""What to offer in place of a name that is not there."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-_MOST_LISTED = 12
+from lightning_modules.data.readers.records import listed
 
 
 def suggestion(wanted: str, known: Sequence[str]) -> str:
     if close := get_close_matches(wanted, known, n=1):
         return f"Did you mean '{close[0]}'?"
-    return f"There are: {some(known)}." if known else "There are none."
-
-
-def some(names: Sequence[str], most: int = _MOST_LISTED) -> str:
-    return ", ".join(names[:most]) + (", …" if len(names) > most else "")
+    return f"There are: {listed(known, 12)}." if known else "There are none."

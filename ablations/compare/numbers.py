@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from ablations.compare.table_files import Exact, Line
+from ablations.compare.table_files import RunLine
+from lightning_modules.data.readers.records import TypedCell
 from lightning_modules.errors import InputError
 
 _ABSENT = {"", "-", "–", "—", "--", "na", "n/a", "#n/a", "<na>", "null", "none", "nat"}
@@ -31,7 +32,7 @@ def _bare(text: str) -> str:
 
 
 def _decimal_mark(cells: Sequence[tuple[str, str]], column: str, beside_commas: bool) -> str:
-    """`1,234` is read as the column's other cells settle it."""
+    """`1,234` is read as the column's other cells decide."""
     only: dict[str, tuple[str, str]] = {}
     for place, text in cells:
         marks = [mark for mark, number in _WITH_MARK.items() if number.fullmatch(text)]
@@ -53,7 +54,7 @@ def _decimal_mark(cells: Sequence[tuple[str, str]], column: str, beside_commas: 
     return next(iter(only), ".")
 
 
-def read_scores(lines: Sequence[Line], column: str) -> list[float | None]:
+def read_scores(lines: Sequence[RunLine], column: str) -> list[float | None]:
     """None where there is none. A percentage keeps its size: 91% is 91."""
     texts = [_bare(line.cells[column]) for line in lines]
     numeric = [
@@ -61,7 +62,9 @@ def read_scores(lines: Sequence[Line], column: str) -> list[float | None]:
         for line, x in zip(lines, texts, strict=True)
         if re.search(r"\d", x) and x[0] != "#"
     ]
-    written = [(line.place, x) for line, x in numeric if not isinstance(line.cells[column], Exact)]
+    written = [
+        (line.place, x) for line, x in numeric if not isinstance(line.cells[column], TypedCell)
+    ]
     beside_commas = any(re.fullmatch(r"-?0,\d+", x) for line in lines for x in line.cells.values())
     mark = _decimal_mark(written, column, beside_commas)
     kinds = {line.cells[column].endswith("%"): line for line, _ in reversed(numeric)}
@@ -70,12 +73,12 @@ def read_scores(lines: Sequence[Line], column: str) -> list[float | None]:
             f"{kinds[False].place}: {column} has no % sign, but at {kinds[True].place} it has."
         )
 
-    def number(line: Line, text: str) -> float | None:
+    def number(line: RunLine, text: str) -> float | None:
         if text in _ABSENT:
             return None
         if _NOT_FINITE.fullmatch(text):
             return math.nan
-        own = "." if isinstance(line.cells[column], Exact) else mark
+        own = "." if isinstance(line.cells[column], TypedCell) else mark
         if _WITH_MARK[own].fullmatch(text) and re.match(r"[-+.,]*\d", text):
             return float(re.sub(rf"[^-+\de{own}]", "", text).replace(own, "."))
         problem = f"{line.place}: {column} is {line.cells[column][:40]!r}, not a number."

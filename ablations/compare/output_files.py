@@ -27,30 +27,30 @@ UNSPACED_SCRIPTS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 def find_files(arguments: Sequence[str]) -> dict[str, list[Path]]:
     """`NAME=GLOB` arguments -> each variant's files. A name that is repeated gathers its files."""
-    rows: dict[str, list[Path]] = {}
+    variants: dict[str, list[Path]] = {}
     for argument in arguments:
         name, files = _named_files(argument)
-        rows.setdefault(name, []).extend(files)
-    return rows
+        variants.setdefault(name, []).extend(files)
+    return variants
 
 
 def score_files(
     reference: Path | Sequence[Path],
-    rows: Mapping[str, Sequence[Path]],
+    variants: Mapping[str, Sequence[Path]],
     tokenize: str | None = None,
 ) -> StudyResults:
     """With several references, each sentence is scored against all of them, as sacreBLEU does."""
     paths = [reference] if isinstance(reference, Path) else list(reference)
-    _refuse_shared_files(paths, rows)
+    _refuse_shared_files(paths, variants)
     warnings: list[str] = []
-    lines = {path: _read(path, warnings) for path in (*paths, *chain(*rows.values()))}
+    lines = {path: _read(path, warnings) for path in (*paths, *chain(*variants.values()))}
     if empty := [path for path in paths if not any(lines[path])]:
         raise InputError(f"{empty[0]} has no text.")
     lines = _aligned(lines)
     references = lines[paths[0]]
     if tokenize is None:
         _refuse_unspaced(paths[0], references)
-    for name, files in rows.items():
+    for name, files in variants.items():
         _refuse_copies(name, {path: lines[path] for path in files}, references)
     scorers = _scorers([lines[path] for path in paths], tokenize or "13a")
 
@@ -72,7 +72,7 @@ def score_files(
             outputs=lambda: outputs,
         )
 
-    scored = [RowResult(name, list(map(score, files))) for name, files in rows.items()]
+    scored = [RowResult(name, list(map(score, files))) for name, files in variants.items()]
     if tokenize is None and sum(x.endswith(" .") for x in references) > len(references) / 2:
         warnings.append(
             f"{paths[0]} looks tokenized already. Pass --tokenize none, or give detokenized text."
@@ -115,26 +115,25 @@ def _natural(name: str) -> list[str]:
     return [part.zfill(20) for part in re.split(r"(\d+)", name)]
 
 
-def _refuse_shared_files(references: Sequence[Path], rows: Mapping[str, Sequence[Path]]) -> None:
+def _refuse_shared_files(
+    references: Sequence[Path], variants: Mapping[str, Sequence[Path]]
+) -> None:
     """A file counted twice would pass for two seeds that agree."""
     owners: dict[Path, str] = {}
-    for name, paths in rows.items():
+    for name, paths in variants.items():
         for path in paths:
             file = path.resolve()
             if file in (reference.resolve() for reference in references):
                 raise InputError(f"'{name}' matches the reference, {path}. Narrow its pattern.")
             if file in owners:
-                rows_named = " and ".join(dict.fromkeys([f"'{owners[file]}'", f"'{name}'"]))
+                named = " and ".join(dict.fromkeys([f"'{owners[file]}'", f"'{name}'"]))
                 raise InputError(
-                    f"{path} is given twice, in {rows_named}. Each file is one seed of one variant."
+                    f"{path} is given twice, in {named}. Each file is one seed of one variant."
                 )
             owners[file] = name
 
 
 def _read(path: Path, warnings: list[str]) -> list[str]:
-    if not path.is_file():
-        problem = "is not a regular file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {problem}.")
     reading = Reading(None)
     lines = list(open_text(path, reading).lines())
     warnings += reading.notes

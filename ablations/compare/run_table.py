@@ -9,12 +9,12 @@ from decimal import Decimal
 from itertools import pairwise
 
 from ablations.compare.columns import SEED, STEP, clocks, table_settings, value_of
-from ablations.compare.names import some
 from ablations.compare.numbers import read_scores
 from ablations.compare.statuses import column_statuses, is_status_column
-from ablations.compare.table_files import Exact, Line
+from ablations.compare.table_files import RunLine
 from ablations.compare.variants import ListedRun, group_runs
 from ablations.records.results import Metric, RunResult, Status, StudyResults
+from lightning_modules.data.readers.records import TypedCell, listed
 from lightning_modules.errors import InputError
 
 _SUMMARY = re.compile(r"(?i)(grand |sub)?total:?|sum|mean|average|avg|median|std|sd|stdev|min|max")
@@ -25,7 +25,7 @@ _Statuses = Mapping[str, Mapping[str, Status | None]]
 
 def read_runs(
     name: str,
-    lines: Sequence[Line],
+    lines: Sequence[RunLine],
     by: Sequence[str],
     metrics: Sequence[Metric],
     pooled: Sequence[str] = (),
@@ -59,14 +59,14 @@ def read_runs(
     return StudyResults(name, None, metrics, rows, title, warnings=[*warnings, *repeats])
 
 
-def _text(line: Line, column: str) -> str:
+def _text(line: RunLine, column: str) -> str:
     """Empty also for what pandas puts in an empty cell."""
     cell = line.cells.get(column, "")
-    missing = ("nan", "<NA>", "None") if is_status_column(column) else ("nan", "<NA>")
-    return "" if isinstance(cell, Exact) and cell in missing else str(cell)
+    missing = ("nan", "NaN", "<NA>", *(["None"] if is_status_column(column) else []))
+    return "" if isinstance(cell, TypedCell) and cell in missing else str(cell)
 
 
-def _seed(line: Line, columns: Sequence[str]) -> tuple[object, ...] | None:
+def _seed(line: RunLine, columns: Sequence[str]) -> tuple[object, ...] | None:
     seed = tuple(value_of(_text(line, key)) for key in columns)
     return seed if _whole_number(seed) is not None else None
 
@@ -76,13 +76,16 @@ def _whole_number(values: Sequence[object]) -> int | None:
 
 
 def _result(
-    line: Line, scores: Mapping[str, float | None], seed: Sequence[object] | None, known: _Statuses
+    line: RunLine,
+    scores: Mapping[str, float | None],
+    seed: Sequence[object] | None,
+    known: _Statuses,
 ) -> RunResult:
     found = {name: x for name, x in scores.items() if x is not None}
     broken = [name for name, x in found.items() if not math.isfinite(x)]
     status, error = _status(line, known, is_scored=len(found) > len(broken))
     # In a DataFrame, NaN is also what a run that never got to its score has.
-    if broken and (status == "finished" or not isinstance(line.cells[broken[0]], Exact)):
+    if broken and (status == "finished" or not isinstance(line.cells[broken[0]], TypedCell)):
         status, error = "diverged", f"{broken[0]} is not finite."
     elif status == "finished" and not found:
         status, error = "failed", f"It has no {' or '.join(scores)}."
@@ -90,7 +93,7 @@ def _result(
     return RunResult(line.place, _whole_number(seed or ()), status, metrics=metrics, error=error)
 
 
-def _status(line: Line, known: _Statuses, is_scored: bool) -> tuple[Status, str | None]:
+def _status(line: RunLine, known: _Statuses, is_scored: bool) -> tuple[Status, str | None]:
     """With the cause, for a run that failed."""
     said = {key: known[key][_text(line, key)] for key in known if key in line.cells}
     for key, status in said.items():
@@ -110,7 +113,7 @@ def _status(line: Line, known: _Statuses, is_scored: bool) -> tuple[Status, str 
 
 
 def _variants(
-    lines: Sequence[Line], by: Sequence[str], seeds: Sequence[object], warnings: list[str]
+    lines: Sequence[RunLine], by: Sequence[str], seeds: Sequence[object], warnings: list[str]
 ) -> list[tuple[str, ...]]:
     """Each line's variant, in its most common spelling."""
 
@@ -141,8 +144,8 @@ def _variants(
 
 
 def _lines_that_are_runs(
-    lines: Sequence[Line], by: Sequence[str], seeds: Sequence[str]
-) -> tuple[list[Line], list[str]]:
+    lines: Sequence[RunLine], by: Sequence[str], seeds: Sequence[str]
+) -> tuple[list[RunLine], list[str]]:
     _refuse_merged_cells(lines, by)
     kept, left_out = [], defaultdict(list)
     uses = Counter(line.cells[by[0]] for line in lines)
@@ -164,13 +167,12 @@ def _lines_that_are_runs(
             f"{lines[0].place}: no line from here on has a value for {' and '.join(by)}."
         )
     return kept, [
-        f"Left out {len(places)} of {len(lines)} lines, which {why}: {some(places, 3)}"
-        + ("" if len(places) > 3 else ".")
+        f"Left out {len(places)} of {len(lines)} lines, which {why}: {listed(places, 3)}."
         for why, places in left_out.items()
     ]
 
 
-def _refuse_merged_cells(lines: Sequence[Line], by: Sequence[str]) -> None:
+def _refuse_merged_cells(lines: Sequence[RunLine], by: Sequence[str]) -> None:
     """Leaving out the lines without a name would leave each variant its first seed alone."""
     for key in by:
         named = [bool(_text(line, key)) for line in lines]

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ablations.compare.columns import REPLICATE, STEP, value_of
-from ablations.compare.names import some
 from ablations.records.results import RowResult, RunResult
+from lightning_modules.data.readers.records import listed
 from lightning_modules.errors import InputError
 
 _BASELINE_NAMES = ("base", "baseline", "control", "default")
@@ -80,11 +80,11 @@ def _refuse_mixed_settings(runs: Sequence[ListedRun], name: str, pooled: Sequenc
     mixed = [x for x in _differing(settings) if x not in pooled and not REPLICATE.fullmatch(x)]
     if mixed:
         values = list(dict.fromkeys(run.get(mixed[0]) or "none" for run in settings))
-        others = f" and in {some(mixed[1:])}" if mixed[1:] else ""
+        others = f" and in {listed(mixed[1:])}" if mixed[1:] else ""
         raise InputError(
-            f"The runs of '{name}' differ in {mixed[0]} ({some(values)}){others}, so they may not "
-            f"be seeds of one variant. Add {_flags('--by', mixed)} to compare them separately, or "
-            f"{_flags('--pool', mixed)} to count them all as its seeds."
+            f"The runs of '{name}' differ in {mixed[0]} ({listed(values)}){others}, so they may "
+            f"not be seeds of one variant. Add {_flags('--by', mixed)} to compare them separately, "
+            f"or {_flags('--pool', mixed)} to count them all as its seeds."
         )
 
 
@@ -110,7 +110,7 @@ def _latest(attempts: Sequence[ListedRun], name: str) -> ListedRun:
         return (latest or ended)[-1]
     raise InputError(
         f"'{name}' has seed {ended[0].result.seed} more than once, with different results "
-        f"({some([run.result.id for run in ended])}), and nothing says which is the latest. "
+        f"({listed([run.result.id for run in ended])}), and nothing says which is the latest. "
         "Delete those that should not count, or add --by for what tells them apart. In a table, "
         "a column 'created' with times such as 2026-03-02 14:00 also decides it."
     )

@@ -1,1 +1,1 @@
-"""From files or the Hub to batches of word pieces."""
+"""From files or the Hub to batches of tokens."""

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lightning_modules.data.cleaning import clean_records
 from lightning_modules.data.origin import Origin
 from lightning_modules.data.readers.records import UNNAMED, Part, Reading, Tally, counted
+from lightning_modules.data.usable_pairs import usable_pairs
 
 PERCENTILES = (5, 50, 95, 99, 100)
 
@@ -23,7 +23,7 @@ _MOJIBAKE = re.compile("Ã[\x80-\xbf]|â€|\ufffd")
 
 
 @dataclass(frozen=True)
-class Finding:
+class CorpusFinding:
     kind: str
     file: str
     count: int
@@ -44,7 +44,7 @@ class SplitAudit:
     """Of the two sides' lengths in characters. Aligned text has 0.7 or more, shuffled text 0."""
     sources_in_train: int | None
     pairs_in_train: int | None
-    findings: list[Finding]
+    findings: list[CorpusFinding]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _Measures:
 
     rows: "array[int]" = field(default_factory=lambda: array("q"))
     dropped: int = 0
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[CorpusFinding] = field(default_factory=list)
 
     def table(self) -> NDArray[Any]:
         names = "number source_words target_words source_length target_length source pair"
@@ -96,7 +96,7 @@ def audit_corpus(origin: Origin) -> Audit:
 def _measure(part: Part, reading: Reading, measures: _Measures, train: NDArray[Any] | None) -> None:
     start = len(measures.table())
     empty, copies, garbled = Tally(part.unit), Tally(part.unit), Tally(part.unit)
-    for number, source, target in clean_records(part, reading, empty):
+    for number, source, target in usable_pairs(part, reading, empty):
         words = (text.count(" ") + bool(text) for text in (source, target))
         hashes = hash(source), hash((source, target))
         measures.rows.extend((number, *words, len(source), len(target), *hashes))
@@ -110,7 +110,9 @@ def _measure(part: Part, reading: Reading, measures: _Measures, train: NDArray[A
     def report(kind: str, tally: Tally, what: str) -> None:
         if tally:
             message = f"{counted(tally.count, 'pair')} {what} ({tally})"
-            measures.findings.append(Finding(kind, part.name, tally.count, tally.first, message))
+            measures.findings.append(
+                CorpusFinding(kind, part.name, tally.count, tally.first, message)
+            )
 
     def tally_of(chosen: NDArray[np.bool_]) -> Tally:
         return Tally.of(map(int, numbers[chosen]), part.unit)
@@ -155,8 +157,8 @@ def _lopsided(table: NDArray[Any]) -> NDArray[np.bool_]:
     return lopsided & (sources > 0) & (targets > 0)
 
 
-def _misalignments(part: Part, table: NDArray[Any]) -> list[Finding]:
-    """Stretches in which a source's length fits a neighbour's target far better than its own."""
+def _misalignments(part: Part, table: NDArray[Any]) -> list[CorpusFinding]:
+    """Segments in which a source's length fits a neighbour's target far better than its own."""
     sources, targets = np.log1p(table["source_length"]), np.log1p(table["target_length"])
     aligned = _window_correlations(sources, targets)
     shifted = np.array([_window_correlations(sources, np.roll(targets, -by)) for by in _SHIFTS])
@@ -172,14 +174,16 @@ def _misalignments(part: Part, table: NDArray[Any]) -> list[Finding]:
                 f"{part.unit}s {first} to {last} or so look shifted: each translation seems to be "
                 f"{counted(abs(shift), part.unit)} {'below' if shift > 0 else 'above'} its source"
             )
-            findings.append(Finding("shifted", part.name, end - start, [first, last], message))
+            findings.append(
+                CorpusFinding("shifted", part.name, end - start, [first, last], message)
+            )
         start = end
     overall = _correlation(table["source_length"], table["target_length"])
     if not findings and overall is not None and overall < 0.3:
         message = (
             f"the two sides' lengths are unrelated (correlation {overall:.2f}): check their order"
         )
-        findings.append(Finding("unrelated", part.name, len(table), [], message))
+        findings.append(CorpusFinding("unrelated", part.name, len(table), [], message))
     return findings[: Tally.SHOWN]
 
 

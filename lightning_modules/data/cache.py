@@ -39,6 +39,21 @@ def cached_folder(cache: Path, key: Any, write: Callable[[Path], Manifest]) -> P
     return folder
 
 
+def cached_reading(
+    cache: Path, key: list[Any], name: str, files: list[Path], write: Callable[[Path], Manifest]
+) -> Path:
+    """A folder that is made from files, and so is keyed on their content too."""
+    content = content_hashes(files)
+
+    def write_unchanged(folder: Path) -> Manifest:
+        manifest = write(folder)
+        if content_hashes(files) != content:
+            raise InputError(f"The files of {name} changed while they were read.")
+        return manifest
+
+    return cached_folder(cache, [*key, name, content], write_unchanged)
+
+
 def read_manifest(folder: Path) -> Manifest:
     manifest: Manifest = json.loads((folder / _MANIFEST).read_bytes())
     return manifest

@@ -30,6 +30,9 @@ class SourceConfig(Settings):
     version: str | None = None
     """A name for data that cannot be hashed. Changing it retrains."""
 
+    def chosen_splits(self) -> dict[str, str | None]:
+        return {"train": self.train, "valid": self.valid, "test": self.test}
+
     @field_validator("encoding")
     @classmethod
     def _codec(cls, value: str | None) -> str | None:

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lightning_modules.data.cache import Manifest, cached_folder, content_hashes, read_manifest
-from lightning_modules.data.cleaning import clean_records
+from lightning_modules.data.cache import Manifest, cached_reading, read_manifest
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.origin import Origin, locate
 from lightning_modules.data.preprocessing import preprocessor
 from lightning_modules.data.readers.records import UNNAMED, Part, Reading, counted
 from lightning_modules.data.readers.treebank import TREE_LANGUAGES
 from lightning_modules.data.splits import hold_out, read_split, write_split
+from lightning_modules.data.usable_pairs import usable_pairs
 from lightning_modules.errors import InputError, SettingError
 
 if TYPE_CHECKING:
     import datasets
 
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise it when the same files could give other pairs or notes. It is no part of a digest."""
 
 
@@ -59,23 +59,22 @@ def prepare_corpus(config: DataConfig, cache: Path) -> Corpus:
             f"{config.path or config.hub} has no training split, only {names}. "
             "Name the one to train on with data.train."
         )
-    content = content_hashes(origin.files)
     layout = [(part.split, part.name) for part in origin.parts]
     reading = origin.reading
-    key = [READER_VERSION, origin.name, reading.languages, reading.notes, layout, content]
-    key += [config.hold_out, config.encoding]
+    key = [
+        READER_VERSION,
+        reading.languages,
+        reading.notes,
+        layout,
+        config.hold_out,
+        config.encoding,
+    ]
     if edits := [name for name in ("lowercase", "moses") if getattr(config, name)]:
         if reading.languages == TREE_LANGUAGES:
             raise SettingError(f"data.{edits[0]} is for text, not for trees.", f"data.{edits[0]}")
         key += edits
-
-    def write(folder: Path) -> Manifest:
-        manifest = _write(origin, folder, config)
-        if content_hashes(origin.files) != content:
-            raise InputError(f"The files of {origin.name} changed while they were read.")
-        return manifest
-
-    return open_corpus(cached_folder(cache, key, write))
+    write = functools.partial(_write, origin, config)
+    return open_corpus(cached_reading(cache, key, origin.name, origin.files, write))
 
 
 def open_corpus(folder: Path) -> Corpus:
@@ -96,12 +95,12 @@ def _pairs(
 ) -> Iterator[tuple[str, str]]:
     edit = functools.cache(functools.partial(preprocessor, config))
     for part in parts:
-        for _, source, target in clean_records(part, reading):
+        for _, source, target in usable_pairs(part, reading):
             languages = reading.languages or UNNAMED  # a reader may find them in the file
             yield edit(languages[0])(source), edit(languages[1])(target)
 
 
-def _write(origin: Origin, folder: Path, config: DataConfig) -> Manifest:
+def _write(origin: Origin, config: DataConfig, folder: Path) -> Manifest:
     reading, written, held = origin.reading, {}, config.hold_out
     for split in ("train", "valid", "test"):
         if parts := [part for part in origin.parts if part.split == split]:

@@ -1,6 +1,6 @@
 """Where a corpus comes from: the demo pair, files on disk or the Hub."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from lightning_modules.data import demo
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.hub import download_parts
 from lightning_modules.data.readers.layout import find_parts
-from lightning_modules.data.readers.records import Part, Reading, Record
+from lightning_modules.data.readers.records import NumberedPair, Part, Reading
 from lightning_modules.data.readers.treebank import TREE_LANGUAGES
 from lightning_modules.errors import InputError
 
@@ -38,23 +38,22 @@ def locate(config: DataConfig) -> Origin:
             f"Both languages are {config.languages[0]}. Give the sides' names, such as src-tgt."
         )
     reading = Reading(config.languages, config.encoding)
-    chosen: Mapping[str, str | None] = {
-        "train": config.train,
-        "valid": config.valid,
-        "test": config.test,
-    }
     if config.hub is not None:
-        parts, files = download_parts(config.hub, config.config, config.revision, chosen, reading)
+        parts, files = download_parts(config, reading)
         return Origin(config.hub.rpartition("/")[2], parts, reading, files)
     path = Path(config.path or "")
-    parts, files = find_parts(path, chosen, reading)
+    parts, files = find_parts(path, config.chosen_splits(), reading)
+    return Origin(corpus_name(path), parts, reading, files)
+
+
+def corpus_name(path: Path) -> str:
     name = path.resolve().name if path.name in ("", "..") else path.name
-    return Origin(name if path.is_dir() else name.split(".")[0], parts, reading, files)
+    return name if path.is_dir() else name.split(".")[0]
 
 
-def _read_demo(split: str, reading: Reading) -> Iterator[Record]:
+def _read_demo(split: str, reading: Reading) -> Iterator[NumberedPair]:
     for number, (source, target) in enumerate(demo.demo_splits()[split], 1):
         if reading.languages == TREE_LANGUAGES:
-            yield Record(number, source.replace(".", " ."), demo.demo_tree(source))
+            yield NumberedPair(number, source.replace(".", " ."), demo.demo_tree(source))
         else:
-            yield Record(number, source, target)
+            yield NumberedPair(number, source, target)

@@ -8,19 +8,20 @@ from functools import partial
 from pathlib import Path
 
 from lightning_modules.data import demo
-from lightning_modules.data.cache import Manifest, cached_folder, content_hashes, read_manifest
+from lightning_modules.data.cache import Manifest, cached_reading, content_hashes, read_manifest
 from lightning_modules.data.config import TextConfig
 from lightning_modules.data.hub import download_parts
+from lightning_modules.data.origin import corpus_name
 from lightning_modules.data.readers.documents import Document, read_documents
 from lightning_modules.data.readers.records import Reading
 from lightning_modules.data.readers.text_layout import find_texts
 from lightning_modules.errors import InputError
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Raise it when the same files could give other text or notes."""
 
 HELD_OUT_SHARE, HELD_OUT_MOST = 20, 2**20
-_STRETCHES, _SHORTEST_STRETCH, _LONGEST_STRETCH = 200, 128, 8192
+_SEGMENTS, _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 200, 128, 8192
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class TextCorpus:
     files: Mapping[str, str]
 
     def stretches(self, split: str) -> Iterator[str]:
-        """All of a split, cut by its text alone: the units that a verdict resamples."""
-        size = min(max(self.sizes[split] // _STRETCHES, _SHORTEST_STRETCH), _LONGEST_STRETCH)
+        """All of a split in segments, cut by its text alone: the units that a verdict resamples."""
+        size = min(max(self.sizes[split] // _SEGMENTS, _SHORTEST_SEGMENT), _LONGEST_SEGMENT)
         with (self.folder / f"{split}.txt").open("rb") as file:
             rest = b""
             while text := rest + file.read(2 * size - len(rest)):
@@ -54,7 +55,7 @@ def _cut_after(text: bytes, least: int) -> int:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _TextSource:
     split: str
     name: str
     path: Path
@@ -64,33 +65,23 @@ class _Source:
 def prepare_text(config: TextConfig, cache: Path) -> TextCorpus:
     reading = Reading(None, config.encoding)
     label, sources = _locate(config, reading)
-    paths = [source.path for source in sources]
-    content = content_hashes(paths)
-
-    def write(folder: Path) -> Manifest:
-        manifest = _write(label, sources, reading, folder)
-        if content_hashes(paths) != content:
-            raise InputError(f"The files of {label} changed while they were read.")
-        return manifest
-
     layout = [(source.split, source.name) for source in sources]
-    key = ["text", READER_VERSION, label, reading.notes, layout, content]
-    return open_text_corpus(cached_folder(cache, [*key, config.column, config.encoding], write))
+    key = ["text", READER_VERSION, reading.notes, layout, config.column, config.encoding]
+    files, write = [source.path for source in sources], partial(_write, label, sources, reading)
+    return open_text_corpus(cached_reading(cache, key, label, files, write))
 
 
 def open_text_corpus(folder: Path) -> TextCorpus:
     return TextCorpus(folder, **{k: x for k, x in read_manifest(folder).items() if k != "bytes"})
 
 
-def _locate(config: TextConfig, reading: Reading) -> tuple[str, list[_Source]]:
-    chosen = {"train": config.train, "valid": config.valid, "test": config.test}
-
-    def source(split: str, name: str, path: Path, suffix: str, place: str | None) -> _Source:
+def _locate(config: TextConfig, reading: Reading) -> tuple[str, list[_TextSource]]:
+    def source(split: str, name: str, path: Path, suffix: str, place: str | None) -> _TextSource:
         read = partial(read_documents, path, suffix, config.column, reading, place)
-        return _Source(split, name, path, read)
+        return _TextSource(split, name, path, read)
 
     if config.hub is not None:
-        parts, files = download_parts(config.hub, config.config, config.revision, chosen, reading)
+        parts, files = download_parts(config, reading)
         if parts[0].split != "train":
             raise InputError(f"{config.hub} has no training split. Name one with data.train.")
         shards = zip(parts, files, strict=True)
@@ -98,12 +89,10 @@ def _locate(config: TextConfig, reading: Reading) -> tuple[str, list[_Source]]:
         return label, [source(x.split, x.name, path, ".arrow", x.name) for x, path in shards]
     if config.path is None:
         made = Path(demo.__file__)
-        return "demo", [_Source(x, "demo", made, partial(_demo, x)) for x in demo.SIZES]
+        return "demo", [_TextSource(x, "demo", made, partial(_demo, x)) for x in demo.SIZES]
     path = Path(config.path)
-    found = find_texts(path, chosen, reading)
-    name = path.resolve().name if path.name in ("", "..") else path.name
-    label = name if path.is_dir() else name.split(".")[0]
-    return label, [source(split, x.name, x.path, x.suffix, None) for split, x in found]
+    found = find_texts(path, config.chosen_splits(), reading)
+    return corpus_name(path), [source(split, x.name, x.path, x.suffix, None) for split, x in found]
 
 
 def _demo(split: str) -> Iterator[Document]:
@@ -111,7 +100,7 @@ def _demo(split: str) -> Iterator[Document]:
     return (iter([f"{pair[0]} {pair[1]}\n".encode()]) for pair in demo.demo_splits()[split])
 
 
-def _write(label: str, sources: list[_Source], reading: Reading, folder: Path) -> Manifest:
+def _write(label: str, sources: list[_TextSource], reading: Reading, folder: Path) -> Manifest:
     names: dict[str, str] = {}
     ends: deque[int] = deque(maxlen=4 * HELD_OUT_MOST)
     for source in sources:

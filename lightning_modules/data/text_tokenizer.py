@@ -1,4 +1,4 @@
-"""Tokenizers of running text. Their pieces spell its bytes exactly, white space included."""
+"""Tokenizers of running text. Their tokens spell its bytes exactly, white space included."""
 
 import io
 import itertools
@@ -11,7 +11,7 @@ from lightning_modules.data.config import TextTokenizerConfig
 from lightning_modules.data.tokenizer import explaining_size
 
 _BYTES = b"bytes"
-"""The whole model of the tokenizer that has a piece for each byte."""
+"""The whole model of the tokenizer that has a token for each byte."""
 _SPACE = "\u2581"
 """sentencepiece writes a space as this, and would read a real one as a space."""
 
@@ -26,7 +26,7 @@ def learn_text_tokenizer(texts: Iterable[str], config: TextTokenizerConfig) -> b
             model_writer=model,
             model_type=config.type,
             vocab_size=config.vocab_size,
-            hard_vocab_limit=False,  # a small corpus may not have that many pieces to give
+            hard_vocab_limit=False,  # a small corpus may not have that many tokens to give
             byte_fallback=True,
             normalization_rule_name="identity",
             add_dummy_prefix=False,
@@ -70,7 +70,7 @@ class TextTokenizer:
 
     def _encode(self, text: str) -> list[int]:
         ids: list[int] = self._processor.encode(text) if self._processor else []
-        # Pieces that spelled anything else would get part of the text for free.
+        # Tokens that spelled anything else would get part of the text for free.
         if self.spell(ids) == (exact := text.encode()):
             return ids
         return [self._byte_ids[byte] for byte in exact]

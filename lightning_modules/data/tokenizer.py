@@ -21,7 +21,7 @@ def explaining_size(vocab_size: int) -> Iterator[None]:
         if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
             raise SettingError(
                 f"tokenizer.vocab_size ({vocab_size}) is too small for this corpus, whose "
-                f"characters alone need {needed[1]} pieces.",
+                f"characters alone need {needed[1]} tokens.",
                 "tokenizer.vocab_size",
             ) from None
         raise
@@ -35,7 +35,7 @@ def learn_tokenizer(lines: Iterable[str], vocab_size: int) -> bytes:
             model_writer=model,
             model_type="bpe",
             vocab_size=vocab_size,
-            hard_vocab_limit=False,  # a small corpus may not have that many pieces to give
+            hard_vocab_limit=False,  # a small corpus may not have that many tokens to give
             # The defaults turn rare characters into unknowns and rewrite others.
             character_coverage=1.0,
             byte_fallback=True,
@@ -64,7 +64,7 @@ class Tokenizer:
         return encoded
 
     def encode_words(self, lines: Sequence[str], threads: int = 1) -> list[list[int]]:
-        """One id for each word: its last piece, which is all of a common word."""
+        """One id for each word: its last subword, which is all of a common word."""
         words = [line.split() for line in lines]
         distinct = list(set(itertools.chain.from_iterable(words)))
         encoded = zip(distinct, self.encode(distinct, threads), strict=True)
@@ -75,12 +75,12 @@ class Tokenizer:
         return self.encode_words if units == "words" else self.encode
 
     def whole_words(self) -> dict[str, int]:
-        """The pieces that start a word, each under that word."""
+        """The subwords that start a word, each under that word."""
         pieces = enumerate(self.pieces(range(len(self))))
         return {piece[1:]: n for n, piece in pieces if piece.startswith("▁")}
 
     def decode(self, ids: Sequence[int]) -> str:
-        # Byte pieces can spell a line break, which would shift every later line of a file.
+        # Byte tokens can spell a line break, which would shift every later line of a file.
         return normalize(self._processor.decode(list(ids)))
 
     def pieces(self, ids: Sequence[int]) -> list[str]:

@@ -31,7 +31,7 @@ def names_both_sides(
 
 
 def choose_columns(labels: Sequence[str], place: str, reading: Reading) -> tuple[int, int]:
-    """Settles the corpus's languages if they are still open."""
+    """Takes the corpus's languages from the labels, if they are still unknown."""
     file_name = re.sub(r":\d+$", "", Path(place).name)
     if reading.languages is None:
         found = named_languages(labels)
@@ -41,7 +41,7 @@ def choose_columns(labels: Sequence[str], place: str, reading: Reading) -> tuple
             first = next(label for label in labels if language_of(label) == found[0])
             if any(role_of(word) == 1 for word in first.replace("_", " ").split()):
                 found.reverse()
-            reading.settle((found[0], found[1]), f"the names in {file_name}")
+            reading.adopt_languages((found[0], found[1]), f"the names in {file_name}")
     sides = find_sides(labels, reading.languages or UNNAMED, place)
     if sides is None:
         wanted = " and ".join(reading.languages or ("two languages, or source", "target"))

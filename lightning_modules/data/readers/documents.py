@@ -11,9 +11,8 @@ from itertools import chain
 from pathlib import Path
 
 from lightning_modules.data.readers import formats, limits
-from lightning_modules.data.readers.columnar import read_columns
-from lightning_modules.data.readers.files import read_head
-from lightning_modules.data.readers.json_rows import flatten, json_values
+from lightning_modules.data.readers.arrow_files import read_columns
+from lightning_modules.data.readers.json_rows import flatten, is_missing, json_values
 from lightning_modules.data.readers.lines import open_text
 from lightning_modules.data.readers.records import Reading, Tally, excerpt
 from lightning_modules.errors import InputError
@@ -36,7 +35,7 @@ def read_documents(
     """A plain file is one document, and so is each row of a table."""
     place = place or str(path)
     rows: _Rows
-    if suffix in formats.COLUMNAR or read_head(path).startswith((b"PAR1\x15", b"ARROW1\0")):
+    if formats.is_columnar(path, suffix):
         texts = read_columns(path, lambda names: [_column(names, column, place)], place)
         rows = ((number, text) for number, (text,) in enumerate(texts, 1))
     elif suffix in formats.JSON:
@@ -77,7 +76,7 @@ def _plain(path: Path, reading: Reading) -> Document:
     rest, last = "", "\n"
     for chunk in open_text(path, reading).chunks():
         text = rest + chunk
-        # Cut where no CRLF and no accent is torn apart.
+        # Cut where no CRLF and no accent is split.
         cut = text.rfind("\n") + 1 or max(text.rfind(" "), 0)
         cut = cut or (len(text) if len(text) > limits.LINE_CHARACTERS else 0)
         whole, rest = clean(text[:cut]), text[cut:]
@@ -116,4 +115,4 @@ def _json_texts(path: Path, column: str | None, reading: Reading) -> _Rows:
                 )
         if not isinstance(value, str | None):
             raise InputError(f'{path}:{number}: expected text, as in {{"text": "..."}}.')
-        yield number, value
+        yield number, None if is_missing(value) else value

@@ -42,6 +42,13 @@ _NOT_DATA = {
 }
 
 
+def require_file(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file, and it must be read more than once.")
+
+
 def read_chunks(path: Path) -> Iterator[bytes]:
     """Refuses what stands in for the data after a failed download, and damaged archives."""
     size = 0
@@ -72,8 +79,14 @@ def read_head(path: Path) -> bytes:
     return next(read_chunks(path), b"")
 
 
+def ascii_head(path: Path) -> str:
+    """The start of a text in any encoding, from which to tell its format."""
+    return read_head(path)[:1024].decode("ascii", "ignore").replace("\0", "").lstrip()
+
+
 def open_seekable(path: Path) -> IO[bytes]:
     """For formats that are not read front to back. A compressed file is unpacked to a copy."""
+    require_file(path)
     read_head(path)
     stream = _open(path)
     if isinstance(stream, BufferedReader):

@@ -7,10 +7,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from lightning_modules.data.readers import limits
 from lightning_modules.data.readers.columns import choose_fields
+from lightning_modules.data.readers.files import ascii_head
 from lightning_modules.data.readers.lines import TextFile, open_text
-from lightning_modules.data.readers.records import Reading, Record
-from lightning_modules.data.readers.table import read_table
+from lightning_modules.data.readers.pair_table import read_table
+from lightning_modules.data.readers.records import NumberedPair, Reading, TypedCell
 from lightning_modules.errors import InputError
 
 _Keys = tuple[str, ...]
@@ -26,7 +28,16 @@ def json_values(path: Path, reading: Reading) -> Iterator[tuple[int, Any]]:
     return _documents(file) if _ONE_DOCUMENT.match(next(file.chunks())) else _lines(file)
 
 
-def read_json(path: Path, reading: Reading) -> Iterator[Record]:
+def is_json(path: Path) -> bool:
+    return re.match(r'\{\s*"[^"\t]*"\s*:', ascii_head(path)) is not None
+
+
+def is_missing(value: Any) -> bool:
+    """NaN is how Python writes a missing value."""
+    return value is None or (isinstance(value, TypedCell) and value.endswith(("NaN", "Infinity")))
+
+
+def read_json(path: Path, reading: Reading) -> Iterator[NumberedPair]:
     values = json_values(path, reading)
     first = next(values, None)
     if first is None:
@@ -48,7 +59,7 @@ def read_json(path: Path, reading: Reading) -> Iterator[Record]:
         if len(shapes) < _KNOWN_SHAPES:
             shapes[shape] = sides
         source, target = (_text(fields[shape[side]], place) for side in sides)
-        yield Record(number, source, target)
+        yield NumberedPair(number, source, target)
 
 
 def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -58,11 +69,11 @@ def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-# Numbers stay as they are spelt. NaN is how Python writes a missing value.
+# Numbers stay as they are spelt.
 _DECODER = json.JSONDecoder(
-    parse_int=str,
-    parse_float=str,
-    parse_constant=lambda _: None,
+    parse_int=TypedCell,
+    parse_float=TypedCell,
+    parse_constant=TypedCell,
     object_pairs_hook=_without_repeats,
     strict=False,
 )
@@ -70,7 +81,7 @@ _DECODER = json.JSONDecoder(
 
 def _lines(file: TextFile) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(file.lines(), 1):
-        if line := line.strip():
+        if (line := line.strip().removesuffix(",")) and not line.startswith(("//", "```")):
             try:
                 yield number, _DECODER.decode(line)
             except (ValueError, RecursionError) as error:
@@ -102,7 +113,7 @@ def _not_json(path: Path, line: int, error: Exception) -> InputError:
 
 def flatten(value: dict[str, Any], keys: _Keys = ()) -> Iterator[tuple[_Keys, Any]]:
     for key, item in value.items():
-        if isinstance(item, dict) and len(keys) < 3:
+        if isinstance(item, dict) and len(keys) < limits.NESTING:
             yield from flatten(item, (*keys, key))
         else:
             yield (*keys, key), item
@@ -115,7 +126,9 @@ def _cells(value: Any, place: str) -> list[str]:
 
 
 def _text(value: Any, place: str) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
+    if is_missing(value):
+        return ""
+    if isinstance(value, str):
+        return value
     kind = {bool: "true or false", list: "an array", dict: "an object"}[type(value)]
     raise InputError(f"{place}: expected a sentence, but found {kind}.")

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from lightning_modules.data.readers import formats, limits
 from lightning_modules.data.readers.file_names import NamedFile
+from lightning_modules.data.readers.file_sets import FileSet, group_files, table_sets
+from lightning_modules.data.readers.files import require_file
 from lightning_modules.data.readers.languages import language_of
-from lightning_modules.data.readers.records import Part, Reading
-from lightning_modules.data.readers.sets import FileSet, group_files, table_sets
+from lightning_modules.data.readers.records import Part, Reading, listed
 from lightning_modules.data.readers.split_names import assign_splits, split_in_name
 from lightning_modules.data.readers.treebank import TREE_LANGUAGES
 from lightning_modules.errors import InputError
@@ -57,10 +58,7 @@ def find_parts(
 
 
 def _sets_in_file(path: Path) -> list[FileSet]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if not path.is_file():
-        raise InputError(f"{path} is not a regular file. A corpus is read more than once.")
+    require_file(path)
     file = NamedFile.of(path, path.parent)
     is_one_side = not file.suffix and language_of(Path(file.stem).suffix)
     if is_one_side or file.suffix in formats.SGML - {".xml"}:
@@ -92,7 +90,7 @@ def _sets_in_folder(
     if doubtful:
         return doubtful
     wanted = f" in {' and '.join(reading.languages)}" if reading.languages else ""
-    names = ", ".join(file.name for file in files[:8]) + ", …" * (len(files) > 8)
+    names = listed([file.name for file in files])
     raise InputError(
         f"{folder} holds no corpus{wanted}{f', only {names}' if names else ''}. Expected files "
         "such as train.en and train.de, or train.tsv."

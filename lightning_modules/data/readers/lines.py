@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lightning_modules.data.readers import limits
-from lightning_modules.data.readers.encodings import other_encoding
-from lightning_modules.data.readers.files import read_chunks, read_head
+from lightning_modules.data.readers.encodings import encoding_of
+from lightning_modules.data.readers.files import read_chunks, read_head, require_file
 from lightning_modules.data.readers.records import Reading
 from lightning_modules.errors import InputError
 
@@ -75,11 +75,7 @@ class TextFile:
 
 
 def open_text(path: Path, reading: Reading) -> TextFile:
+    require_file(path)
     if read_head(path).startswith(b"PK\x03\x04"):
         raise InputError(f"{path} is a zip archive. Unpack it, or name it .xlsx if it is one.")
-    encoding = other_encoding(path, reading.encoding) or "utf-8"
-    if encoding not in (reading.encoding, "utf-8", "utf-16", "utf-32"):  # those have a mark
-        reading.note(
-            f"{path.name} is not UTF-8; read as {encoding}, which is a guess. See data.encoding."
-        )
-    return TextFile(path, encoding)
+    return TextFile(path, encoding_of(path, reading))

@@ -1,6 +1,6 @@
 """What every reader takes and gives."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,8 +9,20 @@ from lightning_modules.errors import InputError
 UNNAMED = ("source", "target")
 """The languages of a corpus that names none."""
 
+SAMPLE_ROWS = 200
+"""A table's separator, sheet and header are found from this many of its first rows."""
 
-class Record(NamedTuple):
+Row = tuple[int, list[str]]
+"""A table's cells, after the number of their line."""
+HasHeader = Callable[[Sequence[Row]], bool]
+"""Whether a table's first rows hold the header that its reader is looking for."""
+
+
+class TypedCell(str):
+    """The text of a value that was stored as a number, a date or a truth value."""
+
+
+class NumberedPair(NamedTuple):
     """A pair as it stands in its file."""
 
     number: int
@@ -24,14 +36,14 @@ class Reading:
 
     languages: tuple[str, str] | None
     encoding: str | None = None
-    """Of the files that are not UTF-8. Unset, it is guessed."""
+    """Of the files that are not UTF-8. Unset, it is detected."""
     notes: list[str] = field(default_factory=list)
 
     def note(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
 
-    def settle(self, languages: tuple[str, str], reason: str) -> tuple[str, str]:
+    def adopt_languages(self, languages: tuple[str, str], reason: str) -> tuple[str, str]:
         """Adopts the languages that the data suggests, unless they are known already."""
         if self.languages is None:
             self.languages = languages
@@ -50,7 +62,7 @@ class Part:
     name: str
     unit: str
     """What a record's number counts: "line" or "row"."""
-    read: Callable[[Reading], Iterator[Record]]
+    read: Callable[[Reading], Iterator[NumberedPair]]
 
 
 class Tally:
@@ -81,11 +93,20 @@ class Tally:
     def __str__(self) -> str:
         rest = self.count - len(self.first)
         numbers = ", ".join(map(str, self.first)) + (f" and {rest:,} more" if rest else "")
-        return f"{self.unit}{'s' * (self.count != 1)} {numbers}"
+        return f"{self.unit}{'' if self.count == 1 else 's'} {numbers}"
+
+
+def filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def excerpt(text: str, length: int = 40) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lightning_modules.data.readers.lines import TextFile, open_text
-from lightning_modules.data.readers.records import Reading, Record
+from lightning_modules.data.readers.records import NumberedPair, Reading
 from lightning_modules.errors import InputError
 
 _TAG = re.compile(r"<(/?)(doc|seg|srcset|refset|tstset)\b([^<>]*)>", re.IGNORECASE)
@@ -18,7 +18,7 @@ _CDATA = re.compile(r"\s*<!\[CDATA\[(.*)\]\]>\s*", re.DOTALL)
 _Segments = dict[tuple[str, str], tuple[int, str]]
 
 
-def read_sgml(source_path: Path, target_path: Path, reading: Reading) -> Iterator[Record]:
+def read_sgml(source_path: Path, target_path: Path, reading: Reading) -> Iterator[NumberedPair]:
     """Pairs segments by document and number, so the files' orders may differ."""
     sources = _segments(open_text(source_path, reading))
     targets = _segments(open_text(target_path, reading))
@@ -33,7 +33,7 @@ def read_sgml(source_path: Path, target_path: Path, reading: Reading) -> Iterato
                     f"from {other_path}."
                 )
     for key, (line, text) in sources.items():
-        yield Record(line, text, targets[key][1])
+        yield NumberedPair(line, text, targets[key][1])
 
 
 def _segments(file: TextFile) -> _Segments:

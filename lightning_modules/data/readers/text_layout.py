@@ -8,8 +8,9 @@ from pathlib import Path
 
 from lightning_modules.data.readers import limits
 from lightning_modules.data.readers.file_names import NamedFile
+from lightning_modules.data.readers.files import require_file
 from lightning_modules.data.readers.layout import NOT_DATA
-from lightning_modules.data.readers.records import Reading
+from lightning_modules.data.readers.records import Reading, listed
 from lightning_modules.data.readers.split_names import split_in_name, usual_split
 from lightning_modules.errors import InputError
 
@@ -20,10 +21,8 @@ def find_texts(
     path: Path, chosen: Mapping[str, str | None], reading: Reading
 ) -> list[tuple[str, NamedFile]]:
     """Each file with its split, training first."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if not (path.is_file() or path.is_dir()):
-        raise InputError(f"{path} is not a regular file. A corpus is read more than once.")
+    if not path.is_dir():
+        require_file(path)
     files = _files_in(path, reading) if path.is_dir() else [NamedFile.of(path, path.parent)]
     splits = {split: _named(files, name, split, path) for split, name in chosen.items() if name}
     free = [file for file in files if not any(file in taken for taken in splits.values())]
@@ -71,8 +70,7 @@ def _named(files: list[NamedFile], name: str, split: str, path: Path) -> list[Na
 
 
 def _listed(files: list[NamedFile]) -> str:
-    more = f" and {len(files) - 8:,} more" if len(files) > 8 else ""
-    return ", ".join(file.name for file in files[:8]) + more
+    return listed([file.name for file in files])
 
 
 def _files_in(folder: Path, reading: Reading) -> list[NamedFile]:

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html.entities import html5
 from pathlib import Path
 from xml.sax import SAXParseException
@@ -15,17 +15,18 @@ from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
 from lightning_modules.data.readers import limits
-from lightning_modules.data.readers.encodings import other_encoding
 from lightning_modules.data.readers.files import read_head
 from lightning_modules.data.readers.languages import closeness, find_side, language_of
 from lightning_modules.data.readers.lines import TextFile, open_text
-from lightning_modules.data.readers.records import Reading, Record, Tally, languages_needed
+from lightning_modules.data.readers.records import NumberedPair, Reading, Tally, languages_needed
 from lightning_modules.errors import InputError
 
 # These hold the original document's formatting codes, not text.
 _CODES = {"bpt", "ept", "it", "ph", "ut"}
 _LINE_BREAK = re.compile(r"<br\b|\\(line|par|tab)\b", re.IGNORECASE)
-_DECLARED = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
+_DECLARED = re.compile(
+    rb"(?i)<\?xml[^>]*encoding=[\"']((iso|windows|cp|latin|koi|shift|euc|gb|big5|mac)[\w.-]*)"
+)
 
 
 @dataclass
@@ -35,9 +36,9 @@ class _Unit:
     texts: list[str] = field(default_factory=list)
 
 
-def read_tmx(path: Path, reading: Reading) -> Iterator[Record]:
+def read_tmx(path: Path, reading: Reading) -> Iterator[NumberedPair]:
     file = _open(path, reading)
-    languages = reading.languages or _settle_languages(file, reading)
+    languages = reading.languages or _infer_languages(file, reading)
     seen: set[str] = set()
     doubled, complete = Tally(), False
     for unit in _Parser(file).units():
@@ -49,7 +50,7 @@ def read_tmx(path: Path, reading: Reading) -> Iterator[Record]:
             fits[1] = []
         complete = complete or all(fits)
         source, target = (unit.texts[found[0]] if found else "" for found in fits)
-        yield Record(unit.line, source, target)
+        yield NumberedPair(unit.line, source, target)
     if not complete:
         raise InputError(
             f"{path}: no unit has both {' and '.join(languages)}. "
@@ -61,16 +62,14 @@ def read_tmx(path: Path, reading: Reading) -> Iterator[Record]:
 
 def _open(path: Path, reading: Reading) -> TextFile:
     """A declaration is believed only where the bytes aren't plainly Unicode: editors leave it."""
-    if (match := _DECLARED.match(read_head(path))) and other_encoding(path, "any"):
-        declared = match[1].decode().lower()
-        if re.match(r"(iso|windows|cp|latin|koi|shift|euc|gb|big5|mac)", declared):
-            with suppress(LookupError):
-                name = codecs.lookup(declared).name
-                return TextFile(path, "cp1252" if name == "iso8859-1" else name)
+    if match := _DECLARED.match(read_head(path)):
+        with suppress(LookupError):
+            name = codecs.lookup(match[1].decode()).name
+            reading = replace(reading, encoding="cp1252" if name == "iso8859-1" else name)
     return open_text(path, reading)
 
 
-def _settle_languages(file: TextFile, reading: Reading) -> tuple[str, str]:
+def _infer_languages(file: TextFile, reading: Reading) -> tuple[str, str]:
     parser = _Parser(file)
     labels = dict.fromkeys(label for unit in parser.units() for label in unit.languages)
     found = list(dict.fromkeys(language_of(label) or label for label in labels))
@@ -80,7 +79,7 @@ def _settle_languages(file: TextFile, reading: Reading) -> tuple[str, str]:
     if len(found) > 2 or len(sources) != 1:
         raise languages_needed(file.path, found[:50])
     found.remove(sources[0])
-    return reading.settle((sources[0], found[0]), f"srclang in {file.path.name}")
+    return reading.adopt_languages((sources[0], found[0]), f"srclang in {file.path.name}")
 
 
 class _Parser(ContentHandler):

@@ -11,8 +11,17 @@ from typing import Any
 
 from lightning_modules.data.readers import limits
 from lightning_modules.data.readers.files import open_seekable
-from lightning_modules.data.readers.records import Reading, Record, Tally
-from lightning_modules.data.readers.table import SAMPLE_ROWS, Row, filled, find_header, read_table
+from lightning_modules.data.readers.pair_table import header_test, read_table
+from lightning_modules.data.readers.records import (
+    SAMPLE_ROWS,
+    HasHeader,
+    NumberedPair,
+    Reading,
+    Row,
+    Tally,
+    TypedCell,
+    filled,
+)
 from lightning_modules.errors import InputError
 
 _LAST_ROW = 2**20
@@ -23,27 +32,29 @@ def sheet_names(path: Path) -> list[str]:
         return list(sheets)
 
 
-def read_workbook(path: Path, reading: Reading, sheet: str | None = None) -> Iterator[Record]:
+def sheet_rows(
+    path: Path, has_header: HasHeader, reading: Reading, sheet: str | None = None
+) -> Iterator[Row]:
     with _open_sheets(path) as sheets:
-        sheet = sheet or _choose_sheet(sheets, path, reading)
-        retyped, errors = Tally("row"), Tally("row")
-        for record in read_table(_rows(sheets[sheet]), path, reading, padded=True):
-            if any(isinstance(cell, _Retyped) for cell in record[1:]):
-                retyped.add(record.number)
-            if any(isinstance(cell, _ErrorValue) for cell in record[1:]):
-                errors.add(record.number)
-                record = Record(record.number, "", "")
-            yield record
+        yield from _rows(sheets[sheet or _choose_sheet(sheets, has_header, path, reading)])
+
+
+def read_workbook(path: Path, reading: Reading, sheet: str | None = None) -> Iterator[NumberedPair]:
+    rows = sheet_rows(path, header_test(path, reading), reading, sheet)
+    retyped, errors = Tally("row"), Tally("row")
+    for pair in read_table(rows, path, reading, padded=True):
+        if any(isinstance(cell, TypedCell) for cell in pair[1:]):
+            retyped.add(pair.number)
+        if any(isinstance(cell, _ErrorValue) for cell in pair[1:]):
+            errors.add(pair.number)
+            pair = NumberedPair(pair.number, "", "")
+        yield pair
     if retyped:
         reading.note(
             f"{path.name}: numbers or dates, not text, in {retyped}; check their spelling."
         )
     if errors:
         reading.note(f"{path.name}: errors such as #NAME? in {errors} are read as empty pairs.")
-
-
-class _Retyped(str):
-    """The text of a cell that the spreadsheet has turned into a number, date or truth value."""
 
 
 class _ErrorValue(str):
@@ -76,23 +87,22 @@ def _open_sheets(path: Path) -> Iterator[dict[str, Any]]:
             ) from None
 
 
-def _choose_sheet(sheets: dict[str, Any], path: Path, reading: Reading) -> str:
+def _choose_sheet(
+    sheets: dict[str, Any], has_header: HasHeader, path: Path, reading: Reading
+) -> str:
     samples = {
         name: [row for row in islice(_rows(sheet), SAMPLE_ROWS) if filled(row[1])]
         for name, sheet in sheets.items()
     }
     used = [name for name, rows in samples.items() if rows]
     tables = [name for name in used if any(filled(cells) > 1 for _, cells in samples[name])]
-    headed = [
-        name for name in tables if find_header(samples[name], reading.languages, path) is not None
-    ]
-    fits = headed or tables or used
+    fits = [name for name in tables if has_header(samples[name])] or tables or used
     if not fits:
         raise InputError(f"{path} is empty.")
     if len(fits) > 1:
         raise InputError(
-            f"{path}: the pairs could be on sheet {' or '.join(fits)}. Keep one, or name the "
-            "sheets train, valid and test."
+            f"{path}: the table could be on sheet {' or '.join(fits)}. Keep one; "
+            "or, for a corpus, name the sheets train, valid and test."
         )
     if len(used) > 1:
         reading.note(f"{path.name}: read the sheet {fits[0]!r} only.")
@@ -116,7 +126,7 @@ def _text(cell: Any) -> str:
     if isinstance(value, str):
         return _ErrorValue(value) if cell.data_type == "e" else str(unescape(value))
     if isinstance(value, bool):
-        return _Retyped(str(value).upper())
+        return TypedCell(str(value).upper())
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return _Retyped(value.date())
-    return _Retyped(f"{value:.15g}" if isinstance(value, float) else value)
+        return TypedCell(value.date())
+    return TypedCell(f"{value:.15g}" if isinstance(value, float) else value)

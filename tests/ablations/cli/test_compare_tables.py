@@ -53,6 +53,9 @@ SPELLINGS = {
     "a line of means": PLAIN + "sgd,mean,0.9\nAverage,,0.4\nTotal,12,2.5\n",
     "typed by hand": PLAIN.replace("sgd,2", " SGD ,2"),
     "a slip in the first line": PLAIN.replace("sgd,1", "Sgd.,1"),
+    "a terminal's colours": PLAIN.replace("sgd,2", "\x1b[32msgd\x1b[0m,2"),
+    "R's quotes between tabs": lines('"{}"\t{}\t{}', '"optimizer"\t"seed"\t"val_loss"'),
+    "Windows' code page": lines("{},{},{},é", "optimizer,seed,val_loss,notes").encode("cp1252"),
     "W&B": WANDB + '"x","crashed","sgd","4","9"\n"y","running","adam","4",""\n',
     "nested JSON": lines('{{"config": {{"optimizer": "{}", "seed": {}}}, "val_loss": {}}}', ""),
     "a JSON list": json.dumps([{"optimizer": x[0], "val_loss": x[2]} for x in RUNS], indent=1),
@@ -112,7 +115,7 @@ def test_lines_that_are_no_plain_seeds_are_pointed_out():
         ("optimizer;val_loss\nsgd;1,234", "could be 1.234 or 1234"),
         ("optimizer;lr;val_loss\nsgd;0,1;1.234", "could be 1.234 or 1234"),
         ("optimizer,seed,epoch,val_loss\nsgd,1,1,2\nsgd,1,2,1", "several values of epoch"),
-        ('{"optimizer": "sgd", "val_loss": 1}\n{"optimizer"', "csv:2: not JSON"),
+        ('{"optimizer": "sgd", "val_loss": 1}\n{"optimizer"', "csv:2: not valid JSON"),
         ("", "has no runs"),
     ],
 )  # fmt: skip

@@ -77,6 +77,8 @@ def test_an_unknown_status_is_a_question_if_its_run_has_a_score(compare, word):
         ("Created", "2026-03-02T10:00:00.000Z", "2026-03-03T09:00:00.000Z"),
         ("Start Time", "2026-03-02 10:00:00+02:00", "2026-03-02 09:00:00+00:00"),
         ("_timestamp", "1772445600.5", "1772445700"),
+        ("date", "28.02.2026", "14.03.2026"),
+        ("date", "28 Feb 2026", "1 Mar 2026"),
         ("attempt", "9", "10"),
     ],
 )

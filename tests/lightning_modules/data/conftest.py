@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from lightning_modules.data.cleaning import clean_records
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.origin import locate
+from lightning_modules.data.usable_pairs import usable_pairs
 from lightning_modules.errors import InputError
 
 
@@ -35,7 +35,7 @@ def read_corpus(write_corpus):
         origin = locate(DataConfig(path=str(path), languages=languages, **settings))
         splits = {}
         for part in origin.parts:
-            pairs = [record[1:] for record in clean_records(part, origin.reading)]
+            pairs = [record[1:] for record in usable_pairs(part, origin.reading)]
             splits.setdefault(part.split, []).extend(pairs)
         notes = "\n".join(origin.reading.notes)
         return SimpleNamespace(

@@ -92,7 +92,7 @@ def test_a_corpus_that_cannot_train_is_refused(prepare, write_corpus):
 
 def test_a_second_call_reads_nothing_and_says_the_same(prepare, write_corpus, monkeypatch):
     first = prepare(write_corpus(FILES))
-    monkeypatch.delattr(corpus_module, "clean_records")
+    monkeypatch.delattr(corpus_module, "usable_pairs")
     assert prepare(write_corpus(FILES)) == first
 
 

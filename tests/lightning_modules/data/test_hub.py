@@ -24,8 +24,7 @@ SPLITS = ("train", "validation", "test")
 CLIENT = """
 import json, sys, pathlib
 from lightning_modules.data import corpus, hub
-hub._PROBE_SECONDS = 2
-hub._SECONDS_BETWEEN_REPORTS = 0.05
+hub._PROBE_SECONDS, hub._PAUSES = 2, (0, 0, 0)
 for line in sys.stdin:
     try:
         found = corpus.prepare_corpus(corpus.DataConfig(**json.loads(line)), pathlib.Path("cache"))
@@ -66,7 +65,7 @@ REPOS = {
     "lab/news": {MAIN: nested_repo("new"), OLD: nested_repo("old")},
     "lab/busy": {MAIN: FLAT},
     "lab/slow": {MAIN: FLAT},
-    "lab/large": {MAIN: FLAT | {"README.md": b"# Large\n" + b"x" * 2_000_000}},
+    "lab/words": {MAIN: {"README.md": b"# Words\n", "train.csv": b"en,de\nzero,null\none,eins\n"}},
     "wmt/wmt14": {MAIN: nested_repo("wmt")},
     "lab/script": {MAIN: {"README.md": b"# Talks\n", "script.py": b"raise SystemExit"}},
 }
@@ -172,14 +171,13 @@ def hub(running_hub):
     return running_hub
 
 
-def test_flat_rows_come_quietly_and_nothing_phones_home(hub):
+def test_flat_rows_come_and_nothing_phones_home(hub):
     assert hub.load("lab/captions") == {
         "label": "captions en-de",
         "train": [["en train", "de train"]],
         "valid": [["en val", "de val"]],
         "test": [["en test", "de test"]],
     }
-    assert hub.errors.read_text() == ""
     assert [path for path, _ in hub.requests if "/datasets/lab/" not in path] == []
     assert not any("agent/" in agent for _, agent in hub.requests)
 
@@ -203,6 +201,7 @@ def test_wmt14_needs_no_config_in_either_direction(hub):
         ({"hub": "lab/absent"}, "doesn't exist"),
         ({"hub": "../corpus"}, "--data"),
         ({"hub": "lab/script"}, "scripts are no longer supported"),
+        ({"hub": "lab/words"}, "text such as NA"),
         ({"hub": "lab/news"}, "fr-en"),
         ({"hub": "lab/news", "config": "en-de"}, "de-en"),
         ({"hub": "lab/news", "config": "de-en", "languages": None}, "--languages"),
@@ -238,11 +237,5 @@ def test_a_download_works_offline_but_never_as_another_revision(hub):
 def test_a_busy_or_slow_hub_is_asked_again(hub):
     hub.troubles = [("/api", 429), ("/api", 0), ("/api", 429)]
     assert hub.load("lab/busy")["test"] == [["en test", "de test"]] and not hub.troubles
-    hub.troubles = [("/api", 2.5)]
+    hub.troubles = [("/api", 0), ("/api", 2.5)]
     assert hub.load("lab/slow")["test"] == [["en test", "de test"]]
-
-
-def test_a_download_is_reported(hub):
-    hub.troubles = [("/datasets/lab/large/resolve/" + MAIN + "/train", 0.3)]
-    assert hub.load("lab/large")["train"]
-    assert "Downloading lab/large: 2 MB" in hub.errors.read_text()

@@ -1,7 +1,6 @@
 """Bytes to lines: compression, encodings, line ends, and what stands in for the data."""
 
 import bz2
-import codecs
 import gzip
 import lzma
 
@@ -53,9 +52,8 @@ def test_a_chunk_may_end_inside_a_character_or_a_line_end(read_corpus, monkeypat
 @pytest.mark.parametrize(
     ("language", "encoding", "text"),
     [
-        ("pl", "cp1250", "Żółć gęślą jaźń"),
+        ("pl", "cp1250", "Mężczyzna w niebieskiej koszuli myje okno, a kobieta czyta książkę."),
         ("ru", "cp1251", "Привет, как дела?"),
-        ("ru", "koi8_u", "Привет, как дела?"),
         ("el", "cp1253", "Καλημέρα κόσμε"),
         ("tr", "cp1254", "Işığı söndür"),
         ("fr", "cp1252", "L’œuvre coûte 5 €"),
@@ -63,10 +61,23 @@ def test_a_chunk_may_end_inside_a_character_or_a_line_end(read_corpus, monkeypat
         ("zh", "gb18030", "今天天气很好，我们去公园吧。"),
     ],
 )
-def test_a_code_page_is_guessed_and_said(read_corpus, language, encoding, text):
+def test_a_code_page_is_found_and_said(read_corpus, language, encoding, text):
     corpus = read_corpus({"a.en": "x", f"a.{language}": text.encode(encoding)}, f"en-{language}")
     assert corpus.train == [("x", text)]
-    assert f"read as {codecs.lookup(encoding).name}, which is a guess" in corpus.notes
+    assert f"read as {encoding}" in corpus.notes
+
+
+@pytest.mark.parametrize(
+    ("language", "encoding", "text"),
+    [
+        ("pl", "cp1250", "Żółć gęślą jaźń"),
+        ("ru", "koi8_u", "Привет, как дела?"),
+    ],
+)
+def test_an_unclear_code_page_is_asked_for(read_corpus, refusal, language, encoding, text):
+    files, languages = {"a.en": "x", f"a.{language}": text.encode(encoding)}, f"en-{language}"
+    assert "data.encoding" in refusal(files, languages)
+    assert read_corpus(files, languages, encoding=encoding).train == [("x", text)]
 
 
 @pytest.mark.parametrize(

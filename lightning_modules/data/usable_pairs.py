@@ -1,10 +1,10 @@
-"""From raw records to usable pairs."""
+"""From pairs as they stand in a file to usable pairs."""
 
 import re
 from collections.abc import Iterator
 
 from lightning_modules.data.readers import limits
-from lightning_modules.data.readers.records import Part, Reading, Record, Tally, counted
+from lightning_modules.data.readers.records import NumberedPair, Part, Reading, Tally, counted
 from lightning_modules.data.text import normalize
 from lightning_modules.errors import InputError
 
@@ -12,7 +12,9 @@ from lightning_modules.errors import InputError
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-def clean_records(part: Part, reading: Reading, tally: Tally | None = None) -> Iterator[Record]:
+def usable_pairs(
+    part: Part, reading: Reading, tally: Tally | None = None
+) -> Iterator[NumberedPair]:
     """Normalizes. Only training drops a pair with an empty side.
 
     Such pairs are counted in `tally` for a caller that reports them itself, or else in a note.
@@ -38,7 +40,7 @@ def clean_records(part: Part, reading: Reading, tally: Tally | None = None) -> I
             empty.add(number)
             if part.split == "train":
                 continue
-        yield Record(number, source, target)
+        yield NumberedPair(number, source, target)
     if empty and tally is None:
         verb = "dropped" if part.split == "train" else "kept for evaluation"
         reading.note(

@@ -6,18 +6,18 @@ from typing import IO, Any
 
 from lightning_modules.data.readers.columns import choose_fields
 from lightning_modules.data.readers.files import open_seekable
-from lightning_modules.data.readers.records import Reading, Record
+from lightning_modules.data.readers.records import NumberedPair, Reading
 from lightning_modules.errors import InputError
 
 _BATCH_ROWS = 4096
 
 
-def read_columnar(path: Path, reading: Reading, place: str | None = None) -> Iterator[Record]:
+def read_columnar(path: Path, reading: Reading, place: str | None = None) -> Iterator[NumberedPair]:
     """`place` names the file in messages, where its path would tell the user nothing."""
     named = place or str(path)
     rows = read_columns(path, lambda keys: choose_fields(keys, named, reading), named)
     for number, (source, target) in enumerate(rows, 1):
-        yield Record(number, source or "", target or "")
+        yield NumberedPair(number, source or "", target or "")
 
 
 def read_columns(

@@ -11,7 +11,7 @@ from typing import NoReturn
 from lightning_modules.data.readers import formats
 from lightning_modules.data.readers.file_names import NamedFile
 from lightning_modules.data.readers.languages import find_side, language_of, pair_in_name, role_of
-from lightning_modules.data.readers.parallel import read_parallel
+from lightning_modules.data.readers.parallel_text import read_parallel
 from lightning_modules.data.readers.records import UNNAMED, Part, Reading, languages_needed
 from lightning_modules.data.readers.sgml import read_sgml
 from lightning_modules.data.readers.split_names import split_in_name
@@ -46,7 +46,7 @@ def group_files(files: Sequence[NamedFile], folder: Path, reading: Reading) -> l
 
     pairs = {name: sides for name, sides in groups.items() if len(sides) > 1}
     if pairs and reading.languages is None:
-        _settle_languages(pairs, folder, reading)
+        _infer_languages(pairs, folder, reading)
     sets = table_sets(tables)
     for name, sides in groups.items():
         if not pairs and sides[0][1].suffix:
@@ -114,7 +114,7 @@ def _role(label: str) -> int | None:
     return role_of(label.partition(".")[0])
 
 
-def _settle_languages(groups: dict[str, _Sides], folder: Path, reading: Reading) -> None:
+def _infer_languages(groups: dict[str, _Sides], folder: Path, reading: Reading) -> None:
     name = next((name for name in groups if split_in_name(name) == "train"), next(iter(groups)))
     labels = [label for label, _ in groups[name]]
     found = list(dict.fromkeys(tag for label in labels if (tag := language_of(label))))
@@ -122,10 +122,10 @@ def _settle_languages(groups: dict[str, _Sides], folder: Path, reading: Reading)
     named = pair_in_name(name)
     if len(labels) == 2 and by_role.keys() == {0, 1}:
         if by_role[0] and by_role[1]:
-            reading.settle((by_role[0], by_role[1]), "the files' names")
+            reading.adopt_languages((by_role[0], by_role[1]), "the files' names")
         reading.languages = reading.languages or UNNAMED
     elif named and set(named) <= set(found):
-        reading.settle(named, f"the name {name}")
+        reading.adopt_languages(named, f"the name {name}")
     else:
         raise languages_needed(folder, found if len(found) > 1 else labels)
 

@@ -15,13 +15,21 @@ from lightning_modules.data.readers.languages import (
     pair_in_name,
     role_of,
 )
-from lightning_modules.data.readers.records import UNNAMED, Reading, Record, Tally, counted, excerpt
+from lightning_modules.data.readers.records import (
+    SAMPLE_ROWS,
+    UNNAMED,
+    HasHeader,
+    NumberedPair,
+    Reading,
+    Row,
+    Tally,
+    counted,
+    excerpt,
+    filled,
+)
 from lightning_modules.data.text import normalize
 from lightning_modules.errors import InputError
 
-Row = tuple[int, list[str]]
-
-SAMPLE_ROWS = 200
 _TITLE_ROWS = 20
 _MOST_COLUMNS = 300
 _ATTRIBUTION = re.compile(r"\s*(CC[- ]?(BY|0)|Attribution\b)", re.IGNORECASE)
@@ -29,11 +37,11 @@ _LATIN = re.compile(r"^\W*[A-Za-z]")
 _NOT_A_SENTENCE = re.compile(r"\s*([-+#]?[\d.,:/ -]*%?|\w*[-_]?\d+|https?://\S+)\s*")
 
 
-def filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+def header_test(path: Path, reading: Reading) -> HasHeader:
+    return lambda rows: _find_header(rows, reading.languages, path) is not None
 
 
-def find_header(rows: Sequence[Row], languages: tuple[str, str] | None, path: Path) -> int | None:
+def _find_header(rows: Sequence[Row], languages: tuple[str, str] | None, path: Path) -> int | None:
     def is_header(index: int) -> bool:
         if index >= len(rows) or len(rows[index][1]) > _MOST_COLUMNS:
             return False
@@ -53,7 +61,7 @@ def find_header(rows: Sequence[Row], languages: tuple[str, str] | None, path: Pa
 
 def read_table(
     rows: Iterable[Row], path: Path, reading: Reading, *, padded: bool = False
-) -> Iterator[Record]:
+) -> Iterator[NumberedPair]:
     """`padded` says that cells have fixed places, as in a spreadsheet, so no row can shift."""
     rest = (row for row in rows if any(map(str.strip, row[1])))
     head = list(islice(rest, SAMPLE_ROWS))
@@ -61,7 +69,7 @@ def read_table(
         raise InputError(f"{path} is empty.")
 
     header: list[str] | None = None
-    if (start := find_header(head, reading.languages, path)) is not None:
+    if (start := _find_header(head, reading.languages, path)) is not None:
         number, header = head[start]
         source, target = choose_columns(header, f"{path}:{number}", reading)
         _refuse_pairs_above(head[:start], source, target, f"{path}:{number}")
@@ -100,7 +108,7 @@ def read_table(
                 )
             if len(cells) < width:
                 short.add(number)
-        yield Record(number, cells[source], cells[target])
+        yield NumberedPair(number, cells[source], cells[target])
     if repeats:
         reading.note(f"{path.name}: skipped the header where it repeats ({repeats}).")
     if short:
@@ -141,7 +149,7 @@ def _guess_columns(
     source, target = used
     named = pair_in_name(path.name)
     if named:
-        reading.settle(named, f"the name {path.name}")
+        reading.adopt_languages(named, f"the name {path.name}")
     languages = reading.languages = reading.languages or UNNAMED
     bases = tuple(map(base_language, languages))
     latin = [_mostly(_LATIN.search, columns[index]) for index in used]

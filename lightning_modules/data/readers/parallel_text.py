@@ -5,11 +5,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from lightning_modules.data.readers.lines import open_text
-from lightning_modules.data.readers.records import Reading, Record, counted
+from lightning_modules.data.readers.records import NumberedPair, Reading, counted
 from lightning_modules.errors import InputError
 
 
-def read_parallel(source_path: Path, target_path: Path, reading: Reading) -> Iterator[Record]:
+def read_parallel(source_path: Path, target_path: Path, reading: Reading) -> Iterator[NumberedPair]:
     """Blank lines at the end of both files, or past the end of the other, don't count."""
     sources = open_text(source_path, reading).lines()
     targets = open_text(target_path, reading).lines()
@@ -22,8 +22,8 @@ def read_parallel(source_path: Path, target_path: Path, reading: Reading) -> Ite
                     last_text[side] = number
         if source is not None and target is not None and number in last_text:
             for blank in range(given + 1, number):
-                yield Record(blank, "", "")
-            yield Record(number, source, target)
+                yield NumberedPair(blank, "", "")
+            yield NumberedPair(number, source, target)
             given = number
     if totals[0] != totals[1] and last_text[0] != last_text[1]:
         raise InputError(

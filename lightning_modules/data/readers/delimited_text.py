@@ -9,22 +9,32 @@ from itertools import islice
 from pathlib import Path
 
 from lightning_modules.data.readers.lines import TextFile, open_text
-from lightning_modules.data.readers.records import Reading, Record, Tally
-from lightning_modules.data.readers.table import SAMPLE_ROWS, Row, filled, find_header, read_table
+from lightning_modules.data.readers.records import (
+    SAMPLE_ROWS,
+    HasHeader,
+    Reading,
+    Row,
+    Tally,
+    filled,
+)
 from lightning_modules.errors import InputError
 
 # The less likely inside a sentence, the earlier.
 _SEPARATORS = {"\t": "tabs", "|||": "|||", ";": "semicolons", "|": "bars", ",": "commas"}
-_ALWAYS_QUOTING = ",;"
+_ALWAYS_QUOTING = {",", ";"}
 _DECLARATION = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r' *"((?:[^"]|"")*+)"')
 
 
-def read_delimited(path: Path, reading: Reading) -> Iterator[Record]:
+def delimited_rows(
+    path: Path, has_header: HasHeader, reading: Reading, *, is_prose: bool = True
+) -> Iterator[Row]:
+    """In prose, a quote may be part of the text. Elsewhere it always encloses a cell."""
     file = open_text(path, reading)
-    separator = _find_separator(file, reading)
-    quoting = separator in _ALWAYS_QUOTING or _uses_quoting(file, separator, reading)
-    return read_table(_rows(file.lines(), separator, quoting, path, reading), path, reading)
+    quoting = _ALWAYS_QUOTING if is_prose else {x for x in _SEPARATORS if len(x) == 1}
+    separator = _find_separator(file, quoting, has_header, reading)
+    is_quoted = separator in quoting or _uses_quoting(file, separator, reading)
+    return _rows(file.lines(), separator, is_quoted, path, reading if is_prose else None)
 
 
 def _rows(
@@ -55,10 +65,12 @@ def _rows(
             'Put the whole cell in quotes, and write a quote inside it as "".'
         ) from None
     if spanning and reading:
-        reading.note(f"{path.name}: a quoted cell goes on over a line end at {spanning}.")
+        reading.note(f"{path.name}: a quoted cell spans several lines at {spanning}.")
 
 
-def _find_separator(file: TextFile, reading: Reading) -> str:
+def _find_separator(
+    file: TextFile, quoting: set[str], has_header: HasHeader, reading: Reading
+) -> str:
     path = file.path
     lines = list(islice(file.lines(), SAMPLE_ROWS))
     if lines and (match := _DECLARATION.fullmatch(lines[0])) and match[1] in _SEPARATORS:
@@ -71,10 +83,10 @@ def _find_separator(file: TextFile, reading: Reading) -> str:
         rows: list[Row] = []
         # The sample may end inside a quoted cell. Real faults are reported on reading.
         with suppress(InputError):
-            for row in _rows(lines, separator, separator in _ALWAYS_QUOTING, path):
+            for row in _rows(lines, separator, separator in quoting, path):
                 if filled(row[1]):
                     rows.append(row)
-        if find_header(rows, reading.languages, path) is not None:
+        if has_header(rows):
             return separator
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         regularity[separator] = max(widths.values(), default=0)
@@ -104,13 +116,13 @@ def _uses_quoting(file: TextFile, separator: str, reading: Reading) -> bool:
                 seen["needless"] += "," not in cell and ";" not in cell
             elif '"' in cell:
                 seen["stray"] += 1
-                seen["torn"] += line.count(separator) != usual
+                seen["split"] += line.count(separator) != usual
             elif cell.strip() and not cell.strip().isdigit():
                 seen["bare"] += 1
                 seen["bare commas"] += "," in cell
 
     if seen["stray"]:
-        quoting = bool(seen["torn"]) and _parses_as_quoted(file, separator)
+        quoting = bool(seen["split"]) and _parses_as_quoted(file, separator)
     else:
         # Excel's own tab-separated files quote exactly the cells that hold a comma or a quote.
         like_excel = not seen["needless"] and not seen["bare commas"]
