@@ -21,6 +21,7 @@ STATUSES: dict[str, Status] = {"FINISHED": "finished", "RUNNING": "running", "SC
 LARGEST_FINITE = 1e308
 """MLflow's databases keep infinity as the largest float."""
 PARENT_TAG = "mlflow.parentRunId"
+OUR_VARIANT_PARAMS = ("row", "setting")
 
 
 def read_experiment(
@@ -45,7 +46,10 @@ def read_experiment(
     named = [run for run in runs if _settings(run).keys() >= set(by)]
     if not named:
         raise InputError(f"No run of '{name}' has all of {', '.join(by)}.")
-    settings = [*param_settings([run.data.params for run in named], by), *pooled]
+    # Our own variants are defined by content, so a path among their params may differ freely.
+    is_ours = all(KIND_TAG in run.data.tags for run in named)
+    params = [run.data.params for run in named]
+    settings = [*(OUR_VARIANT_PARAMS if is_ours else param_settings(params, by)), *pooled]
     listed = [
         ListedRun(
             _result(client, run, metrics),
