@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ablations.store.store import Store
-from ablations.tasks.translation.task import corpus_of
+from ablations.tasks.translation.inputs import corpus_of
 from ablations.workflows.inspecting import load_run
 from benchmarks.harness import Bench, Tick, ablate, heading, race, ratios, row, spread
 from lightning_modules.metrics import TextScorer, bleu

@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablations.records.plan import Setup
-from ablations.tasks.language_model.task import encoded_text_of, nested
+from ablations.tasks.language_model.inputs import encoded_text_of, typed_config
 from ablations.tasks.lightning.devices import set_up_torch
 from benchmarks.harness import Bench, Tick, heading, race, ratios, row, spread
 from benchmarks.ours import ours
-from lightning_modules.language_model.batches import Updates
+from lightning_modules.language_model.batches import WindowSteps
 from lightning_modules.language_model.config import DecoderConfig
 from lightning_modules.models.positions import sinusoids
 
@@ -41,10 +41,10 @@ class Block(nn.Module):
 def plain(tick: Tick, setup: Setup, cache: Path) -> None:
     """On our batches, and with our settings of the allocator, which it gains from too."""
     set_up_torch(1)
-    config, text = nested(setup.config), encoded_text_of(setup, cache)
+    config, text = typed_config(setup.config), encoded_text_of(setup, cache)
     shape, updates = (
         config.model,
-        Updates(text.streams["train"], config.model.context, config.train, 1),
+        WindowSteps(text.streams["train"], config.model.context, config.train, 1),
     )
     embedding = nn.Embedding(text.vocab_size, shape.d_model)
     nn.init.normal_(embedding.weight, std=shape.d_model**-0.5)
@@ -58,7 +58,7 @@ def plain(tick: Tick, setup: Setup, cache: Path) -> None:
         optimizer.zero_grad()
         hidden = stack(embedding(inputs) * shape.d_model**0.5 + table)
         F.cross_entropy(F.linear(hidden, embedding.weight).flatten(0, 1), labels).backward()
-        optimizer.param_groups[0]["lr"] = config.train.rate_at(step + 1)
+        optimizer.param_groups[0]["lr"] = config.train.learning_rate_at(step + 1)
         optimizer.step()
         tick()
 

@@ -12,7 +12,7 @@ from ablations.store.store import Store
 from ablations.tasks import task_of
 from ablations.tasks.contract import Work
 from ablations.tasks.lightning.devices import set_up_torch
-from ablations.tasks.lightning.fitting import train
+from ablations.tasks.lightning.training_loop import train
 from benchmarks.harness import Tick
 
 

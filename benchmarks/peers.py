@@ -12,10 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablations.records.plan import Setup
-from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, nested
+from ablations.tasks.translation.inputs import corpus_of, encoded_corpus_of, typed_config
 from benchmarks.harness import Tick
 from lightning_modules.models.positions import sinusoids
-from lightning_modules.pieces import END, PAD, START, UNKNOWN
+from lightning_modules.special_tokens import END, PAD, START, UNKNOWN
 from lightning_modules.translation.config import TranslatorConfig
 from lightning_modules.translation.datamodule import TranslationData
 
@@ -119,13 +119,13 @@ def joeynmt(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]
 
 def updates_of(setup: Setup, cache: Path) -> Any:
     corpus, encoded = corpus_of(setup, cache), encoded_corpus_of(setup, cache)
-    return TranslationData(corpus, encoded, nested(setup.config), seed=1).updates
+    return TranslationData(corpus, encoded, typed_config(setup.config), seed=1).steps
 
 
 def train(
     tick: Tick, build: Build, setup: Setup, cache: Path, device: str = "cpu", mixed: bool = False
 ) -> None:
-    config, updates = nested(setup.config), updates_of(setup, cache)
+    config, updates = typed_config(setup.config), updates_of(setup, cache)
     model, loss = build(config, len(encoded_corpus_of(setup, cache).tokenizer))
     parameters = model.to(device).parameters()
     optimizer = torch.optim.Adam(parameters, betas=(0.9, 0.98), eps=1e-9, fused=True)
@@ -137,6 +137,6 @@ def train(
             with torch.autocast(device, torch.bfloat16, enabled=mixed):
                 summed = loss(batch.source, batch.target, labels)
             (summed / update.tokens).backward()
-        optimizer.param_groups[0]["lr"] = config.train.rate_at(step + 1)
+        optimizer.param_groups[0]["lr"] = config.train.learning_rate_at(step + 1)
         optimizer.step()
         tick()

@@ -2,7 +2,7 @@
 
 import lzma
 
-from ablations.tasks.language_model.task import corpus_of
+from ablations.tasks.language_model.inputs import corpus_of
 from benchmarks.harness import Bench, heading, row
 
 

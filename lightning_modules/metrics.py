@@ -14,7 +14,7 @@ Counts = NDArray[np.float64]
 
 
 def perplexity(counts: Counts) -> Counts:
-    """Counts: negative log-likelihood, pieces."""
+    """Counts: negative log-likelihood, tokens."""
     return np.asarray(np.exp(counts[..., 0] / counts[..., 1]))
 
 

@@ -27,7 +27,7 @@ def is_reference(value: Any) -> bool:
     return isinstance(value, str) and ":" in value and value.rpartition(":")[2].isidentifier()
 
 
-def lightened(reference: str) -> str:
+def redirect_torch_class(reference: str) -> str:
     """For a class of PyTorch's, a reference that is quick to hash. Runs record torch's version."""
     place, _, name = reference.rpartition(":")
     is_torch = place.split(".")[:2] in (["torch", "optim"], ["torch", "nn"])

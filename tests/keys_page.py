@@ -3,7 +3,7 @@
 import json
 
 from ablations.study.schema import Claim, Match, Range, Rounds, StudyFile, Test, Tune
-from ablations.tasks.module.task import Budget
+from ablations.tasks.module.trainer_settings import TrainerBudget
 from lightning_modules.data.config import DataConfig, TextConfig, TextTokenizerConfig
 from lightning_modules.language_model.config import DecoderConfig, EvaluateConfig
 from lightning_modules.models.config import ModelConfig
@@ -41,7 +41,7 @@ def page():
         ("`tokenizer`, for the language model", "tokenizer.", TextTokenizerConfig),
         ("`model`, for the language model", "model.", DecoderConfig, ModelConfig),
         ("`evaluate`, for the language model", "evaluate.", EvaluateConfig),
-        ("`train`, for your own module", "train.", Budget),
+        ("`train`, for your own module", "train.", TrainerBudget),
         ("`seeds`, in rounds", "", Rounds),
         ("`match`", "", Match),
         ("`tune`", "", Tune),

@@ -10,7 +10,7 @@ import sentencepiece
 
 from lightning_modules.data.text import normalize
 from lightning_modules.errors import SettingError
-from lightning_modules.pieces import END, PAD, START, UNKNOWN
+from lightning_modules.special_tokens import END, PAD, START, UNKNOWN
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def _exponentiate(row: Array, peak: float, out: Array) -> Any:
 
 @kernel
 def cross_entropy_in_place(logits: Array, labels: Array, smoothing: float) -> float:
-    """Returns the summed, smoothed loss and leaves its gradient in `logits` [tokens, pieces]."""
+    """Returns the summed, smoothed loss and leaves its gradient in `logits` [tokens, tokens]."""
     loss = 0.0
     uniform = np.float32(smoothing / logits.shape[1])
     for token in range(len(logits)):

@@ -1,4 +1,4 @@
-"""Windows of packed text. Each update is a function of the seed and the step alone."""
+"""Windows of packed text. Each step is a function of the seed and the step alone."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from lightning_modules.language_model.tokens import Ids, Stream
 from lightning_modules.seeds import derive_seed
 from lightning_modules.training.config import TrainConfig
-from lightning_modules.training.updates import Update, moved
+from lightning_modules.training.steps import StepData, moved
 
 
 class Windows(NamedTuple):
@@ -43,8 +43,8 @@ def shuffled(place: int, count: int, seed: int) -> int:
             return place
 
 
-class Updates:
-    """An endless sequence of updates. An epoch tiles the text with windows from a random start."""
+class WindowSteps:
+    """An endless sequence of steps. An epoch tiles the text with windows from a random start."""
 
     def __init__(self, stream: Stream, context: int, train: TrainConfig, seed: int) -> None:
         self._stream, self._context, self._seed = stream, context, seed
@@ -52,8 +52,8 @@ class Updates:
         self._per_pass = max(1, train.micro_batch_tokens // context)
         self._per_epoch = max(1, (stream.tokens - context + 1) // context)
 
-    def at(self, step: int, rank: int = 0, processes: int = 1) -> Update[Windows]:
-        """The update after `step` finished ones, as process `rank` of `processes` sees it."""
+    def at(self, step: int, rank: int = 0, processes: int = 1) -> StepData[Windows]:
+        """The step after `step` finished ones, as process `rank` of `processes` sees it."""
         numbers = range(step * self._per_update, (step + 1) * self._per_update)
         size, batches = self._per_pass * processes, []
         for first in range(0, len(numbers), size):
@@ -63,7 +63,7 @@ class Updates:
             # Every process must take part in every backward pass, if need be with nothing to learn.
             batches.append(batch if share else batch._replace(labels=batch.labels[:0]))
         tokens = len(numbers) * self._context
-        return Update(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
+        return StepData(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
 
     def _start(self, number: int) -> int:
         epoch, place = divmod(number, self._per_epoch)

@@ -11,14 +11,14 @@ from lightning_modules.language_model.model import Decoder, build_decoder
 from lightning_modules.models.architecture import DecoderState
 from lightning_modules.models.layers import evaluating
 from lightning_modules.training.checks import (
-    PIECES,
+    VOCAB_SIZE,
     Result,
     compute_the_same,
     differs,
     idle_parameters,
     run_checks,
     some_tokens,
-    stirred,
+    with_nonzero_parameters,
 )
 from lightning_modules.training.config import TrainConfig
 
@@ -91,16 +91,18 @@ _CHECKS = {
 def check_decoder(config: DecoderConfig, train: TrainConfig) -> Iterator[Result]:
     tokens = some_tokens(1, 2, min(config.context, _LONGEST))
     checks = {name: partial(check, tokens) for name, check in _CHECKS.items()}
-    return run_checks(lambda: build_decoder(config, PIECES, seed=0), checks, config, train)
+    return run_checks(lambda: build_decoder(config, VOCAB_SIZE, seed=0), checks, config, train)
 
 
-def computes_the_same(config: DecoderConfig, base: DecoderConfig) -> bool:
+def computes_the_same(config: DecoderConfig, baseline: DecoderConfig) -> bool:
     if (config.context, config.window, config.max_positions) != (
-        base.context,
-        base.window,
-        base.max_positions,
+        baseline.context,
+        baseline.window,
+        baseline.max_positions,
     ):
         return False  # they may differ only beyond the length that is tried
     tokens = some_tokens(1, 1, min(config.context, _LONGEST))
-    first, second = (stirred(build_decoder(x, PIECES, seed=0)) for x in (config, base))
+    first, second = (
+        with_nonzero_parameters(build_decoder(x, VOCAB_SIZE, seed=0)) for x in (config, baseline)
+    )
     return compute_the_same(first, second, lambda model: _outputs(model, tokens))

@@ -1,4 +1,4 @@
-"""The passages of a split that every run is asked to go on with."""
+"""The passages of a split that every run is asked to continue."""
 
 from lightning_modules.data.text_corpus import TextCorpus
 
@@ -10,12 +10,12 @@ def prompts(corpus: TextCorpus, split: str) -> list[tuple[str, str]]:
     """Evenly spaced, each with the text that really follows."""
     found: list[tuple[str, str]] = []
     read = 0
-    for stretch in corpus.stretches(split):
+    for segment in corpus.stretches(split):
         if read * _PROMPTS >= len(found) * corpus.sizes[split]:
-            most = min(_PROMPT_CHARACTERS, len(stretch) // 2)
-            cut = max(stretch.rfind(" ", 0, most), 0) or most
-            found.append((stretch[:cut], stretch[cut : cut + _PROMPT_CHARACTERS]))
-        read += len(stretch.encode())
+            most = min(_PROMPT_CHARACTERS, len(segment) // 2)
+            cut = max(segment.rfind(" ", 0, most), 0) or most
+            found.append((segment[:cut], segment[cut : cut + _PROMPT_CHARACTERS]))
+        read += len(segment.encode())
     return found
 
 

@@ -39,35 +39,33 @@ def token_losses(model: Decoder, stream: Stream, span: range, context: int) -> C
     return torch.cat(losses).cpu().numpy().astype(np.float64)
 
 
-def _spans(stretches: Ids) -> list[range]:
-    ends = np.cumsum(stretches[:, 0]).tolist()
+def _spans(segments: Ids) -> list[range]:
+    ends = np.cumsum(segments[:, 0]).tolist()
     return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def likelihood_counts(model: Decoder, text: EncodedText, split: str, context: int) -> Counts:
-    """Per stretch: its nats, tokens and bytes. Windows run on from one stretch into the next."""
-    stream, stretches = text.streams[split], text.stretches(split)
+    """Per segment: its nats, tokens and bytes. Windows run on from one segment into the next."""
+    stream, segments = text.streams[split], text.segments(split)
     losses = token_losses(model, stream, range(stream.tokens), context)
-    nats = np.add.reduceat(losses, [span.start for span in _spans(stretches)])
-    return np.column_stack([nats, stretches])
+    nats = np.add.reduceat(losses, [span.start for span in _spans(segments)])
+    return np.column_stack([nats, segments])
 
 
 def frequency_counts(text: EncodedText, split: str) -> Counts:
-    """Nats, tokens and bytes under a model that knows the pieces' frequencies and nothing else."""
+    """Nats, tokens and bytes under a model that knows the tokens' frequencies and nothing else."""
     smoothed = text.frequencies("train") + 1
     nats = -text.frequencies(split) @ np.log(smoothed / smoothed.sum())
-    return np.array([nats, *text.stretches(split).sum(0)])
+    return np.array([nats, *text.segments(split).sum(0)])
 
 
 def curve_passages(text: EncodedText) -> list[tuple[range, int]]:
     """Up to eight of the validation split, the same for every tokenizer: tokens, and bytes."""
-    stretches = text.stretches("valid")
-    spans, gap = _spans(stretches), -(-len(stretches) // 8)
-    taken = min(gap, max(1, round(_CURVE_BYTES / 8 / stretches[:, 1].mean())))
+    segments = text.segments("valid")
+    spans, gap = _spans(segments), -(-len(segments) // 8)
+    taken = min(gap, max(1, round(_CURVE_BYTES / 8 / segments[:, 1].mean())))
     parts = [slice(first, first + taken) for first in range(0, len(spans), gap)]
-    return [
-        (range(spans[x][0].start, spans[x][-1].stop), int(stretches[x, 1].sum())) for x in parts
-    ]
+    return [(range(spans[x][0].start, spans[x][-1].stop), int(segments[x, 1].sum())) for x in parts]
 
 
 def curve_point(model: Decoder, text: EncodedText, context: int) -> dict[str, float]:

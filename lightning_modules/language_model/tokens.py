@@ -1,4 +1,4 @@
-"""Each split as one stream of piece ids on disk: prepared once, and mapped by every worker."""
+"""Each split as one stream of token ids on disk: prepared once, and mapped by every worker."""
 
 import itertools
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from lightning_modules.training.config import MATHS_VERSION
 Ids = NDArray[np.int64]
 
 _LEARNING_BYTES = 2**24
-"""A larger text learns its vocabulary from evenly spaced stretches, to bound the memory."""
+"""A larger text learns its vocabulary from evenly spaced segments, to bound the memory."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class EncodedText:
     def tokenizer(self) -> TextTokenizer:
         return TextTokenizer((self.folder / "tokenizer.model").read_bytes())
 
-    def stretches(self, split: str) -> Ids:
-        """[stretches, 2]: the tokens and the bytes of each. No token lies across two."""
+    def segments(self, split: str) -> Ids:
+        """[segments, 2]: the tokens and the bytes of each. No token lies across two."""
         return np.asarray(np.load(self.folder / f"{split}.stretches.npy"))
 
     def frequencies(self, split: str) -> Ids:
@@ -71,10 +71,10 @@ def _write(corpus: TextCorpus, config: TextTokenizerConfig, folder: Path) -> Man
         sizes, frequencies = [], np.zeros(len(tokenizer), np.int64)
         with (folder / f"{split}.ids").open("wb") as file:
             file.write(np.int32(tokenizer.line_end).tobytes())
-            for stretch in corpus.stretches(split):
-                ids = np.array(tokenizer.encode(stretch), np.int32)
+            for segment in corpus.stretches(split):
+                ids = np.array(tokenizer.encode(segment), np.int32)
                 file.write(ids.tobytes())
-                sizes.append((len(ids), len(stretch.encode())))
+                sizes.append((len(ids), len(segment.encode())))
                 np.add.at(frequencies, ids, 1)
         np.save(folder / f"{split}.stretches.npy", np.array(sizes, np.int64))
         np.save(folder / f"{split}.frequencies.npy", frequencies)

@@ -58,7 +58,7 @@ class Architecture(nn.Module):
 
     @property
     def output_weight(self) -> Tensor:
-        """[pieces, d_model]: turns the decoder's output into logits."""
+        """[tokens, d_model]: turns the decoder's output into logits."""
         return self.get_parameter(f"embeddings.{self._name('output')}.weight")
 
     @property

@@ -16,7 +16,7 @@ from lightning_modules.seeds import derive_seed
 def seeded(construct: Callable[[], M], seed: int) -> M:
     """Our layers start from values that depend on the seed and their name alone.
 
-    So two rows share the initial weights of every layer they share. A plug-in's own layers keep
+    So two variants share the initial weights of every layer they share. A plug-in's own layers keep
     what its constructor gave them, which depends on the seed.
     """
     with torch.random.fork_rng(devices=[]):

@@ -21,7 +21,7 @@ class Recurrence(nn.LSTM):
         super().__init__(inputs, outputs, bias=bias, batch_first=True)
 
     def read(self, x: Tensor, cache: DecoderState | None = None, name: str = "") -> Tensor:
-        """With a cache, goes on from the state that it holds."""
+        """With a cache, continues from the state that it holds."""
         held = None if cache is None else cache.per_hypothesis.get(name)
         before = (
             None if held is None else (held[None, :, 0].contiguous(), held[None, :, 1].contiguous())

@@ -7,7 +7,7 @@ from torch import nn
 
 from lightning_modules.errors import InputError
 from lightning_modules.models.config import ModelConfig
-from lightning_modules.plugins import is_reference, lightened, load_class
+from lightning_modules.plugins import is_reference, load_class, redirect_torch_class
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -18,14 +18,14 @@ def options_for(plugin: Any, options: dict[str, Any]) -> dict[str, Any]:
         return {}
     names = inspect.signature(plugin).parameters
     return {
-        name: load_class(lightened(str(x))) if is_reference(x) else x
+        name: load_class(redirect_torch_class(str(x))) if is_reference(x) else x
         for name, x in options.items()
         if name in names
     }
 
 
 def build_part(config: ModelConfig, part: str, base: type[M], *arguments: Any) -> M:
-    found = load_class(lightened(config.reference(part)))
+    found = load_class(redirect_torch_class(config.reference(part)))
     built = found(config, *arguments, **options_for(found, config.options))
     if not isinstance(built, base):
         home = "torch.nn" if base is nn.Module else "lightning_modules"

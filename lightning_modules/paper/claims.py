@@ -14,7 +14,7 @@ from lightning_modules.models.attention import observe_attention
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.positions import sinusoids
-from lightning_modules.pieces import END, PAD
+from lightning_modules.special_tokens import END, PAD
 
 Finding = tuple[bool | None, str]
 
@@ -99,7 +99,7 @@ def heads_differ(model: Architecture, source: Tensor, target: Tensor) -> Finding
         for one, other in itertools.combinations(layer.weights.unbind(1), 2)
     ]
     if not distances:
-        return None, "the base's encoder has no two heads to compare"
+        return None, "the baseline's encoder has no two heads to compare"
     mean = sum(distances) / len(distances)
     return mean > 0.25, (
         f"two heads of one trained encoder layer put {mean:.0%} of their weight on different "

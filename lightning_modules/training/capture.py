@@ -1,7 +1,7 @@
-"""Updates as replayed graphs: one for the passes of each padded shape, and one for Adam.
+"""Steps as replayed graphs: one for the passes of each padded shape, and one for Adam.
 
 A graph repeats its kernels on the same addresses, so whatever varies is copied into tensors that
-stay: the batch, the loss's weight and the rate.
+stay: the batch, the loss's weight and the learning rate.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from lightning_modules.errors import describe_exception
 from lightning_modules.kernels import gpu
 from lightning_modules.training.graphs import Graphs
 from lightning_modules.training.side_effects import Snapshot
-from lightning_modules.training.updates import B, Update, seed_dropout
+from lightning_modules.training.steps import B, StepData, seed_dropout
 
 Shape = tuple[torch.Size, ...]
 
@@ -24,7 +24,7 @@ _ALIGNED = 4
 
 
 class Uncapturable(Exception):
-    """Raised before the update has changed anything."""
+    """Raised before the step has changed anything."""
 
 
 class _AdamStep:
@@ -74,15 +74,15 @@ class Replays(Generic[B]):
         self._used: list[bool] | None = None
         self._gradients: list[Tensor] = []
 
-    def accumulate(self, update: Update[B], most_tokens: int) -> Tensor:
+    def accumulate(self, data: StepData[B], most_tokens: int) -> Tensor:
         """Leaves the gradients of the loss per token in the parameters, and returns that loss."""
         self._graphs.use_own_generator()
-        batches = [batch.padded(most_tokens) for batch in update.batches]
+        batches = [batch.padded(most_tokens) for batch in data.batches]
         for batch in batches:
             if _shape(batch) not in self._passes:
                 self._capture(batch.to(self._device))
-        seed_dropout(update.seed, self._device)  # only now, since a capture's trial draws too
-        self._weight.fill_(1 / update.tokens)
+        seed_dropout(data.seed, self._device)  # only now, since a capture's trial draws too
+        self._weight.fill_(1 / data.tokens)
         self._sums.zero_()
         for batch in batches:
             inputs, replay = self._passes[_shape(batch)]
@@ -118,7 +118,7 @@ class Replays(Generic[B]):
                 gradients = self._differentiate(inputs)[1]
         except torch.OutOfMemoryError:
             raise
-        except RuntimeError as error:  # if it is a real fault, the plain update raises it again
+        except RuntimeError as error:  # if it is a real fault, the plain step raises it again
             before.undo()
             raise Uncapturable(describe_exception(error)) from None
         if change := before.undo():
@@ -130,7 +130,7 @@ class Replays(Generic[B]):
         for x, place, is_used in zip(self._parameters, self._places, used, strict=True):
             x.grad = place[: x.numel()].view_as(x) if is_used else None
         self._gradients = [x.grad for x in self._parameters if x.grad is not None]
-        # Any other optimizer may compute with the rate on the host.
+        # Any other optimizer may compute with the learning rate on the host.
         if self._optimizer.defaults.get("fused") and type(self._optimizer) in _ADAMS:
             vars(self._optimizer)["step"] = _AdamStep(self._optimizer, self._graphs, self._device)
 

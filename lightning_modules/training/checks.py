@@ -8,22 +8,22 @@ from torch import Tensor, nn
 from lightning_modules.errors import SettingError, describe_exception
 from lightning_modules.models.config import BUILT_IN, ModelConfig
 from lightning_modules.models.parts import M, options_for
-from lightning_modules.pieces import END
-from lightning_modules.plugins import is_reference, lightened, load_class
+from lightning_modules.plugins import is_reference, load_class, redirect_torch_class
+from lightning_modules.special_tokens import END
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.training.optimizers import build_optimizer
 
-PIECES = 50
+VOCAB_SIZE = 50
 
 Result = tuple[str, str | None, bool]
-"""A check's name, its problem if any, and whether that would make a row's numbers wrong."""
+"""A check's name, its problem if any, and whether that would make a variant's numbers wrong."""
 
 
 def some_tokens(seed: int, *shape: int) -> Tensor:
-    return torch.randint(END, PIECES, shape, generator=torch.Generator().manual_seed(seed))
+    return torch.randint(END, VOCAB_SIZE, shape, generator=torch.Generator().manual_seed(seed))
 
 
-def stirred(model: M) -> M:
+def with_nonzero_parameters(model: M) -> M:
     """With no parameter at zero, where it could hide a fault until training moves it."""
     for parameter in model.parameters():
         if parameter.is_floating_point() and not parameter.any():
@@ -64,7 +64,9 @@ def compute_the_same(first: M, second: M, outputs: Callable[[M], Tensor]) -> boo
 def require_options_taken(model: ModelConfig, train: TrainConfig) -> None:
     parts = [*(getattr(model, part) for part in BUILT_IN), train.optimizer]
     plugins = [
-        load_class(lightened(part)) for part in parts if model.options and is_reference(part)
+        load_class(redirect_torch_class(part))
+        for part in parts
+        if model.options and is_reference(part)
     ]
     taken = {name for plugin in plugins for name in options_for(plugin, model.options)}
     for name in model.options:
@@ -104,7 +106,7 @@ def run_checks(
     model = None
     for name, check in checks.items():
         try:
-            model = model or stirred(build())
+            model = model or with_nonzero_parameters(build())
             problem, fatal = check(model), name not in ("gradients", "optimizer")
         except Exception as error:
             problem, fatal = describe_exception(error), True

@@ -36,20 +36,20 @@ class TrainConfig(Settings):
     """The defaults are the paper's recipe for its base model (§5)."""
 
     steps: Whole = Field(default=100_000, ge=1, le=MOST_STEPS)
-    """Optimizer updates."""
+    """Optimizer steps."""
     batch_tokens: Whole = Field(default=25_000, ge=2, le=10**9)
-    """Real target tokens in an update, at most, whatever the device count or accumulation."""
+    """Real target tokens in a step, at most, whatever the device count or accumulation."""
     micro_batch_tokens: Whole = Field(default=4096, ge=2, le=10**9)
-    """Padded tokens in one forward pass, at most. Larger updates accumulate gradients."""
+    """Padded tokens in one forward pass, at most. Larger steps accumulate gradients."""
     lr: Real | None = Field(default=None, gt=0)
     """The peak learning rate. Unset: the paper's (d_model · warmup)^-0.5, times `lr_scale`."""
     lr_scale: Real = Field(default=1.0, gt=0)
-    """Multiplies the paper's rate. It has no effect once `lr` is set."""
+    """Multiplies the paper's learning rate. It has no effect once `lr` is set."""
     warmup: Whole = Field(default=4000, ge=0, le=MOST_STEPS)
-    """Steps in which the rate rises linearly to its peak."""
+    """Steps in which the learning rate rises linearly to its peak."""
     schedule: Annotated[Literal["paper", "linear", "cosine", "constant", "wsd"], AnyCase] = "paper"
-    """After the warm-up the rate falls as step^-0.5 (`paper`), falls to zero (`linear`, `cosine`),
-    stays (`constant`), or stays and falls to zero in the last fifth of the steps (`wsd`)."""
+    """After the warm-up the learning rate falls as step^-0.5 (`paper`), falls to zero (`linear`,
+    `cosine`), stays (`constant`), or stays and falls to zero in the last fifth (`wsd`)."""
     optimizer: Annotated[str, built_in_or_plugin(("adam", "adamw", "muon"))] = "adam"
     """`adam`, `adamw`, `muon` (with AdamW for embeddings, gains and biases) or a plug-in."""
     weight_decay: Real = Field(default=0.0, ge=0)
@@ -76,8 +76,8 @@ class TrainConfig(Settings):
         lr = self.lr or float(f"{self.lr_scale * (d_model * max(1, self.warmup)) ** -0.5:.12g}")
         return self.model_copy(update={"lr": lr, "average_every": every})
 
-    def rate_at(self, step: int) -> float:
-        """The learning rate of the `step`th update, counted from 1, of a resolved config."""
+    def learning_rate_at(self, step: int) -> float:
+        """The learning rate of the `step`th step, counted from 1, of a resolved config."""
         assert self.lr is not None
         if step <= self.warmup:
             return self.lr * step / self.warmup

@@ -1,7 +1,7 @@
 """The LightningModule: a training recipe (paper §5) around any of our models.
 
-One Lightning batch is one whole update, which may take several forward passes. The rate and the
-dropout masks are functions of the step, so a checkpoint needs no scheduler or random state.
+One Lightning batch is one optimizer step, which may take several forward passes. The learning rate
+and the dropout masks are functions of the step, so a checkpoint needs no scheduler or random state.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from lightning_modules.training.capture import Replays, Uncapturable
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.training.graphs import Graphs
 from lightning_modules.training.optimizers import build_optimizer
-from lightning_modules.training.updates import B, Update, seed_dropout
+from lightning_modules.training.steps import B, StepData, seed_dropout
 
 
 class Learner(LightningModule, Generic[M, B]):
@@ -42,29 +42,29 @@ class Learner(LightningModule, Generic[M, B]):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         optimizer = build_optimizer(self.model, self.recipe, self._options)
-        # A plug-in may give its groups rates of their own. The schedule keeps their ratios.
+        # A plug-in may give each group its own learning rate. The schedule keeps their ratios.
         self._rate_shares = [group["lr"] / self.recipe.lr for group in optimizer.param_groups]
         return optimizer
 
     @contextmanager
     def capturing(self, graphs: Graphs, warn: Callable[[str], None]) -> Iterator[None]:
-        """Around a fit, whose updates are then replayed if the model allows it."""
+        """Around a fit, whose steps are then replayed if the model allows it."""
         self._capture = graphs, warn
         try:
             yield
         finally:
             self._stop_capturing()
 
-    def training_step(self, update: Update[B]) -> Tensor:
+    def training_step(self, data: StepData[B]) -> Tensor:
         """Returns the smoothed loss per token, averaged over the processes' shares."""
         optimizer, step = self.optimizers(), self.global_step + 1
         assert isinstance(optimizer, LightningOptimizer)
-        total = self._replay(update, optimizer.optimizer)
+        total = self._replay(data, optimizer.optimizer)
         if total is None:
             optimizer.zero_grad()
-            total = self._accumulate(update)
+            total = self._accumulate(data)
         for group, share in zip(optimizer.optimizer.param_groups, self._rate_shares, strict=True):
-            group["lr"] = share * self.recipe.rate_at(step)
+            group["lr"] = share * self.recipe.learning_rate_at(step)
         # Lightning's autocast covers this whole method, and would round an optimizer's products.
         with torch.autocast(self.device.type, enabled=False):
             if self.recipe.clip_norm is not None:
@@ -72,14 +72,14 @@ class Learner(LightningModule, Generic[M, B]):
                     self.parameters(), self.recipe.clip_norm, foreach=True
                 )
             optimizer.step()
-        self.tokens_seen += update.tokens
+        self.tokens_seen += data.tokens
         if step in self._averaged_steps:
             for name, parameter in self.model.named_parameters():
                 self._weight_sums[name] = parameter.detach() + self._weight_sums.get(name, 0)
         return total
 
     def gradient_norm(self) -> float:
-        """Of the last update, before any clipping."""
+        """Of the last step, before any clipping."""
         if self._unclipped_norm is not None:
             return float(self._unclipped_norm)
         return float(get_total_norm([x.grad for x in self.parameters() if x.grad is not None]))
@@ -105,25 +105,25 @@ class Learner(LightningModule, Generic[M, B]):
     def on_train_start(self) -> None:
         self._weight_sums = {name: x.to(self.device) for name, x in self._weight_sums.items()}
 
-    def _accumulate(self, update: Update[B]) -> Tensor:
-        seed_dropout(update.seed, self.device)
+    def _accumulate(self, data: StepData[B]) -> Tensor:
+        seed_dropout(data.seed, self.device)
         # DDP averages the processes' gradients, and each of ours is only a share of the mean.
-        weight = self.trainer.world_size / update.tokens
+        weight = self.trainer.world_size / data.tokens
         total = torch.zeros((), device=self.device)
-        for batch in update.batches:
-            with self._gradient_exchange(batch is update.batches[-1]):
+        for batch in data.batches:
+            with self._gradient_exchange(batch is data.batches[-1]):
                 loss = weight * self.summed_loss(batch.to(self.device))
                 self.manual_backward(loss)
             total += loss.detach()
         return total
 
-    def _replay(self, update: Update[B], optimizer: torch.optim.Optimizer) -> Tensor | None:
+    def _replay(self, data: StepData[B], optimizer: torch.optim.Optimizer) -> Tensor | None:
         if self._capture is None:
             return None
         graphs, warn = self._capture
         self._replays = self._replays or Replays(self.model, self.summed_loss, optimizer, graphs)
         try:
-            return self._replays.accumulate(update, self.recipe.batch_tokens)
+            return self._replays.accumulate(data, self.recipe.batch_tokens)
         except Uncapturable as cause:
             warn(str(cause))
             self._stop_capturing()

@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from lightning_modules.errors import SettingError
 from lightning_modules.models.parts import options_for
-from lightning_modules.plugins import lightened, load_class
+from lightning_modules.plugins import load_class, redirect_torch_class
 from lightning_modules.training.config import TrainConfig
 
 Group = dict[str, Any]
@@ -34,7 +34,7 @@ def _settings(train: TrainConfig) -> dict[str, Any]:
 class _WidenedProducts(TorchFunctionMode):
     """Muon's bfloat16 products, summed in float32 and rounded, as hardware for them does it.
 
-    A CPU without such hardware would spend as long on them as on the rest of the update.
+    A CPU without such hardware would spend as long on them as on the rest of the step.
     """
 
     def __torch_function__(
@@ -48,7 +48,7 @@ class _WidenedProducts(TorchFunctionMode):
 class Muon(Optimizer):
     """PyTorch's Muon for the layers' matrices and AdamW for the rest, as one optimizer.
 
-    Its updates are scaled to the size of AdamW's (Liu et al. 2025), so one rate serves both.
+    Its steps are scaled to the size of AdamW's (Liu et al. 2025), so one `lr` serves both.
     """
 
     def __init__(self, model: nn.Module, train: TrainConfig) -> None:
@@ -79,7 +79,7 @@ class Muon(Optimizer):
 
 
 def _plugin(model: nn.Module, train: TrainConfig, options: dict[str, Any]) -> Optimizer:
-    plugin, settings = load_class(lightened(train.optimizer)), _settings(train)
+    plugin, settings = load_class(redirect_torch_class(train.optimizer)), _settings(train)
     taken, defaults = options_for(plugin, settings), _settings(TrainConfig())
     for name, value in settings.items():
         key = f"train.{name}"
@@ -99,7 +99,7 @@ def _plugin(model: nn.Module, train: TrainConfig, options: dict[str, Any]) -> Op
 
 
 def build_optimizer(model: nn.Module, train: TrainConfig, options: dict[str, Any]) -> Optimizer:
-    """At the peak rate of a resolved config."""
+    """At the peak learning rate of a resolved config."""
     if train.optimizer in ("adam", "adamw"):
         adam = torch.optim.Adam if train.optimizer == "adam" else torch.optim.AdamW
         return adam(_groups(list(model.parameters()), train), **_settings(train), fused=True)

@@ -1,4 +1,4 @@
-"""Batches of similar lengths. Each update is a function of the seed and the step alone."""
+"""Batches of similar lengths. Each step is a function of the seed and the step alone."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lightning_modules.pieces import END, PAD, START
 from lightning_modules.seeds import derive_seed
+from lightning_modules.special_tokens import END, PAD, START
 from lightning_modules.training.loss import IGNORED
-from lightning_modules.training.updates import Update, moved
+from lightning_modules.training.steps import StepData, moved
 from lightning_modules.translation.encoded import EncodedPairs, Sentence
 
 Indices = NDArray[np.int64]
@@ -78,8 +78,8 @@ def group_by_length(lengths: Indices, padded_tokens: int) -> Iterator[Indices]:
         start += size
 
 
-class Updates:
-    """An endless sequence of updates; each epoch holds every usable pair once."""
+class SentenceSteps:
+    """An endless sequence of steps; each epoch holds every usable pair once."""
 
     def __init__(
         self, pairs: EncodedPairs, max_length: int, batch_tokens: int, micro_tokens: int, seed: int
@@ -103,8 +103,8 @@ class Updates:
     def per_epoch(self) -> int:
         return len(self._cuts) - 1
 
-    def at(self, step: int, rank: int = 0, processes: int = 1) -> Update[Batch]:
-        """The update after `step` finished ones, as process `rank` of `processes` sees it."""
+    def at(self, step: int, rank: int = 0, processes: int = 1) -> StepData[Batch]:
+        """The step after `step` finished ones, as process `rank` of `processes` sees it."""
         members = self._members(step)
         batches = []
         for group in group_by_length(self._padded[members], self._micro_tokens * processes):
@@ -117,7 +117,7 @@ class Updates:
                 empty = make_batch([[]], [[]])
                 batches.append(empty._replace(places=empty.places[:0], labels=empty.labels[:0]))
         tokens = int(self._tokens[members].sum())
-        return Update(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
+        return StepData(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
 
     def _members(self, step: int) -> Indices:
         epoch, place = divmod(step, self.per_epoch)

@@ -9,16 +9,16 @@ from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import evaluating
-from lightning_modules.pieces import PAD
+from lightning_modules.special_tokens import PAD
 from lightning_modules.training.checks import (
-    PIECES,
+    VOCAB_SIZE,
     Result,
     compute_the_same,
     differs,
     idle_parameters,
     run_checks,
     some_tokens,
-    stirred,
+    with_nonzero_parameters,
 )
 from lightning_modules.training.config import TrainConfig
 
@@ -96,12 +96,14 @@ _CHECKS = {
 
 def check_model(config: ModelConfig, train: TrainConfig | None = None) -> Iterator[Result]:
     return run_checks(
-        lambda: build_model(config, PIECES, seed=0), _CHECKS, config, train or TrainConfig()
+        lambda: build_model(config, VOCAB_SIZE, seed=0), _CHECKS, config, train or TrainConfig()
     )
 
 
-def computes_the_same(config: ModelConfig, base: ModelConfig) -> bool:
+def computes_the_same(config: ModelConfig, baseline: ModelConfig) -> bool:
     """On sentences longer than most windows and tables of positions."""
     source, target = some_tokens(1, 1, 140), some_tokens(2, 1, 140)
-    first, second = (stirred(build_model(x, PIECES, seed=0)) for x in (config, base))
+    first, second = (
+        with_nonzero_parameters(build_model(x, VOCAB_SIZE, seed=0)) for x in (config, baseline)
+    )
     return compute_the_same(first, second, lambda model: _outputs(model, source, target))

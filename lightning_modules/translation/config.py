@@ -33,7 +33,7 @@ class DecodeConfig(Settings):
     min_length: Whole = Field(default=1, ge=0, le=10_000)
     """The search ends no output before this many tokens. At 0 a weak model may write nothing."""
     extra_length: Whole = Field(default=50, ge=0, le=10_000)
-    """An output has at most this many pieces more than its input."""
+    """An output has at most this many tokens more than its input."""
     bleu_tokenizer: Annotated[BleuTokenizer, AnyCase] | None = None
     """sacreBLEU's tokenizer. Unset: the one that sacreBLEU picks for the target language."""
 

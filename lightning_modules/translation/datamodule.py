@@ -1,15 +1,15 @@
-"""A corpus for Lightning: an endless stream of updates, and whole evaluation splits."""
+"""A corpus for Lightning: an endless stream of steps, and whole evaluation splits."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from lightning_modules.data.corpus import Corpus
-from lightning_modules.training.stream import UpdateStream
+from lightning_modules.training.stream import StepStream
 from lightning_modules.translation.batches import (
     Batch,
     Indices,
-    Updates,
+    SentenceSteps,
     group_by_length,
     make_batch,
 )
@@ -31,21 +31,21 @@ class EvaluationSplit:
     batches: list[tuple[Indices, Batch]]
 
 
-class TranslationData(UpdateStream):
+class TranslationData(StepStream):
     def __init__(
         self, corpus: Corpus, encoded: EncodedCorpus, config: TranslatorConfig, seed: int
     ) -> None:
         self.corpus, self.encoded = corpus, encoded
         self._encode_sources = encoded.tokenizer.source_encoder(config.tokenizer.source_units)
         train = config.train
-        self.updates = Updates(
+        self.steps = SentenceSteps(
             encoded.train,
             config.data.max_length,
             train.batch_tokens,
             train.micro_batch_tokens,
             seed,
         )
-        super().__init__(self.updates.at)
+        super().__init__(self.steps.at)
         self._splits: dict[str, EvaluationSplit] = {}
 
     def split(self, name: str) -> EvaluationSplit:

@@ -1,4 +1,4 @@
-"""The training split as piece ids: prepared once, and memory-mapped by every worker."""
+"""The training split as token ids: prepared once, and memory-mapped by every worker."""
 
 import hashlib
 import itertools
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lightning_modules.data.corpus import Corpus
 from lightning_modules.data.tokenizer import Tokenizer, learn_tokenizer
-from lightning_modules.pieces import END
+from lightning_modules.special_tokens import END
 from lightning_modules.training.config import MATHS_VERSION
 from lightning_modules.translation.targets import target_form
 
@@ -49,7 +49,7 @@ class EncodedCorpus:
     tokenizer: Tokenizer
     train: EncodedPairs
     frequencies: NDArray[np.int64]
-    """Of each piece among the training targets, the end token included."""
+    """Of each token among the training targets, the end token included."""
 
 
 def encode_corpus(

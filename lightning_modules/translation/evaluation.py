@@ -13,7 +13,7 @@ from lightning_modules.metrics import FROM_COUNTS, Counts
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.attention import observe_attention
 from lightning_modules.models.layers import evaluating
-from lightning_modules.pieces import END, PAD
+from lightning_modules.special_tokens import END, PAD
 from lightning_modules.training.loss import token_losses
 from lightning_modules.translation.config import DecodeConfig
 from lightning_modules.translation.datamodule import EvaluationSplit, TranslationData
@@ -32,7 +32,7 @@ class Scores:
 
 
 def likelihood_counts(model: Architecture, split: EvaluationSplit) -> Counts:
-    """Per sentence: its unsmoothed negative log-likelihood, and its pieces with the end token."""
+    """Per sentence: its unsmoothed negative log-likelihood, and its tokens with the end token."""
     counts = np.zeros((len(split.targets), 2))
     with evaluating(model):
         moved = (batch.to(model.device) for _, batch in split.batches)
@@ -76,10 +76,10 @@ def attention_statistics(model: Architecture, split: EvaluationSplit) -> dict[st
 
 
 def _frequency_perplexity(data: TranslationData, split: EvaluationSplit) -> float:
-    """Of a model that knows the training targets' piece frequencies and nothing else."""
+    """Of a model that knows the training targets' token frequencies and nothing else."""
     smoothed = data.encoded.frequencies + 1
-    pieces = [piece for target in split.targets for piece in (*target, END)]
-    return float(np.exp(-np.log(smoothed[pieces] / smoothed.sum()).mean()))
+    tokens = [token for target in split.targets for token in (*target, END)]
+    return float(np.exp(-np.log(smoothed[tokens] / smoothed.sum()).mean()))
 
 
 def evaluate(

@@ -16,7 +16,7 @@ from lightning_modules.data.tokenizer import Tokenizer
 from lightning_modules.kernels.arrays import as_array, suits_kernels
 from lightning_modules.kernels.softmax import most_likely
 from lightning_modules.models.architecture import Architecture
-from lightning_modules.pieces import END, PAD, START
+from lightning_modules.special_tokens import END, PAD, START
 from lightning_modules.training.loss import rows_per_chunk
 from lightning_modules.translation.batches import group_by_length, pad
 from lightning_modules.translation.config import DecodeConfig
@@ -33,19 +33,19 @@ def length_penalty(length: Tensor, config: DecodeConfig) -> Tensor:
 
 
 def _continuations(hidden: Tensor, weight: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Per hypothesis: the best log-probabilities, their pieces, and the end's log-probability."""
+    """Per hypothesis: the best log-probabilities, their tokens, and the end's log-probability."""
     if not suits_kernels(hidden):
         log_probabilities = (hidden @ weight.T).log_softmax(-1)
-        best, pieces = log_probabilities[:, END:].topk(count)
-        return best, pieces + END, log_probabilities[:, END]
+        best, tokens = log_probabilities[:, END:].topk(count)
+        return best, tokens + END, log_probabilities[:, END]
     best, log_sums = torch.empty(len(hidden), count), torch.empty(len(hidden))
-    pieces = torch.empty(len(hidden), count, dtype=torch.long)
-    results = [x.numpy() for x in (best, pieces, log_sums)]
+    tokens = torch.empty(len(hidden), count, dtype=torch.long)
+    results = [x.numpy() for x in (best, tokens, log_sums)]
     size = rows_per_chunk(len(weight))
     for start in range(0, len(hidden), size):
         rows = slice(start, start + size)
         most_likely(as_array((hidden[rows] @ weight.T).float()), END, *(x[rows] for x in results))
-    return best - log_sums[:, None], pieces, hidden @ weight[END] - log_sums
+    return best - log_sums[:, None], tokens, hidden @ weight[END] - log_sums
 
 
 @torch.inference_mode()
@@ -67,25 +67,25 @@ def beam_search(
         hidden = model.step(prefixes[:, :, -1], state).flatten(0, 1)
         too_short = length <= config.min_length
         count = 1 if brackets else min(config.beam + too_short, len(weight) - END)
-        gains, pieces, end_gains = _continuations(hidden, weight, count)
+        gains, tokens, end_gains = _continuations(hidden, weight, count)
         if brackets:
             room = (limits - length).repeat_interleave(width)
-            gains, pieces = brackets.continuations(hidden, weight, end_gains, room)
+            gains, tokens = brackets.continuations(hidden, weight, end_gains, room)
         elif too_short:
-            gains = gains.masked_fill(pieces == END, -torch.inf)
-        gains, pieces = gains.view(sentences, width, -1), pieces.view(sentences, width, -1)
+            gains = gains.masked_fill(tokens == END, -torch.inf)
+        gains, tokens = gains.view(sentences, width, -1), tokens.view(sentences, width, -1)
         at_limit = (limits <= length)[:, None, None]
         only_the_end = F.pad(
             end_gains.view(-1, width, 1), (0, gains.shape[2] - 1), value=-torch.inf
         )
-        gains, pieces = only_the_end.where(at_limit, gains), pieces.masked_fill(at_limit, END)
+        gains, tokens = only_the_end.where(at_limit, gains), tokens.masked_fill(at_limit, END)
         candidates = (scores[:, :, None] + gains).flatten(1)
         scores, chosen = candidates.topk(min(config.beam, candidates.shape[1]))
-        pieces, rows = pieces.flatten(1).gather(1, chosen), torch.arange(sentences, device=device)
+        tokens, rows = tokens.flatten(1).gather(1, chosen), torch.arange(sentences, device=device)
         parents = chosen // gains.shape[2] + width * rows[:, None]
-        prefixes = torch.cat([prefixes.flatten(0, 1)[parents], pieces[:, :, None]], dim=2)
+        prefixes = torch.cat([prefixes.flatten(0, 1)[parents], tokens[:, :, None]], dim=2)
 
-        ended = pieces == END
+        ended = tokens == END
         penalty = length_penalty(torch.tensor(length), config)
         finished, which = (scores / penalty).masked_fill(~ended, -torch.inf).max(1)
         # A later winner is longer, so it covers the one before it.
@@ -106,7 +106,7 @@ def beam_search(
         state.advance(parents.flatten(), kept)
         if brackets:
             brackets.advance(parents.flatten(), prefixes[:, :, -1].flatten())
-    return [[piece for piece in output if piece != PAD] for output in outputs.tolist()]
+    return [[token for token in output if token != PAD] for output in outputs.tolist()]
 
 
 def _steps_between_reads(device: torch.device) -> int:

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import build_model
-from lightning_modules.pieces import PAD
+from lightning_modules.special_tokens import PAD
 from lightning_modules.training.learner import Learner
 from lightning_modules.training.loss import smoothed_loss
 from lightning_modules.translation.batches import Batch

@@ -4,7 +4,7 @@ from functools import cache
 
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
-from lightning_modules.pieces import END
+from lightning_modules.special_tokens import END
 from lightning_modules.training.loss import smoothed_loss
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.config import DecodeConfig

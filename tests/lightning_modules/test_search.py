@@ -6,7 +6,7 @@ import torch
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
-from lightning_modules.pieces import END
+from lightning_modules.special_tokens import END
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.config import DecodeConfig
 from lightning_modules.translation.parsing.grammar import Trees

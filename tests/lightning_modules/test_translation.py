@@ -55,15 +55,17 @@ def fitted(corpus, callbacks=(), **train):
 
 def test_the_rate_is_the_papers():
     base = TrainConfig().resolved(512)
-    assert base.rate_at(1) == pytest.approx(1.747e-7, rel=1e-3)
-    assert base.rate_at(4000) == pytest.approx(6.988e-4, rel=1e-3)
+    assert base.learning_rate_at(1) == pytest.approx(1.747e-7, rel=1e-3)
+    assert base.learning_rate_at(4000) == pytest.approx(6.988e-4, rel=1e-3)
     for step in (2, 3999, 4001, 100_000):
-        assert base.rate_at(step) == pytest.approx(512**-0.5 * min(step**-0.5, step * 4000**-1.5))
+        assert base.learning_rate_at(step) == pytest.approx(
+            512**-0.5 * min(step**-0.5, step * 4000**-1.5)
+        )
 
 
 def test_the_linear_schedule_wastes_no_step():
     train = TrainConfig(steps=5, warmup=2, lr=1.0, schedule="linear").resolved(8)
-    assert [train.rate_at(step) for step in range(1, 6)] == [0.5, 1, 0.75, 0.5, 0.25]
+    assert [train.learning_rate_at(step) for step in range(1, 6)] == [0.5, 1, 0.75, 0.5, 0.25]
 
 
 @pytest.mark.parametrize("micro_batch_tokens", [4096, 50])
@@ -73,12 +75,12 @@ def test_training_equals_a_plain_loop_with_or_without_accumulation(corpus, micro
         on_train_batch_end=lambda _, __, out, *___: losses.append(out["loss"].item())
     )
     module, data = fitted(corpus, [keep], micro_batch_tokens=micro_batch_tokens)
-    assert (len(data.updates.at(0).batches) > 1) == (micro_batch_tokens == 50)
+    assert (len(data.steps.at(0).batches) > 1) == (micro_batch_tokens == 50)
 
     model = Translator(module.config, len(corpus[1].tokenizer), 1).model.double()
     optimizer, expected = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), eps=1e-9), []
     for step in range(1, 7):
-        batches = data.updates.at(step - 1).batches
+        batches = data.steps.at(step - 1).batches
         logits = torch.cat([decoder_outputs(model, x) for x in batches]) @ model.output_weight.T
         loss = F.cross_entropy(logits, torch.cat([x.labels for x in batches]), label_smoothing=0.1)
         optimizer.zero_grad()

@@ -12,8 +12,8 @@ from ablations.execution.pool import Pool
 from ablations.execution.process import WorkerProcess
 from lightning_modules.errors import InputError
 
-_WORKERS_A_CARD = 4
-"""For captured runs: a core needs half a millisecond an update, and a card may need less."""
+_WORKERS_PER_GPU = 4
+"""With CUDA graphs: a core needs half a millisecond a step, and a GPU may need less."""
 
 
 def usable_cores() -> int:
@@ -32,7 +32,7 @@ def local_slots(resources: Resources, gpus: Sequence[str]) -> int:
         raise InputError(f"--devices is {resources.devices}, but there are {len(gpus)} GPUs.")
     room = len(gpus) if gpus else usable_cores() // resources.threads
     if gpus and resources.capture and resources.runs_per_worker > 1:
-        room *= max(1, min(_WORKERS_A_CARD, usable_cores() // len(gpus) // resources.threads))
+        room *= max(1, min(_WORKERS_PER_GPU, usable_cores() // len(gpus) // resources.threads))
     return resources.workers or max(1, room // resources.devices)
 
 

@@ -8,54 +8,37 @@ from typing import TYPE_CHECKING
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.contract import Config, Estimate, Finding, Model, Size, Work
-from ablations.tasks.lightning import our_settings
+from ablations.tasks.language_model.inputs import corpus_of, encoded_text_of, typed_config
+from ablations.tasks.language_model.metrics import scorer
+from ablations.tasks.lightning import model_settings
 from ablations.tasks.lightning.task import LightningTask
 from lightning_modules.data.config import TextConfig
 from lightning_modules.data.readers.records import counted
-from lightning_modules.data.text_corpus import TextCorpus, open_text_corpus, prepare_text
+from lightning_modules.data.text_corpus import TextCorpus, prepare_text
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.prompts import one_line, prompts
-from lightning_modules.metrics import Counts, bits_per_byte, perplexity
+from lightning_modules.metrics import Counts
 from lightning_modules.training.config import MATHS_VERSION
 
 if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
-    from lightning_modules.language_model.tokens import EncodedText
 
 UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in TextConfig.model_fields if x != "version")}
-"""They act through what is hashed: the resolved rate, and each split's text."""
+"""They act through what is hashed: the resolved learning rate, and each split's text."""
 
 _MANY_EPOCHS = 20
 _USUAL_BYTES = 3
-"""In a learned piece."""
+"""In a learned subword."""
 
 
-def scorer(metric: str) -> Callable[[Counts], Counts]:
-    return perplexity if metric.startswith("perplexity") else bits_per_byte
-
-
-def nested(config: Config) -> LanguageModelConfig:
-    return our_settings.sectioned(LanguageModelConfig, config)
-
-
-def corpus_of(setup: Setup, cache: Path) -> TextCorpus:
-    return open_text_corpus(cache / "corpora" / str(setup.corpus))
-
-
-def encoded_text_of(setup: Setup, cache: Path) -> "EncodedText":
-    from lightning_modules.language_model.tokens import encode_text
-
-    return encode_text(corpus_of(setup, cache), nested(setup.config).tokenizer, cache / "tokens")
-
-
-def _pieces(config: Config, setup: Setup | None, cache: Path) -> int:
+def _vocab_size(config: Config, setup: Setup | None, cache: Path) -> int:
     return encoded_text_of(setup, cache).vocab_size if setup else config["tokenizer.vocab_size"]
 
 
 class LanguageModelTask(LightningTask):
     revision = 2
-    presets, examples = "language_model", "stretches of text"
+    presets, examples = "language_model", "segments of text"
     spreads_over_devices = takes_turns = resumes = opens = True
     usage = (
         "ablate generate {run} 'A prompt'",
@@ -67,15 +50,15 @@ class LanguageModelTask(LightningTask):
         return cache(prepare_text)
 
     def resolve(self, settings: Config) -> Config:
-        return our_settings.resolve(LanguageModelConfig, settings)
+        return model_settings.resolve(LanguageModelConfig, settings)
 
     def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
-        typed = nested(config)
-        cautions = our_settings.recipe_cautions(typed.train, chosen)
+        typed = typed_config(config)
+        cautions = model_settings.recipe_cautions(typed.train, chosen)
         tokens, context = typed.train.batch_tokens, typed.model.context
         if tokens % context:
             cautions.append(
-                f"An update holds whole windows of model.context ({context}), so it has "
+                f"A step holds whole windows of model.context ({context}), so it has "
                 f"{tokens - tokens % context:,} tokens and not train.batch_tokens ({tokens:,})."
             )
         if typed.model.positions == "learned" and context > typed.model.max_positions:
@@ -86,9 +69,9 @@ class LanguageModelTask(LightningTask):
         return cautions
 
     def set_up(self, config: Config, cache: Path) -> Setup:
-        corpus = self._corpus(nested(config).data, cache / "corpora")
-        plugins = our_settings.fingerprints(config)
-        hashed = our_settings.identity(config, plugins, UNHASHED)
+        corpus = self._corpus(typed_config(config).data, cache / "corpora")
+        plugins = model_settings.fingerprints(config)
+        hashed = model_settings.identity(config, plugins, UNHASHED)
         scoring = {"evaluate.contexts": hashed.pop("evaluate.contexts")}
         evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
         return Setup(
@@ -105,7 +88,7 @@ class LanguageModelTask(LightningTask):
         )
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
-        config, files = nested(setup.config), corpus_of(setup, cache).files
+        config, files = typed_config(setup.config), corpus_of(setup, cache).files
         streams, notes = encoded_text_of(setup, cache).streams, []
         for split, stream in streams.items():
             lengths = {"model.context": config.model.context}
@@ -125,7 +108,7 @@ class LanguageModelTask(LightningTask):
         return notes
 
     def changed_data(self, setup: Setup, cache: Path) -> list[str]:
-        data = nested(setup.config).data
+        data = typed_config(setup.config).data
         if data.path is None or not Path(data.path).exists():
             return []
         hashed = {"train": setup.training_identity["data"], **setup.evaluation_identity["data"]}
@@ -137,27 +120,27 @@ class LanguageModelTask(LightningTask):
         return list(dict.fromkeys(corpus.files.get(split, data.path) for split in changed))
 
     def describe(self, setup: Setup) -> str:
-        config = nested(setup.config)
+        config = typed_config(setup.config)
         model, tokenizer = config.model, config.tokenizer
         kind = "BPE" if tokenizer.type == "bpe" else tokenizer.type
-        pieces = "bytes" if kind == "bytes" else f"at most {tokenizer.vocab_size:,} {kind} pieces"
+        units = "bytes" if kind == "bytes" else f"at most {tokenizer.vocab_size:,} {kind} subwords"
         size = f" ({setup.sizes['train']:,} bytes of training text)" if setup.sizes else ""
         return (
             f"a decoder-only Transformer of {counted(model.decoder_depth, 'layer')} of width "
-            f"{model.d_model} ({our_settings.describe_layers(model)}) on {setup.data_label}"
-            f"{size} as {pieces}, in windows of {model.context:,}, trained for "
-            f"{our_settings.describe_recipe(config.train)}"
+            f"{model.d_model} ({model_settings.describe_layers(model)}) on {setup.data_label}"
+            f"{size} as {units}, in windows of {model.context:,}, trained for "
+            f"{model_settings.describe_recipe(config.train)}"
         )
 
     def cost(self, setup: Setup) -> float:
         """In multiply-adds of training, and a third of that for each token that is scored."""
-        config = nested(setup.config)
-        model, pieces = config.model, config.tokenizer.vocab_size
+        config = typed_config(setup.config)
+        model, vocab = config.model, config.tokenizer.vocab_size
         attention = model.heads * (model.key_width + model.value_width)
         weights = model.d_model * (2 * attention + 2 * model.d_ff)
 
         def per_token(context: int) -> float:
-            return model.decoder_depth * (weights + attention * context) + model.d_model * pieces
+            return model.decoder_depth * (weights + attention * context) + model.d_model * vocab
 
         held_out = sum(setup.sizes.get(split, 0) for split in setup.splits)
         scored = held_out / (1 if config.tokenizer.type == "bytes" else _USUAL_BYTES)
@@ -187,21 +170,23 @@ class LanguageModelTask(LightningTask):
             bits.model_copy(update={"curve": "valid_bits_per_byte"}),
             per_token.model_copy(update={"curve": "valid_loss"}),
             *longer,
-            *our_settings.COSTS,
+            *model_settings.COSTS,
         ]
 
     def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
         from ablations.tasks.language_model.training import planned_size
 
-        with our_settings.blaming_plugins(config):
-            return planned_size(nested(config), _pieces(config, setup, cache))
+        with model_settings.attributing_errors_to_plugins(config):
+            return planned_size(typed_config(config), _vocab_size(config, setup, cache))
 
     def parameters(self, config: Config, setup: Setup | None, cache: Path) -> int:
         from ablations.tasks.language_model.training import skeleton
         from lightning_modules.training.costs import count_parameters
 
-        with our_settings.blaming_plugins(config):
-            return count_parameters(skeleton(nested(config), _pieces(config, setup, cache)))
+        with model_settings.attributing_errors_to_plugins(config):
+            return count_parameters(
+                skeleton(typed_config(config), _vocab_size(config, setup, cache))
+            )
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         from ablations.tasks.language_model.training import check_config

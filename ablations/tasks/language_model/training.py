@@ -10,20 +10,21 @@ from torch import Tensor
 
 from ablations.records.plan import Setup
 from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
-from ablations.tasks.language_model.task import corpus_of, encoded_text_of, nested, scorer
-from ablations.tasks.lightning.card import fetched, sent
+from ablations.tasks.language_model.inputs import corpus_of, encoded_text_of, typed_config
+from ablations.tasks.language_model.metrics import scorer
 from ablations.tasks.lightning.devices import gpu_memory
-from ablations.tasks.lightning.our_training import (
+from ablations.tasks.lightning.model_training import (
     findings,
-    last_update,
-    our_device,
+    last_step_statistics,
+    prepare_device,
     probed_tokens,
-    time_updates,
+    time_probe_steps,
     trainer_options,
     training_costs,
 )
+from ablations.tasks.lightning.shared_gpu import to_device, to_host
 from lightning_modules.language_model import scoring
-from lightning_modules.language_model.batches import Updates
+from lightning_modules.language_model.batches import WindowSteps
 from lightning_modules.language_model.checks import check_decoder, computes_the_same
 from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.model import Decoder, build_decoder
@@ -35,7 +36,7 @@ from lightning_modules.models.build import for_counting
 from lightning_modules.plugins import load_plugins
 from lightning_modules.training.checks import require_options_taken
 from lightning_modules.training.costs import count_parameters, flops_per_token
-from lightning_modules.training.stream import UpdateStream
+from lightning_modules.training.stream import StepStream
 
 _SAMPLE_TOKENS = 32
 _LONGEST_COUNTED = 256
@@ -65,21 +66,21 @@ def planned_size(config: LanguageModelConfig, vocab_size: int) -> Size:
     return _size(skeleton(config, vocab_size), config)
 
 
-def check_config(config: Config, base: Config | None) -> list[Finding]:
+def check_config(config: Config, baseline: Config | None) -> list[Finding]:
     return findings(
         config,
-        base,
-        lambda x: check_decoder(nested(x).model, nested(x).train),
-        lambda x, y: computes_the_same(nested(x).model, nested(y).model),
+        baseline,
+        lambda x: check_decoder(typed_config(x).model, typed_config(x).train),
+        lambda x, y: computes_the_same(typed_config(x).model, typed_config(y).model),
     )
 
 
 def probe_setup(setup: Setup, cache: Path) -> Estimate:
-    """Large updates and the scoring are timed in part, and scaled up."""
-    config = nested(setup.config)
+    """Large steps and the scoring are timed in part, and scaled up."""
+    config = typed_config(setup.config)
     train, context = config.train, config.model.context
     tokens = max(probed_tokens(train), context)
-    training, timed, gain = time_updates(
+    training, timed, gain = time_probe_steps(
         setup, tokens, lambda x: LanguageModelTraining(x, 0, cache)
     )
     per_step = timed * (train.batch_tokens // context) / (tokens // context)
@@ -106,14 +107,14 @@ def _scores(totals: Mapping[str, Counts]) -> dict[str, float]:
 class LanguageModelTraining:
     def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
         load_plugins(setup.plugins)
-        self.device = our_device(warm_up_kernels)
-        self._config, self._splits = nested(setup.config), setup.splits
+        self.device = prepare_device(warm_up_kernels)
+        self._config, self._splits = typed_config(setup.config), setup.splits
         self._corpus, self._text = corpus_of(setup, cache), encoded_text_of(setup, cache)
         self._context, train = self._config.model.context, self._config.train
         self._learner = LanguageModel(self._config, self._text.vocab_size, seed)
-        self._updates = Updates(self._text.streams["train"], self._context, train, seed)
+        self._steps = WindowSteps(self._text.streams["train"], self._context, train, seed)
         self.module: LightningModule = self._learner
-        self.datamodule: LightningDataModule | None = UpdateStream(self._updates.at)
+        self.datamodule: LightningDataModule | None = StepStream(self._steps.at)
         self.measure: Callable[[], dict[str, float]] | None = self._measure
         self.files: Mapping[str, bytes] = {"tokenizer.model": self._text.tokenizer.model}
         self.trainer_options = trainer_options(train, self.device)
@@ -122,7 +123,7 @@ class LanguageModelTraining:
         model = self._learner.model
         return {
             **scoring.curve_point(model, self._text, self._context),
-            **last_update(self._learner),
+            **last_step_statistics(self._learner),
             **scoring.attention_statistics(model, self._text.streams["valid"], self._context),
         }
 
@@ -140,10 +141,10 @@ class LanguageModelTraining:
         return watched * per_token[self._context], tokens * sum(per_token.values())
 
     def final_weights(self) -> dict[str, Tensor]:
-        return fetched(self._learner.averaged_weights())
+        return to_host(self._learner.averaged_weights())
 
     def costs(self, training_seconds: float) -> dict[str, float]:
-        model, inputs = self._learner.model, self._updates.at(0).batches[0].inputs.to(self.device)
+        model, inputs = self._learner.model, self._steps.at(0).batches[0].inputs.to(self.device)
         return training_costs(self._learner, self.device, training_seconds, lambda: model(inputs))
 
     def size(self) -> Size:
@@ -151,7 +152,7 @@ class LanguageModelTraining:
 
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
         model = self._learner.model.to(self.device, non_blocking=True)
-        model.load_state_dict(sent(weights, self.device))
+        model.load_state_dict(to_device(weights, self.device))
         return {split: self._evaluate(model, split) for split in self._splits}
 
     def _evaluate(self, model: Decoder, split: str) -> Evaluation:

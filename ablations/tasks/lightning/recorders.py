@@ -16,8 +16,8 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 from ablations.store.folders import Ending, Point, TrainingFolder
 from ablations.tasks import turns
 from ablations.tasks.environment import joined
-from ablations.tasks.lightning.card import Pace, catch_up, fetched
-from ablations.tasks.lightning.state import plain_state, restore_plain_state
+from ablations.tasks.lightning.plain_state import plain_state, restore_plain_state
+from ablations.tasks.lightning.shared_gpu import Pace, catch_up, to_host
 from ablations.tasks.lightning.weights import save_tensors
 from ablations.tasks.pruning import lags
 
@@ -52,7 +52,7 @@ class Checkpoints(TorchCheckpointIO):
         newest, previous = self._folder.checkpoints
         if newest.exists():
             newest.replace(previous)
-        save_tensors(newest, fetched(checkpoint) if turns.is_shared() else checkpoint)
+        save_tensors(newest, to_host(checkpoint) if turns.is_shared() else checkpoint)
 
     def load_checkpoint(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         if self._loaded is None:
@@ -176,7 +176,7 @@ class Recorder(Callback):
 
 
 class StepRecorder(Recorder):
-    """For a stream of updates that depend on the step alone: acts between any two of them."""
+    """For our models, whose batches depend on the step alone: it acts between any two steps."""
 
     measure: Callable[[], Point]
     _stop: turns.Stop | None = None

@@ -11,8 +11,8 @@ from ablations.tasks.contract import Evaluation, Task, Work
 if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
 
-_LARGE_UPDATE = 1e11
-"""In multiply-adds. The paper's base has 16 times as many, and the scale `full` a thirtieth."""
+_LARGE_STEP = 1e11
+"""In multiply-adds. The paper's base has 16 times as many, and the preset `full` a thirtieth."""
 
 
 class TrainerTask(Task):
@@ -45,14 +45,14 @@ class LightningTask(TrainerTask):
 
     def fills_a_gpu(self, setup: Setup) -> bool:
         steps: int = setup.config["train.steps"]
-        return self.cost(setup) > _LARGE_UPDATE * steps
+        return self.cost(setup) > _LARGE_STEP * steps
 
     def tidy(self) -> None:
         self._latest = None  # a run that diverged or failed was never scored
         super().tidy()
 
     def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
-        from ablations.tasks.lightning.fitting import train
+        from ablations.tasks.lightning.training_loop import train
 
         return [train(x, self._kept(x), folder) for x, folder in zip(runs, folders, strict=True)]
 

@@ -27,7 +27,7 @@ class Fitted(Protocol):
     trainer_options: dict[str, Any]
     """The budget and the precision."""
     measure: Callable[[], dict[str, float]] | None
-    """Validates between two updates. With it, a run resumes at any step; without, at an epoch."""
+    """Validates between two steps. With it, a run resumes at any step; without, at an epoch."""
     files: Mapping[str, bytes]
     """What to keep beside the weights."""
 

@@ -35,7 +35,7 @@ class Unreadable(Exception):
     pass
 
 
-class Refused(Unreadable):
+class UnsafeToLoad(Unreadable):
     """It is whole, but loading it could run code."""
 
 
@@ -68,7 +68,7 @@ def load_tensors(path: Path, trusted: Collection[str] = ()) -> dict[str, Any]:
     except FileNotFoundError:
         raise Unreadable(f"{path} is missing") from None
     except pickle.UnpicklingError:
-        raise Refused(f"{path} holds more than tensors and plain values") from None
+        raise UnsafeToLoad(f"{path} holds more than tensors and plain values") from None
     except Exception:  # damage can surface as nearly any error
         raise Unreadable(f"{path} is damaged") from None
     return state

@@ -10,7 +10,7 @@ from ablations.store.folders import Trained, TrainingFolder
 from ablations.store.migrations import reproduces_history
 from ablations.tasks.contract import Work
 from ablations.tasks.lightning.weights import load_tensors
-from ablations.tasks.module.scoring import Logged, find, read_scores
+from ablations.tasks.module.logged_scores import Logged, find, read_scores
 from ablations.tasks.module.source_text import own_modules
 from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
 from lightning_modules.errors import describe_exception

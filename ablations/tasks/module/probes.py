@@ -18,7 +18,7 @@ from ablations.records.plan import Setup
 from ablations.tasks.contract import Estimate, Finding
 from ablations.tasks.lightning.devices import gpu_memory
 from ablations.tasks.lightning.packages import lightning
-from ablations.tasks.module.scoring import Logged, find, never_logged
+from ablations.tasks.module.logged_scores import Logged, find, never_logged
 from ablations.tasks.module.source_text import source_text
 from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
 from lightning_modules.errors import describe_exception
@@ -69,7 +69,7 @@ def _absent(setup: Setup, logged: Logged, split: str) -> list[str]:
 
 
 def _seen(training: ModuleTraining, trainer: Trainer) -> Logged:
-    latest = training.watcher.latest or Logged(values={}, examples={})
+    latest = training.validations.latest or Logged(values={}, examples={})
     values = {name: float(x) for name, x in trainer.callback_metrics.items()} | latest["values"]
     return Logged(values=values, examples=latest["examples"])
 

@@ -22,9 +22,8 @@ EMPTY = inspect.Parameter.empty
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 _NOT_IN_YAML = ("is_instance_of", "is_subclass_of", "is_type", "callable_type")
 """Errors that ask for an object. The constructor may take a plain value in its place."""
-
-
 _LOOKS_FALSE = re.compile(r"(?i:off|no|false)|None")
+_TAKES_ANYTHING = re.compile(r"\bAny\b|\b([Dd]ict|[Ll]ist|Mapping|Sequence)\b(?!\[)")
 
 
 def names_a_file(value: Any) -> bool:
@@ -156,7 +155,7 @@ def require_plain(key: str, value: Any) -> None:
         raise SettingError(f"{key} must be a number, text, a list or a mapping.", key) from None
 
 
-def spelled_once(key: str, value: Any, signature: Signature) -> Any:
+def normalize_value(key: str, value: Any, signature: Signature) -> Any:
     """So that `off` and `false` are one run, and 0 and 0.0 where the constructor means a float."""
     argument = signature.argument(name := key.partition(".")[2])
     if isinstance(value, str) and not names_a_file(value):
@@ -167,15 +166,23 @@ def spelled_once(key: str, value: Any, signature: Signature) -> Any:
     return float(value) if name in signature.own and wants_float and type(value) is int else value
 
 
-def require_meant_as_text(key: str, value: Any, signature: Signature, reference: str) -> None:
-    """YAML reads `off`, `no` and `None` as text, and Python takes any text as true."""
-    argument = signature.argument(key.split(".")[1])
-    takes_anything = re.search(r"\bAny\b|[Dd]ict(?!\[)", str(argument.annotation))
-    if isinstance(argument.default, str) or not (argument.annotation is EMPTY or takes_anything):
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+
+
+def require_meant_as_text(key: str, value: Any, argument: Argument, reference: str) -> None:
+    """YAML reads `off`, `no` and `None` as text, and Python takes any text as true.
+
+    `value` has been fitted, and `reference` names the class that gets it.
+    """
+    is_untyped = argument.annotation is EMPTY or _TAKES_ANYTHING.search(str(argument.annotation))
+    if not is_untyped or isinstance(argument.default, str):
         return
-    for text in value if isinstance(value, list) else [value]:
-        if not (isinstance(text, str) and _LOOKS_FALSE.fullmatch(text)):
-            continue
+    for text in filter(_LOOKS_FALSE.fullmatch, _texts_in(value)):
         quoted = re.compile(rf"[\"']{text}[\"']".encode())
         if not any(quoted.search(path.read_bytes()) for path in sources(reference).values()):
             raise SettingError(

@@ -1,4 +1,4 @@
-"""A user's own LightningModule as a task. Rows change its constructor's arguments."""
+"""A user's own LightningModule as a task. Variants change its constructor's arguments."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -20,28 +20,26 @@ from ablations.tasks.contract import (
 )
 from ablations.tasks.lightning.packages import derives_from, overrides, package_of
 from ablations.tasks.lightning.task import TrainerTask
-from ablations.tasks.module.hindsight import warnings_of
-from ablations.tasks.module.objects import class_of, files_in, with_files_as
-from ablations.tasks.module.scoring import SCORES, evaluations
+from ablations.tasks.module.class_paths import class_of, files_in, with_files_as
+from ablations.tasks.module.logged_scores import SCORES, evaluations
 from ablations.tasks.module.signatures import (
     EMPTY,
     names_a_file,
     nested,
+    normalize_value,
     require_meant_as_text,
     require_plain,
     signature_of,
-    spelled_once,
 )
 from ablations.tasks.module.source_text import own_modules, selects_by_a_metric
-from ablations.tasks.module.trainer_settings import Budget, resolve_trainer
+from ablations.tasks.module.table_warnings import warnings_of
+from ablations.tasks.module.trainer_settings import TrainerBudget, resolve_trainer
 from ablations.tasks.reported import mean_of_counts, planned_metrics
 from lightning_modules.errors import SettingError, describe_exception
 from lightning_modules.plugins import fingerprint, is_reference, load_class
 
 if TYPE_CHECKING:
     from ablations.records.results import Counts
-
-__all__ = ["Budget", "ModuleTask"]
 
 PARTS = {"module": "LightningModule", "datamodule": "LightningDataModule"}
 LOOP_VERSION = 1
@@ -96,16 +94,16 @@ class ModuleTask(TrainerTask):
         for key, value in given.items():
             signature.require(key.split(".")[1], key)
             require_plain(key, value)
-            config[key] = spelled_once(key, value, signature)
-            if not names_a_file(value):
-                require_meant_as_text(key, config[key], signature, settings[part])
+            config[key] = normalize_value(key, value, signature)
+            argument = signature.argument(key.split(".")[1])
+            require_meant_as_text(key, config[key], argument, settings[part])
             loaded[key] = self._load(key, value) if names_a_file(value) else value
         signature.fit(part, nested(loaded, part))
         return config
 
     def resolve(self, settings: Config) -> Config:
         parts = [part for part in PARTS if settings.get(part)]
-        own = ["data.version", *(f"train.{name}" for name in Budget.model_fields)]
+        own = ["data.version", *(f"train.{name}" for name in TrainerBudget.model_fields)]
         for key in settings:
             is_open = key.partition(".")[0] in (*parts, "callbacks") or key.startswith("trainer.")
             if key not in own and not is_open:
@@ -155,12 +153,14 @@ class ModuleTask(TrainerTask):
         budget = [
             f"{n:,} {unit}" for unit in ("epochs", "steps") if (n := config.get(f"train.{unit}"))
         ]
-        return (
-            f"the LightningModule {config['module'].rpartition(':')[2]}"
-            + f" on {setup.data_label}" * ("datamodule" in config)
-            + f" for at most {' or '.join(budget)}" * bool(budget)
-            + ", keeping the weights of the best validation" * (config.get("train.keep") == "best")
-        )
+        phrase = f"the LightningModule {config['module'].rpartition(':')[2]}"
+        if "datamodule" in config:
+            phrase += f" on {setup.data_label}"
+        if budget:
+            phrase += f" for at most {' or '.join(budget)}"
+        if config.get("train.keep") == "best":
+            phrase += ", keeping the weights of the best validation"
+        return phrase
 
     def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
         return mean_of_counts if metric in self.goals else None
@@ -191,7 +191,7 @@ class ModuleTask(TrainerTask):
         return [self._train(run, folder) for run, folder in zip(runs, folders, strict=True)]
 
     def _train(self, run: Work, folder: TrainingFolder) -> Trained:
-        from ablations.tasks.lightning.fitting import train
+        from ablations.tasks.lightning.training_loop import train
         from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
 
         with torch_left_as_found(run.setup):

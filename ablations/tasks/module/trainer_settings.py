@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 from ablations.records.validation import describe_error
 from ablations.tasks.contract import Config
 from ablations.tasks.lightning.packages import derives_from, lightning, package_of
-from ablations.tasks.module.objects import class_of, described, with_objects_described
-from ablations.tasks.module.signatures import nested, require_plain, signature_of, spelled_once
+from ablations.tasks.module.class_paths import class_of, normalize_object, normalize_objects
+from ablations.tasks.module.signatures import nested, normalize_value, require_plain, signature_of
 from lightning_modules.errors import SettingError
 from lightning_modules.settings import MOST_STEPS, Settings, Whole
 
@@ -22,9 +22,9 @@ _ONE_DEVICE = {"devices": (1, "1", "auto"), "num_nodes": (1,), "strategy": ("aut
 _PRECISIONS = {"32": "float32", "32-true": "float32", "bf16": "bf16", "bf16-mixed": "bf16"}
 
 
-class Budget(Settings):
+class TrainerBudget(Settings):
     steps: Whole | None = Field(default=None, ge=1, le=MOST_STEPS)
-    """Optimizer updates. Set this or `epochs`; with both, the first to run out."""
+    """Optimizer steps. Set this or `epochs`; with both, the first to run out."""
     epochs: Whole | None = Field(default=None, ge=1, le=MOST_STEPS)
     """Passes over the training data."""
     precision: Literal["float32", "bf16"] = "float32"
@@ -34,7 +34,7 @@ class Budget(Settings):
 
 
 def _by_one_name(settings: Config) -> tuple[Config, dict[str, str]]:
-    """Of two keys for one thing, the later counts: a row's comes after the base's."""
+    """Of two keys for one thing, the later counts: a variant's comes after the baseline's."""
     named: Config = {}
     written = {}
     for key, value in settings.items():
@@ -52,7 +52,7 @@ def _callbacks(settings: Config, package: str, load: Callable[[str, Any], Any]) 
     given = nested(settings, "callbacks") or settings.get("callbacks") or []
     require_plain("callbacks", given)
     listed = given if isinstance(given, list) else [given]
-    specs = [described("callbacks", x, package, load) for x in listed]
+    specs = [normalize_object("callbacks", x, package, load) for x in listed]
     for kind in (class_of(spec, package) for spec in specs):
         if not derives_from(kind, "Callback") or package_of(kind) != package:
             cause = f"callbacks: {kind.__name__} must be a {package}.Callback, like the module."
@@ -63,7 +63,7 @@ def _callbacks(settings: Config, package: str, load: Callable[[str, Any], Any]) 
 def resolve_trainer(settings: Config, package: str, load: Callable[[str, Any], Any]) -> Config:
     settings, written = _by_one_name(settings)
     try:
-        budget = Budget(**nested(settings, "train"))
+        budget = TrainerBudget(**nested(settings, "train"))
     except ValidationError as errors:
         key = written.get(name := f"train.{errors.errors()[0]['loc'][0]}", name)
         raise SettingError(describe_error(key, errors.errors()[0]), key) from None
@@ -75,8 +75,8 @@ def resolve_trainer(settings: Config, package: str, load: Callable[[str, Any], A
         if name in _ONE_DEVICE and value not in _ONE_DEVICE[name]:
             raise SettingError(f"{key}: each run has one device; --workers uses the others.", key)
         if value is not None and name not in _ONE_DEVICE:
-            value = spelled_once(key, value, signature)
-            config[key] = with_objects_described(key, value, package, load)
+            value = normalize_value(key, value, signature)
+            config[key] = normalize_objects(key, value, package, load)
     if callbacks := _callbacks(settings, package, load):
         config["callbacks"] = callbacks
     if not (budget.steps or budget.epochs or "trainer.max_time" in config):

@@ -21,13 +21,13 @@ from ablations.tasks.lightning.packages import (
     overrides,
     package_of,
 )
-from ablations.tasks.lightning.state import restore_plain_state
+from ablations.tasks.lightning.plain_state import restore_plain_state
 from ablations.tasks.lightning.trainers import quiet_trainer
-from ablations.tasks.module.objects import built
-from ablations.tasks.module.scoring import SCORES, Logged, find, never_logged
+from ablations.tasks.module.class_paths import instantiate
+from ablations.tasks.module.logged_scores import SCORES, Logged, find, never_logged
 from ablations.tasks.module.signatures import names_a_file, nested, signature_of
 from ablations.tasks.module.source_text import source_text
-from ablations.tasks.module.watching import Snapshot, Watcher, snapshot
+from ablations.tasks.module.validation_log import Snapshot, ValidationLog, snapshot
 from lightning_modules.plugins import as_if_started_alone, load_class, load_plugins
 
 _SWITCHED_ON_BY = {
@@ -73,7 +73,7 @@ class ModuleTraining:
         self.package = package_of(type(self.module))
         is_best = setup.config.get("train.keep") == "best"
         self._best_by = next(iter(setup.goals.items())) if is_best else None
-        self.watcher = for_package(Watcher, self.package)(setup.goals, self._best_by)
+        self.validations = for_package(ValidationLog, self.package)(setup.goals, self._best_by)
         self.trainer_options = self._trainer_options()
         self.measure: Callable[[], dict[str, float]] | None = None
         self.files: Mapping[str, bytes] = {}
@@ -85,8 +85,8 @@ class ModuleTraining:
 
     def _trainer_options(self) -> dict[str, Any]:
         config, text = self._setup.config, source_text(self._setup) or ""
-        callbacks = built(config.get("callbacks", []), self.package)
-        own = {name: built(x, self.package) for name, x in nested(config, "trainer").items()}
+        callbacks = instantiate(config.get("callbacks", []), self.package)
+        own = {name: instantiate(x, self.package) for name, x in nested(config, "trainer").items()}
         signature = signature_of(lightning(self.package).Trainer)
         own = signature.fit("trainer", own)
         if "enable_autolog_hparams" in signature.own:  # it refuses two batch sizes, say
@@ -103,7 +103,7 @@ class ModuleTraining:
             "max_epochs": config["train.epochs"] or -1,
             "precision": "bf16-mixed" if config["train.precision"] == "bf16" else "32-true",
             "logger": True,
-            "callbacks": [self.watcher, *callbacks],
+            "callbacks": [self.validations, *callbacks],
             **switches,
             **own,
         }
@@ -127,39 +127,40 @@ class ModuleTraining:
 
     def conclude(self, trainer: Trainer) -> None:
         """Scores the fitted module while it and its Trainer are as the fit left them."""
-        watcher, in_fit = self.watcher, {x: float(y) for x, y in trainer.callback_metrics.items()}
+        validations = self.validations
+        in_fit = {name: float(x) for name, x in trainer.callback_metrics.items()}
         batches, per_epoch = trainer.fit_loop.total_batch_idx + 1, trainer.num_training_batches
         amount = {
             "batches": batches,
             "epochs": batches / per_epoch if 0 < per_epoch < math.inf else None,
         }
-        if self._best_by and watcher.latest and not watcher.best:
-            name, latest = self._best_by[0], watcher.latest
+        if self._best_by and validations.latest and not validations.best:
+            name, latest = self._best_by[0], validations.latest
             if find(name, latest, "valid")[0] is None:
                 raise never_logged(name, list(latest["values"]))
-        if watcher.best:
-            self._kept, valid = watcher.best, watcher.best["logged"]
+        if validations.best:
+            self._kept, valid = validations.best, validations.best["logged"]
         else:
             # In its last epoch, as its last validation saw it.
             self._kept = snapshot(trainer) | {"epoch": max(0, trainer.current_epoch - 1)}
-            current = watcher.latest if watcher.has_validated(trainer) else None
+            current = validations.latest if validations.has_validated(trainer) else None
             valid = current or self.score(trainer, "valid", self._kept)
             valid["values"] = in_fit | valid["values"]
         scored = {"valid": valid}
         if "test" in self._setup.splits:
             scored["test"] = self.score(trainer, "test", self._kept)
-        record = {"splits": scored, "shuffled": watcher.shuffled, **amount}
+        record = {"splits": scored, "shuffled": validations.shuffled, **amount}
         self.files = {SCORES: json.dumps(record).encode()}
 
     def score(self, trainer: Trainer, split: str, kept: Snapshot | None) -> Logged:
-        self.watcher.restoring, self.watcher.latest = kept, None
+        self.validations.restoring, self.validations.latest = kept, None
         restore_plain_state(self.module, kept["plain"] if kept else {})
         if split == "test":
             self._evaluate(trainer.test, trainer.test_loop)
         elif overrides(type(self.module), "validation_step"):
             with self._set_up_once(trainer):
                 self._evaluate(trainer.validate, trainer.validate_loop)
-        return self.watcher.latest or Logged(values={}, examples={})
+        return self.validations.latest or Logged(values={}, examples={})
 
     def _evaluate(self, stage: Callable[..., Any], loop: Any) -> None:
         self._reseed()

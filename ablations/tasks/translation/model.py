@@ -9,7 +9,7 @@ from ablations.records.plan import Setup
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.lightning.devices import best_device
 from ablations.tasks.lightning.weights import load_tensors
-from ablations.tasks.translation.task import corpus_of, nested, require_scorable
+from ablations.tasks.translation.inputs import corpus_of, require_scorable, typed_config
 from lightning_modules.data.preprocessing import preprocessor
 from lightning_modules.data.readers.records import excerpt
 from lightning_modules.data.text import normalize
@@ -18,8 +18,8 @@ from lightning_modules.errors import InputError
 from lightning_modules.models.attention import observe_attention
 from lightning_modules.models.build import build_model
 from lightning_modules.models.layers import evaluating
-from lightning_modules.pieces import END
 from lightning_modules.plugins import load_plugins
+from lightning_modules.special_tokens import END
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.search import search, trees_over
 from lightning_modules.translation.targets import target_form
@@ -29,7 +29,7 @@ from lightning_modules.translation.translator import decoder_outputs
 class TrainedTranslator:
     def __init__(self, setup: Setup, folder: TrainingFolder) -> None:
         load_plugins(setup.plugins)
-        self.setup, self.config = setup, nested(setup.config)
+        self.setup, self.config = setup, typed_config(setup.config)
         self.tokenizer = Tokenizer((folder.path / "tokenizer.model").read_bytes())
         self.model = build_model(self.config.model, len(self.tokenizer), seed=0)
         self.model.load_state_dict(load_tensors(folder.weights))

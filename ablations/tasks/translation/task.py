@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.contract import Config, Estimate, Finding, Model, Size, Work
-from ablations.tasks.lightning import our_settings
+from ablations.tasks.lightning import model_settings
 from ablations.tasks.lightning.task import LightningTask
+from ablations.tasks.translation.inputs import (
+    corpus_of,
+    encoded_corpus_of,
+    require_scorable,
+    typed_config,
+)
 from lightning_modules.data.config import DataConfig
-from lightning_modules.data.corpus import Corpus, open_corpus, prepare_corpus
+from lightning_modules.data.corpus import Corpus, prepare_corpus
 from lightning_modules.data.readers.records import counted, excerpt
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.metrics import FROM_COUNTS, Counts
@@ -27,15 +33,12 @@ from lightning_modules.translation.targets import target_form
 
 if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
-    from lightning_modules.translation.encoded import EncodedCorpus
 
 _BY_CONTENT = ("path", "hub", "config", "revision", "languages", "train", "valid", "test")
 UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in (*_BY_CONTENT, "encoding", "hold_out"))}
-"""They act through what is hashed: the resolved rate, and each split's pairs."""
+"""They act through what is hashed: the resolved learning rate, and each split's pairs."""
 
 _LONG_SENTENCE = 1000
-_MOST_SCORES = 2**28
-"""In one attention layer, for one sentence: 1 GiB, of which scoring holds a few."""
 
 _PERPLEXITY = PlannedMetric(
     name="perplexity", label="perplexity", goal="min", log=True, curve="valid_loss", per_token=True
@@ -51,32 +54,6 @@ _TREE_METRICS = [
 ]
 
 
-def nested(config: Config) -> TranslatorConfig:
-    return our_settings.sectioned(TranslatorConfig, config)
-
-
-KEYS = list(our_settings.flat(TranslatorConfig()))
-
-
-def corpus_of(setup: Setup, cache: Path) -> Corpus:
-    return open_corpus(cache / "corpora" / str(setup.corpus))
-
-
-def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":
-    from lightning_modules.translation.encoded import encode_corpus
-
-    corpus, tokenizer = corpus_of(setup, cache), nested(setup.config).tokenizer
-    return encode_corpus(corpus, tokenizer.vocab_size, cache / "pieces", tokenizer.source_units)
-
-
-def require_scorable(pieces: int, heads: int, place: str) -> None:
-    if heads * pieces**2 > _MOST_SCORES:
-        raise InputError(
-            f"{place} has {pieces:,} pieces, but attention with {heads} heads fits in memory only "
-            f"up to {int((_MOST_SCORES / heads) ** 0.5):,}. Split it or remove it."
-        )
-
-
 def _search(decode: DecodeConfig) -> str:
     offset, how = decode.length_offset, "greedily"
     if decode.beam > 1:
@@ -84,7 +61,7 @@ def _search(decode: DecodeConfig) -> str:
         how = f"with a beam of {decode.beam} and the length penalty {penalty}"
     if decode.only_trees:
         return f"{how}, into valid trees only"
-    return how + f", into {decode.min_length} or more pieces" * bool(decode.min_length)
+    return f"{how}, into {decode.min_length} or more tokens" if decode.min_length else how
 
 
 class TranslationTask(LightningTask):
@@ -101,13 +78,13 @@ class TranslationTask(LightningTask):
         return cache(prepare_corpus)
 
     def resolve(self, settings: Config) -> Config:
-        return our_settings.resolve(TranslatorConfig, settings)
+        return model_settings.resolve(TranslatorConfig, settings)
 
     def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
-        return our_settings.recipe_cautions(nested(config).train, chosen)
+        return model_settings.recipe_cautions(typed_config(config).train, chosen)
 
     def set_up(self, config: Config, cache: Path) -> Setup:
-        typed = nested(config)
+        typed = typed_config(config)
         source = typed.data.model_copy(update={"max_length": 1, "version": None})
         corpus = self._corpus(source, cache / "corpora")
         tokenizer = typed.decode.bleu_tokenizer or usual_bleu_tokenizer(corpus.languages[1])
@@ -115,12 +92,12 @@ class TranslationTask(LightningTask):
             "data.languages": list(corpus.languages),
             "decode.bleu_tokenizer": tokenizer,
         }
-        plugins = our_settings.fingerprints(config)
+        plugins = model_settings.fingerprints(config)
         form = target_form(corpus.languages).name
         if typed.decode.only_trees and form != "tree":
             raise SettingError("decode.only_trees needs a treebank as data.", "decode.only_trees")
         evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
-        hashed = our_settings.identity(config, plugins, UNHASHED)
+        hashed = model_settings.identity(config, plugins, UNHASHED)
         scoring = {key: hashed.pop(key) for key in list(hashed) if key.startswith("decode.")}
         return Setup(
             task=self.name,
@@ -137,7 +114,7 @@ class TranslationTask(LightningTask):
         )
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
-        config, encoded = nested(setup.config), encoded_corpus_of(setup, cache)
+        config, encoded = typed_config(setup.config), encoded_corpus_of(setup, cache)
         train = encoded.train
         _check_bleu_tokenizer(setup.config["decode.bleu_tokenizer"])
         if config.decode.only_trees and WORD not in encoded.tokenizer.whole_words():
@@ -147,7 +124,7 @@ class TranslationTask(LightningTask):
         limit, usable = config.data.max_length, train.within(config.data.max_length)
         if not len(usable):
             raise SettingError(
-                f"no training pair fits data.max_length ({limit} pieces).", "data.max_length"
+                f"no training pair fits data.max_length ({limit} tokens).", "data.max_length"
             )
         longest = int(train.target.lengths[usable].max()) + 1
         if longest > config.train.batch_tokens:
@@ -169,7 +146,7 @@ class TranslationTask(LightningTask):
         return notes
 
     def changed_data(self, setup: Setup, cache: Path) -> list[str]:
-        data = nested(setup.config).data.model_copy(update={"max_length": 1, "version": None})
+        data = typed_config(setup.config).data.model_copy(update={"max_length": 1, "version": None})
         if data.path is None or not Path(data.path).exists():
             return []
         hashed = {"train": setup.training_identity["data"], **setup.evaluation_identity["data"]}
@@ -181,11 +158,11 @@ class TranslationTask(LightningTask):
         return [corpus.files.get(split, data.path) for split in changed]
 
     def describe(self, setup: Setup) -> str:
-        config = nested(setup.config)
+        config = typed_config(setup.config)
         model, data = config.model, setup.data_label
         if pairs := setup.sizes.get("train"):
             moved = config.data.hold_out
-            held = f"; {moved:,} more were moved to the validation split" * bool(moved)
+            held = f"; {moved:,} more were moved to the validation split" if moved else ""
             data += f" ({pairs:,} training pairs{held})"
         edits = {"lowercased": config.data.lowercase, "tokenized by Moses": config.data.moses}
         if done := [name for name, is_done in edits.items() if is_done]:
@@ -195,14 +172,14 @@ class TranslationTask(LightningTask):
             depth = f"{model.encoder_depth} + {model.decoder_depth} layers"
         return (
             f"a {model.architecture} of {depth} of width {model.d_model} "
-            f"({our_settings.describe_layers(model)}) on {data} with at most "
-            f"{config.tokenizer.vocab_size:,} BPE pieces, trained for "
-            f"{our_settings.describe_recipe(config.train)}, and decoded {_search(config.decode)}"
+            f"({model_settings.describe_layers(model)}) on {data} with at most "
+            f"{config.tokenizer.vocab_size:,} BPE subwords, trained for "
+            f"{model_settings.describe_recipe(config.train)}, and decoded {_search(config.decode)}"
         )
 
     def cost(self, setup: Setup) -> float:
-        """In multiply-adds. What the rest of a layer costs was fitted to 57 rows on a CPU."""
-        config = nested(setup.config)
+        """In multiply-adds. What the rest of a layer costs was fitted to 57 variants on a CPU."""
+        config = typed_config(setup.config)
         model, heads = config.model, config.model.heads
         attention = 6 * heads * (model.key_width + model.value_width)
         additive = 550 * heads * model.key_width * (model.attention == "additive")
@@ -216,14 +193,14 @@ class TranslationTask(LightningTask):
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
         parses = setup.training_identity["target"] == "tree"
-        return [_PERPLEXITY, *(_TREE_METRICS if parses else _TEXT_METRICS), *our_settings.COSTS]
+        return [_PERPLEXITY, *(_TREE_METRICS if parses else _TEXT_METRICS), *model_settings.COSTS]
 
     def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
         from ablations.tasks.translation.training import planned_size
 
         encoded = encoded_corpus_of(setup, cache) if setup else None
-        with our_settings.blaming_plugins(config):
-            return planned_size(nested(config), encoded)
+        with model_settings.attributing_errors_to_plugins(config):
+            return planned_size(typed_config(config), encoded)
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         from ablations.tasks.translation.training import check_config
@@ -261,11 +238,11 @@ def _long_sentences(setup: Setup, cache: Path) -> list[str]:
             if len(source) + len(target) < _LONG_SENTENCE:
                 continue
             sides = [source, target_form(corpus.languages).to_text(target)]
-            pieces = max(map(len, encode(sides)))
+            tokens = max(map(len, encode(sides)))
             place = f"{corpus.files.get(split, split)}: pair {number} ({excerpt(source)})"
-            require_scorable(pieces, setup.config["model.heads"], place)
-            if pieces > _LONG_SENTENCE:
-                notes.append(f"{place} has {pieces:,} pieces, which makes scoring slow.")
+            require_scorable(tokens, setup.config["model.heads"], place)
+            if tokens > _LONG_SENTENCE:
+                notes.append(f"{place} has {tokens:,} tokens, which makes scoring slow.")
     return notes[:3]
 
 

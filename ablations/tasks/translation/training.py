@@ -11,23 +11,23 @@ from torch import Tensor
 from ablations.records.plan import Setup
 from ablations.tasks import turns
 from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
-from ablations.tasks.lightning.card import fetched, sent
 from ablations.tasks.lightning.devices import gpu_memory
-from ablations.tasks.lightning.our_training import (
+from ablations.tasks.lightning.model_training import (
     findings,
-    last_update,
-    our_device,
+    last_step_statistics,
+    prepare_device,
     probed_tokens,
-    time_updates,
+    time_probe_steps,
     trainer_options,
     training_costs,
 )
-from ablations.tasks.translation.task import corpus_of, encoded_corpus_of, nested
+from ablations.tasks.lightning.shared_gpu import to_device, to_host
+from ablations.tasks.translation.inputs import corpus_of, encoded_corpus_of, typed_config
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import skeleton
 from lightning_modules.models.layers import evaluating
-from lightning_modules.pieces import END
 from lightning_modules.plugins import load_plugins
+from lightning_modules.special_tokens import END
 from lightning_modules.training.checks import require_options_taken
 from lightning_modules.training.costs import count_parameters, flops_per_token
 from lightning_modules.translation.batches import make_batch
@@ -47,7 +47,7 @@ from lightning_modules.translation.warm_up import warm_up_kernels
 
 _USUAL_EXTRA_LENGTH = 4
 _WMT_LENGTH = 30
-"""Pieces in a typical sentence, for counting FLOPs without the data."""
+"""Tokens in a typical sentence, for counting FLOPs without the data."""
 
 
 def sentence_flops(model: Architecture, source_length: int, target_length: int) -> float:
@@ -72,12 +72,12 @@ def planned_size(config: TranslatorConfig, encoded: EncodedCorpus | None) -> Siz
     return _size(skeleton(config.model, vocab_size), config, encoded)
 
 
-def check_config(config: Config, base: Config | None) -> list[Finding]:
+def check_config(config: Config, baseline: Config | None) -> list[Finding]:
     return findings(
         config,
-        base,
-        lambda x: check_model(nested(x).model, nested(x).train),
-        lambda x, y: computes_the_same(nested(x).model, nested(y).model),
+        baseline,
+        lambda x: check_model(typed_config(x).model, typed_config(x).train),
+        lambda x, y: computes_the_same(typed_config(x).model, typed_config(y).model),
     )
 
 
@@ -87,13 +87,15 @@ def _curve_stride(config: TranslatorConfig) -> int:
 
 
 def probe_setup(setup: Setup, cache: Path) -> Estimate:
-    """Large updates and large evaluation splits are timed in part, and scaled up."""
-    train = nested(setup.config).train
+    """Large steps and large evaluation splits are timed in part, and scaled up."""
+    train = typed_config(setup.config).train
     tokens = probed_tokens(train)
-    training, timed, gain = time_updates(setup, tokens, lambda x: TranslationTraining(x, 0, cache))
+    training, timed, gain = time_probe_steps(
+        setup, tokens, lambda x: TranslationTraining(x, 0, cache)
+    )
     per_step = timed * train.batch_tokens / tokens
     validating, searching = training.time_evaluation(training.device)
-    validations = max(8, train.steps // 1000) / _curve_stride(nested(setup.config))
+    validations = max(8, train.steps // 1000) / _curve_stride(typed_config(setup.config))
     sizes = corpus_of(setup, cache).sizes
     return Estimate(
         train.steps * per_step + validations * sizes["valid"] * validating,
@@ -107,8 +109,8 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
 class TranslationTraining:
     def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
         load_plugins(setup.plugins)
-        self.device = device = our_device(warm_up_kernels)
-        self._config, self._splits = nested(setup.config), setup.splits
+        self.device = device = prepare_device(warm_up_kernels)
+        self._config, self._splits = typed_config(setup.config), setup.splits
         encoded = encoded_corpus_of(setup, cache)
         self._translator = Translator(self._config, len(encoded.tokenizer), seed)
         self._data = TranslationData(corpus_of(setup, cache), encoded, self._config, seed)
@@ -124,7 +126,7 @@ class TranslationTraining:
         loss, tokens = likelihood_counts(model, sample).sum(0)
         return {
             "valid_loss": float(loss / tokens),
-            **last_update(self._translator),
+            **last_step_statistics(self._translator),
             **attention_statistics(model, valid),
         }
 
@@ -152,10 +154,10 @@ class TranslationTraining:
         )
 
     def final_weights(self) -> dict[str, Tensor]:
-        return fetched(self._translator.averaged_weights())
+        return to_host(self._translator.averaged_weights())
 
     def costs(self, training_seconds: float) -> dict[str, float]:
-        learner, batch = self._translator, self._data.updates.at(0).batches[0]
+        learner, batch = self._translator, self._data.steps.at(0).batches[0]
         return training_costs(
             learner,
             self.device,
@@ -168,7 +170,7 @@ class TranslationTraining:
 
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
         model = self._translator.model.to(self.device, non_blocking=True)
-        model.load_state_dict(sent(weights, self.device))
+        model.load_state_dict(to_device(weights, self.device))
         return {
             split: Evaluation(
                 **vars(evaluate(model, self._data, split, self._config.decode, turns.aside))

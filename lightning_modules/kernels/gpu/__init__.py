@@ -1,6 +1,6 @@
-"""Fused kernels for captured updates in bf16 on an NVIDIA card, in Triton. Each has a plain twin.
+"""Fused kernels for CUDA graphs in bf16 on an NVIDIA GPU, in Triton. Each has a plain twin.
 
-A small model's update costs a card about the same for each kernel, whatever that computes, so
+A small model's step costs a GPU about the same for each kernel, whatever that computes, so
 these put many of PyTorch's into one. None adds in a varying order. Import one only if `suits`.
 """
 

@@ -42,7 +42,7 @@ def _cross_entropy(
 
 
 def cross_entropy_in_place(logits: Tensor, labels: Tensor, pieces: int, smoothing: float) -> Tensor:
-    """Summed over the rows whose label is not negative. Columns past `pieces` are padding."""
+    """Summed over the rows whose label is not negative. Columns past `tokens` are padding."""
     losses = logits.new_empty(len(logits), dtype=torch.float32)
     _cross_entropy[(len(logits),)](
         logits, labels.contiguous(), losses, smoothing, pieces, logits.shape[1], _SPAN

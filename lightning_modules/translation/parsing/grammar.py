@@ -1,6 +1,6 @@
 """Keeps a search to sequences that are trees over their sentence, and need no repair.
 
-Only labels that are one piece each, opening and closing, can be written: all but the rarest.
+Only labels that are one token each, opening and closing, can be written: all but the rarest.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightning_modules.data.tokenizer import Tokenizer
-from lightning_modules.pieces import END, PAD
+from lightning_modules.special_tokens import END, PAD
 from lightning_modules.translation.parsing.sequences import DEEPEST, WORD, label_pairs
 
 
@@ -36,13 +36,13 @@ class OpenBrackets:
         self._fixed = torch.cat([words.new_tensor([END, word]), (closers != PAD).nonzero()[:, 0]])
         self._depth = torch.zeros_like(words)
         self._stack = words.new_full((len(words), DEEPEST), PAD)
-        """The closing pieces that are due, the innermost first."""
+        """The closing tokens that are due, the innermost first."""
         self._is_empty = torch.zeros_like(words, dtype=torch.bool)
 
     def continuations(
         self, hidden: Tensor, weight: Tensor, end_gains: Tensor, room: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Log-probabilities and their pieces. `room` is for those before the end, this one too."""
+        """Log-probabilities and their tokens. `room` is for those before the end, this one too."""
         closer, words, depth = self._stack[:, :1], self._words, self._depth
         closing = (hidden * weight[closer[:, 0]]).sum(1, keepdim=True)
         logits = torch.cat([hidden @ weight[self._fixed].T, closing], dim=1)
@@ -56,15 +56,15 @@ class OpenBrackets:
             ]
         )
         gains = logits - logits[:, :1] + end_gains[:, None]
-        pieces = torch.cat([self._fixed.expand(len(hidden), -1), closer], dim=1)
-        return gains.masked_fill(~allowed, -torch.inf), pieces
+        tokens = torch.cat([self._fixed.expand(len(hidden), -1), closer], dim=1)
+        return gains.masked_fill(~allowed, -torch.inf), tokens
 
-    def advance(self, parents: Tensor, pieces: Tensor) -> None:
-        stack, due = self._stack[parents], self._closers[pieces]
-        opens, closes = due != PAD, pieces == stack[:, 0]
+    def advance(self, parents: Tensor, tokens: Tensor) -> None:
+        stack, due = self._stack[parents], self._closers[tokens]
+        opens, closes = due != PAD, tokens == stack[:, 0]
         pushed = torch.cat([due[:, None], stack[:, :-1]], dim=1)
         popped = F.pad(stack[:, 1:], (0, 1), value=PAD)
         self._stack = pushed.where(opens[:, None], popped.where(closes[:, None], stack))
         self._depth = self._depth[parents] + opens.long() - closes.long()
-        self._words = self._words[parents] - (pieces == self._word).long()
+        self._words = self._words[parents] - (tokens == self._word).long()
         self._is_empty = opens

@@ -2,7 +2,7 @@
 
 `(S (NP (DT a) (NN dog)) (VP (VBZ barks)))` is `S NP w w np VP w vp s`: a label in capitals opens a
 bracket, in small letters closes it, and `w` is the next word. Letters alone, so that BPE makes one
-piece of each.
+token of each.
 """
 
 import re

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from ablations.store.migrations import ADDED_KEYS
-from ablations.tasks.lightning.our_settings import flat, identity
+from ablations.tasks.lightning.model_settings import flat, identity
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.translation.config import TranslatorConfig, usual_bleu_tokenizer

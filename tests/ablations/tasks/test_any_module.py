@@ -264,6 +264,9 @@ def test_values_are_fitted_to_annotations(study, store):
         ({"base": {"module.bias": "maybe"}}, "module.bias is 'maybe', but it must be true"),
         ({"base": {"module.anything": "off"}}, "text 'off', which Python .* Write false"),
         ({"base": {"module.anything": [1, "None"]}}, "text 'None', which Python .* Write null"),
+        ({"base": {"module.anything": [{"bias": "no"}]}}, "text 'no', which Python"),
+        ({"callbacks": [{"class_path": "own.Log", "init_args": {"loud": "off"}}],
+          "after": "class Log(pl.Callback):\n  def __init__(self, loud): pass"}, "text 'off'"),
         ({"base": {"module.kind": "c"}}, "must be 'a' or 'b'"),
         ({"base": {"module.options.tied": 7}}, "module.options.tied is 7"),
         ({"base": {"trainer.gradient_clip": 1}}, "Did you mean 'trainer.gradient_clip_val'"),
@@ -319,7 +322,7 @@ def test_unequal_passes_over_the_data_are_pointed_out(study, store):
     rows = {"slow": {"trainer.accumulate_grad_batches": 2}, "longer": {"train.steps": 8}}
     path = study(base={"train.steps": 4}, variants=rows)
     said = call("run", path, "--store", store.root).stderr
-    assert re.search(r"'slow' trained on 8 batches \(2 epochs\), the base\w* on 4 \(1\)", said)
+    assert re.search(r"'slow' trained on 8 batches \(2 epochs\), the baseline on 4 \(1\)", said)
     assert "'longer' trained" not in said
 
 
@@ -388,7 +391,7 @@ def test_scores_that_several_loaders_lost_come_back(study, store, body, base, tr
     right = scores_by_loader(path, store)
     store.root.joinpath("runs").rename(store.root / "right")
     with (
-        mock.patch("ablations.tasks.module.watching._logged_values", lambda _: {}),
+        mock.patch("ablations.tasks.module.validation_log._logged_values", lambda _: {}),
         mock.patch("ablations.tasks.module.task.ModuleTask.revision", 2),
         mock.patch("ablations.tasks.module.task._COMPLETE_SINCE", 2),
     ):

@@ -9,7 +9,7 @@ from ablations.store.store import Store
 from ablations.study.loading import load_study
 from ablations.study.overrides import Overrides
 from ablations.study.rows import expand_rows
-from ablations.tasks.language_model.task import corpus_of
+from ablations.tasks.language_model.inputs import corpus_of
 from ablations.tasks.lightning import recorders
 from ablations.workflows.inspecting import load_run
 from lightning_modules.data.demo import demo_splits

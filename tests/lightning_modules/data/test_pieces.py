@@ -6,8 +6,8 @@ import pytest
 from lightning_modules.data.config import DataConfig
 from lightning_modules.data.corpus import prepare_corpus
 from lightning_modules.errors import SettingError
-from lightning_modules.pieces import END, UNKNOWN
-from lightning_modules.translation.batches import Updates
+from lightning_modules.special_tokens import END, UNKNOWN
+from lightning_modules.translation.batches import SentenceSteps
 from lightning_modules.translation.encoded import encode_corpus
 from tests.support import write_small_corpus
 
@@ -49,7 +49,7 @@ def test_too_small_a_vocabulary_is_explained(tmp_path):
 
 
 def test_an_epoch_holds_each_usable_pair_once_within_the_limits(corpus):
-    pairs, updates = corpus.train, Updates(corpus.train, 25, 150, 90, seed=1)
+    pairs, updates = corpus.train, SentenceSteps(corpus.train, 25, 150, 90, seed=1)
     usable = pairs.within(25)
     assert 0 < len(usable) < 300
     expected = Counter((*target.tolist(), END) for target in pairs.target.take(usable))
@@ -71,7 +71,7 @@ def test_an_update_depends_on_seed_and_step_alone_whatever_the_processes(corpus)
     def labels(updates, step, *place):
         return [x for batch in updates.at(step, *place).batches for x in batch.labels.tolist()]
 
-    walked, fresh, other = (Updates(corpus.train, 99, 150, 60, seed) for seed in (1, 1, 2))
+    walked, fresh, other = (SentenceSteps(corpus.train, 99, 150, 60, seed) for seed in (1, 1, 2))
     whole = [labels(walked, step) for step in range(70)]
     assert labels(fresh, 69) == whole[69] != labels(other, 69)
     shares = [x for rank in range(7) for x in labels(fresh, 3, rank, 7)]

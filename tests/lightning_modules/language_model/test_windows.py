@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from lightning_modules.language_model.batches import Updates, shuffled
+from lightning_modules.language_model.batches import WindowSteps, shuffled
 from lightning_modules.language_model.config import DecoderConfig
 from lightning_modules.language_model.model import build_decoder
 from lightning_modules.language_model.sampling import sample
@@ -26,20 +26,20 @@ def test_the_order_is_a_permutation(count):
 
 def test_an_epoch_predicts_each_token_at_most_once_and_nearly_all(tmp_path):
     stream, train = counting(tmp_path, 407), TrainConfig(batch_tokens=43, micro_batch_tokens=20)
-    updates = Updates(stream, 8, train, seed=1)
+    updates = WindowSteps(stream, 8, train, seed=1)
     first, second = ([x for n in range(10) for x in labels(updates.at(at + n))] for at in (0, 10))
     assert len(set(first)) == len(set(second)) == 400 and first not in (second, sorted(first))
     update = updates.at(3)
     assert update.tokens == 40 and [len(x.inputs) for x in update.batches] == [2, 2, 1]
     assert all((x.inputs.flatten() + 1).equal(x.labels) for x in update.batches)
-    assert labels(Updates(stream, 8, train, seed=2).at(3)) != labels(update)
+    assert labels(WindowSteps(stream, 8, train, seed=2).at(3)) != labels(update)
     shares = [updates.at(3, rank, 2) for rank in (0, 1)]
     assert sorted(labels(shares[0]) + labels(shares[1])) == sorted(labels(update))
     assert len(shares[0].batches) == len(shares[1].batches)
 
 
 def test_a_text_of_one_window_is_enough(tmp_path):
-    updates = Updates(counting(tmp_path, 8), 8, TrainConfig(batch_tokens=16), seed=1)
+    updates = WindowSteps(counting(tmp_path, 8), 8, TrainConfig(batch_tokens=16), seed=1)
     assert labels(updates.at(5)) == [*range(1, 9)] * 2
 
 

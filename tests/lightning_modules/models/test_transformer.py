@@ -11,7 +11,7 @@ from lightning_modules.models.build import build_model, skeleton
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.positions import sinusoids
 from lightning_modules.paper.layer_costs import restricted_attention
-from lightning_modules.pieces import PAD
+from lightning_modules.special_tokens import PAD
 from lightning_modules.training.costs import count_parameters
 from lightning_modules.training.loss import smoothed_loss
 from lightning_modules.translation.batches import make_batch

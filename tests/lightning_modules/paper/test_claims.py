@@ -8,7 +8,7 @@ from lightning_modules.models.attention import Attention
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.paper.claims import heads_differ, mask_hides_the_future
-from lightning_modules.pieces import END
+from lightning_modules.special_tokens import END
 
 HEADS = 4
 WORDS = torch.randint(END + 1, 30, (3, 9), generator=torch.Generator().manual_seed(0))

@@ -13,8 +13,8 @@ from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.module import LanguageModel
 from lightning_modules.models.config import BUILT_IN
 from lightning_modules.training.graphs import own_stream
-from lightning_modules.training.stream import UpdateStream
-from lightning_modules.training.updates import Update
+from lightning_modules.training.steps import StepData
+from lightning_modules.training.stream import StepStream
 from lightning_modules.translation.batches import make_batch
 from lightning_modules.translation.config import TranslatorConfig
 from lightning_modules.translation.translator import Translator
@@ -41,11 +41,11 @@ def sentences(step, *_):
         return make_batch(lines[:count], lines[count:])
 
     batches = [batch(5, 6 - step % 3), batch(2, 19 if step == 3 else 9)]
-    return Update(batches, sum(len(x.labels) for x in batches), step)
+    return StepData(batches, sum(len(x.labels) for x in batches), step)
 
 
 def windows(step, *_):
-    return Update([Windows.of(np.random.default_rng(step).integers(20, size=(3, 7)))], 18, step)
+    return StepData([Windows.of(np.random.default_rng(step).integers(20, size=(3, 7)))], 18, step)
 
 
 def translator(model={}, **train):  # noqa: B006
@@ -61,9 +61,9 @@ def fit(module, device, captured, updates=sentences, precision="32-true"):
     if captured:
         graphs = emulated() if device == "cpu" else own_stream()
         with graphs as own, module.capturing(own, warnings.append):
-            trainer.fit(module, datamodule=UpdateStream(updates))
+            trainer.fit(module, datamodule=StepStream(updates))
     else:
-        trainer.fit(module, datamodule=UpdateStream(updates))
+        trainer.fit(module, datamodule=StepStream(updates))
     return [float(x) for x in losses], warnings
 
 
@@ -105,7 +105,7 @@ def test_so_does_a_language_model_under_each_optimizer(train, device):
 def test_replayed_dropout_follows_the_updates_seed_alone(device):
     def losses(*seeds):
         def same_batch(step, *_):
-            return Update(sentences(0).batches, 1, seeds[step % 5])
+            return StepData(sentences(0).batches, 1, seeds[step % 5])
 
         return fit(translator({"dropout": 0.5}, lr=1e-30), device, True, same_batch)[0]
 

@@ -15,8 +15,8 @@ from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.module import LanguageModel
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.training.optimizers import build_optimizer
-from lightning_modules.training.stream import UpdateStream
-from lightning_modules.training.updates import Update
+from lightning_modules.training.steps import StepData
+from lightning_modules.training.stream import StepStream
 from tests.support import HAS_MUON
 
 SHAPE = {"layers": 1, "d_model": 8, "d_ff": 12, "heads": 2, "dropout": 0, "context": 6}
@@ -70,7 +70,7 @@ def plain(optimizer, **settings):
 def test_a_training_ends_where_a_plain_loop_does(train, reference):
     ours = learner(**train)
     model, start = copy.deepcopy(ours.model), copy.deepcopy(ours.model.state_dict())
-    stream = UpdateStream(lambda step, *_: Update([Windows.of(TEXT[step % 4].numpy())], 18, 0))
+    stream = StepStream(lambda step, *_: StepData([Windows.of(TEXT[step % 4].numpy())], 18, 0))
     quiet_trainer("cpu", max_steps=4).fit(ours, datamodule=stream)
     optimizers = reference(model)
     for text, rate in zip(TEXT, (0.01, 0.02, 0.02, 0.02), strict=True):
@@ -91,7 +91,7 @@ def test_a_training_ends_where_a_plain_loop_does(train, reference):
 def test_the_schedules_follow_pytorchs_or_their_formula():
     def rates(schedule):
         train = TrainConfig(steps=20, warmup=4, lr=2, schedule=schedule).resolved(8)
-        found = [train.rate_at(step) for step in range(1, 21)]
+        found = [train.learning_rate_at(step) for step in range(1, 21)]
         assert found[:4] == [0.5, 1, 1.5, 2]
         return found[4:]
 
@@ -129,7 +129,7 @@ def test_under_bf16_the_optimizer_and_the_clipping_still_compute_in_float32(monk
     ours = learner(clip_norm=0.1)
     ours.model.register_forward_hook(note)
     monkeypatch.setattr("lightning_modules.training.learner.clip_grad_norm_", note)
-    stream = UpdateStream(lambda step, *_: Update([Windows.of(TEXT[0].numpy())], 18, 0))
+    stream = StepStream(lambda step, *_: StepData([Windows.of(TEXT[0].numpy())], 18, 0))
     with register_optimizer_step_pre_hook(note):
         quiet_trainer("cpu", max_steps=1, precision="bf16-mixed").fit(ours, datamodule=stream)
     assert products == [torch.bfloat16, torch.float32, torch.float32]

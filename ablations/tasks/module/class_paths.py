@@ -8,7 +8,12 @@ from typing import Any
 
 from ablations.records.validation import suggestion
 from ablations.tasks.lightning.packages import OTHER, OURS, lightning
-from ablations.tasks.module.signatures import EMPTY, names_a_file, signature_of
+from ablations.tasks.module.signatures import (
+    EMPTY,
+    names_a_file,
+    require_meant_as_text,
+    signature_of,
+)
 from lightning_modules.errors import InputError, SettingError, describe_exception
 from lightning_modules.plugins import load_class, sources
 
@@ -39,7 +44,7 @@ def _local_file(module: str) -> Path | None:
         return None
 
 
-def described(
+def normalize_object(
     key: str, value: Any, package: str, load: Callable[[str, Any], Any]
 ) -> dict[str, Any]:
     """One spelling of an object: Lightning's own by its name, and a local class by its file."""
@@ -69,34 +74,34 @@ def described(
     try:
         for argument in arguments:
             signature.require(argument, f"init_args.{argument}")
-        signature.fit(name, {x: y for x, y in arguments.items() if not is_object(y)})
+        fitted = signature.fit(name, {x: y for x, y in arguments.items() if not is_object(y)})
+        for argument, given in fitted.items() if names_a_file(path) else ():
+            require_meant_as_text(f"{name}.{argument}", given, signature.argument(argument), path)
     except SettingError as error:
         raise SettingError(f"{key}: {error}", key) from None
     if absent := [x for x, y in signature.own.items() if y.default is EMPTY and x not in arguments]:
         raise SettingError(f"{key}: {name} needs '{absent[0]}' in its init_args.", key)
-    inner = {x: with_objects_described(key, y, package, load) for x, y in arguments.items()}
+    inner = {x: normalize_objects(key, y, package, load) for x, y in arguments.items()}
     return {"class_path": path, "init_args": inner}
 
 
-def with_objects_described(
-    key: str, value: Any, package: str, load: Callable[[str, Any], Any]
-) -> Any:
+def normalize_objects(key: str, value: Any, package: str, load: Callable[[str, Any], Any]) -> Any:
     if isinstance(value, list):
-        return [with_objects_described(key, x, package, load) for x in value]
-    return described(key, value, package, load) if is_object(value) else value
+        return [normalize_objects(key, x, package, load) for x in value]
+    return normalize_object(key, value, package, load) if is_object(value) else value
 
 
 def class_of(spec: dict[str, Any], package: str) -> Any:
     return _class_at(spec["class_path"], package)
 
 
-def built(value: Any, package: str) -> Any:
+def instantiate(value: Any, package: str) -> Any:
     if isinstance(value, list):
-        return [built(x, package) for x in value]
+        return [instantiate(x, package) for x in value]
     if not is_object(value):
         return value
     kind = class_of(value, package)
-    arguments = {name: built(x, package) for name, x in value["init_args"].items()}
+    arguments = {name: instantiate(x, package) for name, x in value["init_args"].items()}
     return kind(**signature_of(kind).fit(kind.__name__, arguments))
 
 

@@ -1,4 +1,4 @@
-"""A training on a GPU that other runs share. Whenever one waits for the card, they all do."""
+"""A training on a GPU that other runs share. Whenever one waits for the GPU, they all do."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ class _Accelerator(CUDAAccelerator):
         """Lightning's frees cuBLAS's scratch memory, which other runs' graphs still write to."""
 
 
-class SharedCard(SingleDeviceStrategy):
+class SharedGpu(SingleDeviceStrategy):
     def __init__(self) -> None:
         super().__init__("cuda:0", _Accelerator())
 
@@ -34,7 +34,7 @@ class SharedCard(SingleDeviceStrategy):
         self.model.to(self.root_device, non_blocking=True)
 
     def teardown(self) -> None:
-        """Leaves that memory alone too, and the model on the card, where it is scored."""
+        """Leaves that memory alone too, and the model on the GPU, where it is scored."""
 
 
 @contextmanager
@@ -45,13 +45,13 @@ def replaying(module: LightningModule, give_up: Callable[[str], None]) -> Iterat
 
 
 def catch_up() -> None:
-    """Lets the others run until the card has done all that this run has asked of it."""
+    """Lets the others run until the GPU has done all that this run has asked of it."""
     if torch.cuda.is_initialized():
         turns.wait_until(torch.cuda.current_stream().query)
 
 
 class Pace:
-    """Ends a run's turns. It stays at most two ahead of the card, whose full queue would block."""
+    """Ends a run's turns. It stays at most two ahead of the GPU, whose full queue would block."""
 
     def __init__(self) -> None:
         self._last_turn: torch.cuda.Event | None = None
@@ -66,12 +66,12 @@ class Pace:
                 turns.wait_until(earlier.query)
 
 
-def fetched(state: T) -> T:
+def to_host(state: T) -> T:
     """With its tensors on the host, after one wait for each type and not one for each tensor."""
-    on_card = [x for x in tree_leaves(state) if isinstance(x, Tensor) and x.is_cuda]
+    on_gpu = [x for x in tree_leaves(state) if isinstance(x, Tensor) and x.is_cuda]
     copies: dict[Tensor, Tensor] = {}
-    for dtype in {x.dtype for x in on_card}:
-        alike = [x for x in on_card if x.dtype == dtype]
+    for dtype in {x.dtype for x in on_gpu}:
+        alike = [x for x in on_gpu if x.dtype == dtype]
         flat = torch.cat([x.detach().flatten() for x in alike]).cpu()
         parts = zip(alike, flat.split([x.numel() for x in alike]), strict=True)
         copies |= {x: part.view(x.shape).clone() for x, part in parts}
@@ -79,7 +79,7 @@ def fetched(state: T) -> T:
     return result
 
 
-def sent(weights: T, device: str) -> T:
+def to_device(weights: T, device: str) -> T:
     """On the device, without a wait."""
     result: T = tree_map_only(Tensor, lambda x: x.to(device, non_blocking=True), weights)
     return result

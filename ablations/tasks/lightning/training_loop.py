@@ -14,7 +14,6 @@ from ablations.store.folders import Trained, TrainingFolder, checksums
 from ablations.tasks import turns
 from ablations.tasks.contract import Work
 from ablations.tasks.environment import SHARED, processor
-from ablations.tasks.lightning.card import SharedCard, replaying
 from ablations.tasks.lightning.packages import for_package, package_of
 from ablations.tasks.lightning.parallel import data_parallel
 from ablations.tasks.lightning.recorders import (
@@ -24,8 +23,9 @@ from ablations.tasks.lightning.recorders import (
     Recorder,
     StepRecorder,
 )
+from ablations.tasks.lightning.shared_gpu import SharedGpu, replaying
 from ablations.tasks.lightning.trainers import Fitted, quiet_trainer
-from ablations.tasks.lightning.weights import Refused, Unreadable, load_tensors, save_tensors
+from ablations.tasks.lightning.weights import Unreadable, UnsafeToLoad, load_tensors, save_tensors
 from lightning_modules.training.learner import Learner
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numba", "sentencepiece")
@@ -38,7 +38,7 @@ def _last_checkpoint(
         if path.exists():
             try:
                 return load_tensors(path, trusted)
-            except Refused as error:
+            except UnsafeToLoad as error:
                 kept = path.replace(path.with_name(f"refused-{path.name}"))
                 work.warn(
                     f"The checkpoint {error}, so its run cannot resume from it. "
@@ -77,7 +77,7 @@ def _capture(work: Work, training: Fitted, recorder: Recorder) -> Iterator[None]
 
     def give_up(cause: str) -> None:
         recorder.environment["updates"] = "plain"
-        work.warn(f"A model cannot be captured, so it trains at the plain speed: {cause}.")
+        work.warn(f"A model cannot be captured in a CUDA graph, so it trains slower: {cause}.")
 
     recorder.environment["updates"] = "captured" if work.capture else "plain"
     if work.capture:
@@ -104,7 +104,7 @@ def train(
     saving = for_package(Checkpoints, package)(folder, checkpoint)
     options["plugins"] = [saving, *options.get("plugins", ())]
     if training.device == "cuda" and turns.is_shared():
-        options |= {"accelerator": "auto", "strategy": SharedCard()}
+        options |= {"accelerator": "auto", "strategy": SharedGpu()}
     start = f"Resuming after step {checkpoint['global_step']}." if checkpoint else "Starting."
     print(start, flush=True)
     resume_from = next(path for path in folder.checkpoints if path.exists()) if checkpoint else None

@@ -10,7 +10,7 @@ from torch import Tensor
 from ablations.records.plan import Setup
 from ablations.tasks.contract import DIFFERS, Config, Finding
 from ablations.tasks.lightning.devices import best_device
-from ablations.tasks.lightning.our_settings import fingerprints
+from ablations.tasks.lightning.model_settings import fingerprints
 from ablations.tasks.lightning.trainers import Training, time_steps
 from lightning_modules.errors import describe_exception
 from lightning_modules.kernels import bf16
@@ -23,7 +23,7 @@ from lightning_modules.training.learner import Learner
 T = TypeVar("T", bound=Training)
 
 
-def our_device(warm_up_kernels: Callable[[], None]) -> str:
+def prepare_device(warm_up_kernels: Callable[[], None]) -> str:
     """The best one, made ready."""
     device = best_device()
     if device == "cpu":
@@ -51,8 +51,10 @@ def probed_tokens(train: TrainConfig) -> int:
     return min(train.batch_tokens, 2048 if best_device() == "cpu" else 8 * train.micro_batch_tokens)
 
 
-def time_updates(setup: Setup, tokens: int, build: Callable[[Setup], T]) -> tuple[T, float, float]:
-    """A training with so many tokens an update, its seconds for one, and what bf16 would gain."""
+def time_probe_steps(
+    setup: Setup, tokens: int, build: Callable[[Setup], T]
+) -> tuple[T, float, float]:
+    """A training with so many tokens a step, its seconds for one, and what bf16 would gain."""
 
     def built(changes: Config) -> T:
         config = setup.config | {"train.batch_tokens": tokens} | changes
@@ -73,16 +75,16 @@ def trainer_options(train: TrainConfig, device: str) -> dict[str, Any]:
     return {"max_steps": train.steps, "precision": precision}
 
 
-def last_update(learner: Learner[Any, Any]) -> dict[str, float]:
+def last_step_statistics(learner: Learner[Any, Any]) -> dict[str, float]:
     return {
-        "lr": learner.recipe.rate_at(learner.global_step),
+        "lr": learner.recipe.learning_rate_at(learner.global_step),
         "gradient_norm": learner.gradient_norm(),
     }
 
 
 def findings(
     config: Config,
-    base: Config | None,
+    baseline: Config | None,
     check: Callable[[Config], Iterable[Result]],
     computes_the_same: Callable[[Config, Config], bool],
 ) -> list[Finding]:
@@ -91,15 +93,15 @@ def findings(
     except Exception as error:
         return [Finding("imports", describe_exception(error))]
     found = [Finding(*result) for result in check(config)]
-    if base is not None and not any(finding.problem and finding.fatal for finding in found):
-        changed = {key for key in config | base if config.get(key) != base.get(key)}
+    if baseline is not None and not any(finding.problem and finding.fatal for finding in found):
+        changed = {key for key in config | baseline if config.get(key) != baseline.get(key)}
         # An option may be the optimizer's, or act only later in training.
         visible = all(x.startswith("model.") and ".options." not in x for x in changed)
         same = False
         if visible:
-            with contextlib.suppress(Exception):  # a broken base fails its own check
-                load_plugins(fingerprints(base))
-                same = computes_the_same(config, base)
-        problem = "it computes exactly what the base does" if same else None
+            with contextlib.suppress(Exception):  # a broken baseline fails its own check
+                load_plugins(fingerprints(baseline))
+                same = computes_the_same(config, baseline)
+        problem = "it computes exactly what the baseline does" if same else None
         found.append(Finding(DIFFERS, problem, fatal=False))
     return found

@@ -13,7 +13,7 @@ from ablations.tasks.contract import SECONDS, Config
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError, SettingError, describe_exception
 from lightning_modules.models.config import BUILT_IN, FOLLOWERS, ModelConfig
-from lightning_modules.plugins import fingerprint, is_reference, lightened
+from lightning_modules.plugins import fingerprint, is_reference, redirect_torch_class
 from lightning_modules.training.config import TrainConfig
 
 COSTS = [
@@ -89,14 +89,15 @@ def fingerprints(config: Config) -> dict[str, str]:
     plugins = {}
     for key in _plugin_keys(config):
         try:
-            plugins[lightened(config[key])] = fingerprint(lightened(config[key]))
+            reference = redirect_torch_class(config[key])
+            plugins[reference] = fingerprint(reference)
         except InputError as error:
             raise SettingError(f"{key}: {error}.", key) from None
     return plugins
 
 
 @contextmanager
-def blaming_plugins(config: Config) -> Iterator[None]:
+def attributing_errors_to_plugins(config: Config) -> Iterator[None]:
     try:
         yield
     except SettingError:
@@ -109,7 +110,9 @@ def identity(config: Config, plugins: dict[str, str], unhashed: set[str]) -> Con
     """A newer key stays out at its old value, as does one that equals the key it follows."""
     followers = {f"model.{key}": config[f"model.{x}"] for key, x in FOLLOWERS.items()}
     old = ADDED_KEYS["translation"] | followers
-    config = config | {key: plugins[lightened(config[key])] for key in _plugin_keys(config)}
+    config = config | {
+        key: plugins[redirect_torch_class(config[key])] for key in _plugin_keys(config)
+    }
     return {
         key: value
         for key, value in config.items()
@@ -163,8 +166,9 @@ def describe_recipe(train: TrainConfig) -> str:
     decay = f", weight decay {train.weight_decay:g}" if train.weight_decay else ""
     clipping = f", gradients clipped at {train.clip_norm:g}" if train.clip_norm else ""
     return (
-        f"{train.steps:,} updates of {train.batch_tokens:,} tokens ({optimizer}{decay}{clipping}, "
-        f"a peak rate of {train.lr:.2g} after {train.warmup:,} updates, {train.schedule} schedule)"
+        f"{train.steps:,} steps of {train.batch_tokens:,} tokens ({optimizer}{decay}{clipping}, "
+        f"a peak learning rate of {train.lr:.2g} after {train.warmup:,} steps, "
+        f"{train.schedule} schedule)"
     )
 
 

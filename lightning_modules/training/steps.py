@@ -21,11 +21,11 @@ B = TypeVar("B", bound=Movable)
 
 
 @dataclass
-class Update(Generic[B]):
+class StepData(Generic[B]):
     batches: list[B]
     """This process's share."""
     tokens: int
-    """Target tokens in the whole update."""
+    """Target tokens in the whole step."""
     seed: int
     """For dropout."""
 

@@ -11,8 +11,8 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch.utils.data import RandomSampler
 
-from ablations.tasks.lightning.state import plain_state
-from ablations.tasks.module.scoring import Logged, find, spellings
+from ablations.tasks.lightning.plain_state import plain_state
+from ablations.tasks.module.logged_scores import Logged, find, spellings
 
 Snapshot = dict[str, Any]
 
@@ -62,7 +62,7 @@ def _logged_values(trainer: Trainer) -> dict[str, float]:
     return values
 
 
-class Watcher(Callback):
+class ValidationLog(Callback):
     def __init__(self, metrics: Iterable[str], best_by: tuple[str, str] | None) -> None:
         self.latest: Logged | None = None
         """Of the last validation or test."""

@@ -1,0 +1,29 @@
+"""What a language model's run starts from: its typed config and its text. It loads no torch."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ablations.records.plan import Setup
+from ablations.tasks.contract import Config
+from ablations.tasks.lightning import model_settings
+from lightning_modules.data.text_corpus import TextCorpus, open_text_corpus
+from lightning_modules.language_model.config import LanguageModelConfig
+
+if TYPE_CHECKING:
+    from lightning_modules.language_model.tokens import EncodedText
+
+
+def typed_config(config: Config) -> LanguageModelConfig:
+    return model_settings.sectioned(LanguageModelConfig, config)
+
+
+def corpus_of(setup: Setup, cache: Path) -> TextCorpus:
+    return open_text_corpus(cache / "corpora" / str(setup.corpus))
+
+
+def encoded_text_of(setup: Setup, cache: Path) -> "EncodedText":
+    from lightning_modules.language_model.tokens import encode_text
+
+    return encode_text(
+        corpus_of(setup, cache), typed_config(setup.config).tokenizer, cache / "tokens"
+    )
