@@ -55,7 +55,7 @@ def test_a_wide_beam_equals_brute_force(alpha):
 
 @pytest.mark.parametrize("least", [1, 2])
 def test_a_least_length_gives_the_best_output_that_is_long_enough(least):
-    free = DecodeConfig(beam=200, alpha=0, extra_length=2)
+    free = DecodeConfig(beam=200, alpha=0, extra_length=2, min_length=0)
     config, was_shorter = free.model_copy(update={"min_length": least}), False
     for seed in range(4):
         model, sources = model_for(seed), [[4, 5], [], [6]]
