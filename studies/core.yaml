@@ -9,3 +9,6 @@ variants:
   a third of the depth: {model.layers: {times: 1/3}}
 seeds: 3
 margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}
+scales:
+  # Beside 8 heads of width 4, neither scaling nor narrower heads show a difference in 3 seeds.
+  demo: {model.heads: 4}
