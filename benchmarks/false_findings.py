@@ -1,11 +1,11 @@
-"""How often a 16-row table finds a difference that is not there, and one that is.
+"""How often a table of 16 variants finds a difference that is not there, and one that is.
 
-    python -m benchmarks.false_findings [--tables N] [--only fixed|rounds] [--limits]
+    python -m benchmarks.false_findings [--tables N] [--only fixed|sequential] [--limits]
 
-A run's score on a sentence is a sum of independent effects: of the seed, of the row on that
+A run's score on a sentence is a sum of independent effects: of the seed, of the variant on that
 sentence, and of the seed on that sentence. Every table gets new seeds and new sentences, and goes
-through the product's own resampling, verdicts and rounds. The corpus score is the mean over
-sentences, and the sizes below are standard deviations of that mean, in BLEU points.
+through the product's own resampling, verdicts and sequential testing. The corpus score is the mean
+over sentences, and the sizes below are standard deviations of that mean, in BLEU points.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import numpy as np
 
 from ablations.analysis.resampling import resampled_scores
 from ablations.analysis.scores import Contrast, JudgedScore, SeedScores
-from ablations.analysis.sequential import looks_between, play
+from ablations.analysis.sequential import allot_seeds, looks_between
 from ablations.analysis.verdicts import judge
 from ablations.records.margins import Margin
 from ablations.records.results import Counts, Metric
@@ -38,20 +38,20 @@ class Noise:
     name: str
     seed: float
     seed_by_sentence: float
-    row_by_sentence: float
+    variant_by_sentence: float
     loud: tuple[int, float] = (1, 1.0)
-    """A row, and what its seed variance is multiplied by."""
+    """A variant, and what its seed variance is multiplied by."""
     unequal: bool = False
-    """Each row, the base too, has from one seed fewer to two more."""
+    """Each variant, the baseline too, has from one seed fewer to two more."""
     shared: float = 0.0
-    """The share of the seeds' variance that rows with the same seed have in common."""
+    """The share of the seeds' variance that variants with the same seed have in common."""
     skewed: bool = False
     """The seed effect is a mirrored exponential: now and then a run is much worse."""
     resampled: bool = True
     """False stands for a metric with no per-sentence values."""
 
 
-MILD = Noise("mild, one row with 5× the variance", 0.25, 0.35, 0.15, loud=(1, 5))
+MILD = Noise("mild, one variant with 5× the variance", 0.25, 0.35, 0.15, loud=(1, 5))
 SEEDS = Noise("seed noise dominates", 0.8, 0.35, 0.15)
 SENTENCE = Noise("sentence noise dominates", 0.25, 0.35, 0.35)
 NOISES = (
@@ -60,14 +60,14 @@ NOISES = (
     SENTENCE,
     replace(MILD, name="mild, unequal seed counts", unequal=True),
     replace(SEEDS, name="seed noise, unequal seed counts", unequal=True),
-    replace(SEEDS, name="seed noise, half shared between rows", shared=0.5),
-    replace(SENTENCE, name="sentence noise, half shared between rows", shared=0.5),
+    replace(SEEDS, name="seed noise, half shared between variants", shared=0.5),
+    replace(SENTENCE, name="sentence noise, half shared between variants", shared=0.5),
     replace(SEEDS, name="seed noise, skewed", skewed=True),
 )
 LIMITS = (
-    replace(SEEDS, name="one row with 25× the variance", loud=(1, 25)),
-    replace(SEEDS, name="the base with 25× the variance", loud=(0, 25)),
-    replace(SEEDS, name="one row with 25× the variance, skewed", loud=(1, 25), skewed=True),
+    replace(SEEDS, name="one variant with 25× the variance", loud=(1, 25)),
+    replace(SEEDS, name="the baseline with 25× the variance", loud=(0, 25)),
+    replace(SEEDS, name="one variant with 25× the variance, skewed", loud=(1, 25), skewed=True),
     replace(SEEDS, name="no per-sentence values, seed noise", resampled=False),
     replace(SENTENCE, name="no per-sentence values, sentence noise", resampled=False),
 )
@@ -109,7 +109,7 @@ def simulate_rows(
     by_seed[loud_row] *= np.sqrt(factor)
     own = noise.seed * by_seed[..., None] + noise.seed_by_sentence * by_sentence[:, 1:]
     runs = np.sqrt(1 - noise.shared) * own[:rows] + np.sqrt(noise.shared) * own[rows]
-    runs += 25 + noise.row_by_sentence * by_sentence[:rows, :1]
+    runs += 25 + noise.variant_by_sentence * by_sentence[:rows, :1]
     return [
         SeedScores(row[:n, 0], row[:n, 1:] if noise.resampled else None, SENTENCES)
         for row, n in zip(runs, counts, strict=True)
@@ -170,12 +170,12 @@ def sequentially(rows: list[SeedScores], margin: Margin | None) -> tuple[list[Ju
     def inconclusive(counts: dict[int, int]) -> list[tuple[int, int]]:
         return [(i, 0) for i, score in enumerate(verdicts(counts), 1) if score.wants_seeds]
 
-    counts = play(LOOKS, range(len(rows)), inconclusive)
+    counts = allot_seeds(LOOKS, range(len(rows)), inconclusive)
     return verdicts(counts), sum(counts.values())
 
 
-def measure_rounds(noise: Noise, tables: int, effects: SentenceEffects) -> dict[str, float]:
-    """The worst case of each error: no row differs and none can stop; all are at the margin."""
+def measure_sequential(noise: Noise, tables: int, effects: SentenceEffects) -> dict[str, float]:
+    """The worst case of each error: no variant differs and none can stop; all are at the margin."""
     found, equivalent, covered = [], [], []
     for _ in range(tables):
         base, *rows = simulate_rows(noise, LOOKS[-1], effects)
@@ -191,22 +191,22 @@ def measure_rounds(noise: Noise, tables: int, effects: SentenceEffects) -> dict[
 
 
 def measure_table3(sentences: int, tables: int, effects: SentenceEffects) -> tuple[float, float]:
-    """Rows settled and runs used, with the paper's differences in BLEU and mild noise."""
+    """Conclusive verdicts and runs used, with the paper's differences in BLEU and mild noise."""
     bleu = [figures["bleu"] for figures in read_study("table3")[2].paper.values()]
     calmer = np.sqrt(SENTENCES / sentences)
     noise = replace(
         MILD,
         seed_by_sentence=MILD.seed_by_sentence * calmer,
-        row_by_sentence=MILD.row_by_sentence * calmer,
+        variant_by_sentence=MILD.variant_by_sentence * calmer,
     )
-    settled, runs = 0, 0
+    conclusive, runs = 0, 0
     for _ in range(tables):
         rows = simulate_rows(noise, LOOKS[-1], effects, len(bleu))
         rows = [replace(row, examples=sentences) for row in rows]
         scores, used = sequentially(list(map(moved, rows, np.array(bleu) - bleu[0])), MARGIN)
-        settled += sum(score.verdict != "inconclusive" for score in scores)
+        conclusive += sum(score.verdict != "inconclusive" for score in scores)
         runs += used
-    return settled / tables, runs / tables
+    return conclusive / tables, runs / tables
 
 
 def print_head(*headings: str) -> None:
@@ -224,29 +224,29 @@ def print_fixed(noises: tuple[Noise, ...], tables: int, effects: SentenceEffects
             harness.row(noise.name, seeds, *cells)
 
 
-def print_rounds(tables: int, effects: SentenceEffects) -> None:
-    print_head("test sentences", "settled of 19", "runs", "of 20 fixed seeds")
+def print_sequential(tables: int, effects: SentenceEffects) -> None:
+    print_head("test sentences", "conclusive of 19", "runs", "of 20 fixed seeds")
     for sentences in (1000, 3000):
-        settled, runs = measure_table3(sentences, tables // 2, effects)
-        harness.row(f"{sentences:,}", f"{settled:.1f}", f"{runs:.0f}", f"{runs / 400:.0%}")
+        conclusive, runs = measure_table3(sentences, tables // 2, effects)
+        harness.row(f"{sentences:,}", f"{conclusive:.1f}", f"{runs:.0f}", f"{runs / 400:.0%}")
     print_head("noise, 3 to 20 seeds", "false findings", 'false "equivalent"', "coverage")
-    for noise in (noise for noise in NOISES if not noise.unequal):  # rounds make their own counts
+    for noise in (noise for noise in NOISES if not noise.unequal):  # the test sets the counts
         harness.row(
-            noise.name, *(f"{x:.1%}" for x in measure_rounds(noise, tables, effects).values())
+            noise.name, *(f"{x:.1%}" for x in measure_sequential(noise, tables, effects).values())
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tables", type=int, help="per line; default: 1,000, or 400 in rounds")
-    parser.add_argument("--only", choices=["fixed", "rounds"])
+    parser.add_argument("--tables", type=int, help="per line; default: 1,000, or 400 if sequential")
+    parser.add_argument("--only", choices=["fixed", "sequential"])
     parser.add_argument("--limits", action="store_true", help="noise that the method handles badly")
     arguments = parser.parse_args()
-    if arguments.only != "rounds":
+    if arguments.only != "sequential":
         effects = SentenceEffects(np.random.default_rng(1))
         print_fixed(LIMITS if arguments.limits else NOISES, arguments.tables or 1000, effects)
     if arguments.only != "fixed" and not arguments.limits:
-        print_rounds(arguments.tables or 400, SentenceEffects(np.random.default_rng(2)))
+        print_sequential(arguments.tables or 400, SentenceEffects(np.random.default_rng(2)))
 
 
 if __name__ == "__main__":

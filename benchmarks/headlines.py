@@ -45,7 +45,7 @@ def beside_the_paper(table: dict) -> str:
         published = score["paper"] - origin["paper"]
         return [f"{score['delta']:+.2f}", verdict, f"{published:+.{digits}f}"]
 
-    headings = ["row", *(x for label in METRICS.values() for x in (label, "verdict", "paper"))]
+    headings = ["variant", *(x for label in METRICS.values() for x in (label, "verdict", "paper"))]
     lines = ([x["name"], *(c for name in METRICS for c in cells(x, name))] for x in (base, *rows))
     return _markdown(headings, lines)
 

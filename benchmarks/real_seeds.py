@@ -2,7 +2,7 @@
 
     python -m benchmarks.real_seeds REFERENCE OUTPUT... [--groupings 1000] [--tokenize 13a]
 
-The 18 outputs are dealt at random into six rows of three, so every finding is false. All the
+The 18 outputs are dealt at random into six variants of three, so every finding is false. All the
 groupings share one test set and the same 18 runs: they are not independent tables.
 """
 

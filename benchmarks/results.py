@@ -59,7 +59,7 @@ def cost_of(title: str, store: Store) -> str:
 
     plan = next(plan for plan in store.plans() if plan.title == title)
     trials = [trial.run for row in plan.rows for trial in row.trials if trial.run]
-    tuning = f", {minutes(trials)} of them for tuning" * bool(trials)
+    tuning = f", {minutes(trials)} of them for tuning" if trials else ""
     return f"It cost about {minutes(plan.needed_runs())} minutes of one core{tuning}."
 
 

@@ -1,11 +1,11 @@
-"""How much of their noise two rows share when they share a seed.
+"""How much of their noise two variants share when they share a seed.
 
     python -m benchmarks.seed_correlation
 
 From the real runs in docs/results/runs.csv. Each row's scores are scaled to mean 0 and variance 1,
-and the correlation is the mean over all pairs of rows. Shuffling each row's seeds gives the range
-that chance alone would. Then, on simulated seeds with such correlations, our test is set against
-a paired one whose variances are moderated in the same way.
+and the correlation is the mean over all pairs of variants. Shuffling each one's seeds gives the
+range that chance alone would. Then, on simulated seeds with such correlations, our test is set
+against a paired one whose variances are moderated in the same way.
 """
 
 from itertools import product
@@ -61,7 +61,8 @@ def compare_tests(shared: float, seeds: int, generator: np.random.Generator) -> 
 
 
 def main() -> None:
-    print("| study | metric | rows × seeds | correlation | by chance, 95% |\n|:--|:--|--:|--:|--:|")
+    print("| study | metric | variants × seeds | correlation | by chance, 95% |")
+    print("|:--|:--|--:|--:|--:|")
     for study, runs in pd.read_csv(RUNS).groupby("study"):
         for metric in ("perplexity", "bleu"):
             if len(scores := by_seed(runs, metric)) >= FEWEST_ROWS:

@@ -1,4 +1,4 @@
-"""Whether a row's finding is the same in every setting."""
+"""Whether a variant's finding is the same in every setting."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -9,7 +9,7 @@ Across = Literal["holds", "flips", "open"]
 
 
 def across(scores: Sequence[JudgedScore | None]) -> Across:
-    """None stands for a setting that lacks the row."""
+    """None stands for a setting that lacks the variant."""
     verdicts = {score and score.verdict for score in scores}
     if {"better", "worse"} <= verdicts:
         return "flips"

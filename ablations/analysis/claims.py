@@ -1,8 +1,8 @@
 """Verdicts on claims whose tests were declared before the runs.
 
-A test reads its verdict from the whole table, with the row that it is against as the base, so it
-is corrected for all the table's rows. A claim is supported if all its tests are, and contradicted
-if any is.
+A test reads its verdict from the whole table, with the variant that it is against as the baseline,
+so it is corrected for all the table's variants. A claim is supported if all its tests are, and
+contradicted if any is.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -37,7 +37,7 @@ def _on_long_sentences(run: RunResult, metric: Metric, words: int) -> RunResult:
 
 
 def _table(results: StudyResults, against: str | None, name: str, longer_than: int | None) -> Table:
-    """With every row against one; or for None, each against its own."""
+    """With every variant against one; or for None, each against its own."""
     metric = next(metric for metric in results.metrics if metric.name == name)
     rows = sorted(results.rows, key=lambda row: row.name != against)
     if against is not None:

@@ -87,7 +87,7 @@ Terms = Sequence[tuple[float, SeedNoise]]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ContrastEstimate:
     value: float  # d
     terms: Terms
     sets: Mapping[str, ExampleNoise]
@@ -135,7 +135,7 @@ class Estimate:
         nearest = max(self.value - highest, lowest - self.value)
         return float(stdtr(self.df, nearest / self.standard_error))
 
-    def with_seeds(self, seeds: int) -> "Estimate":
+    def with_seeds(self, seeds: int) -> "ContrastEstimate":
         """As it would be with at least so many seeds a variant, and the same value and noise."""
         terms, pooled_df = [], dict(self.pooled_df)
         for weight, noise in self.terms:
@@ -146,10 +146,12 @@ class Estimate:
             name: replace(noise, resampled_variance=noise.variance + _counted_twice(terms, name))
             for name, noise in self.sets.items()
         }
-        return Estimate(self.value, terms, sets, pooled_df)
+        return ContrastEstimate(self.value, terms, sets, pooled_df)
 
 
-def estimates(samples: Mapping[Key, Sample], contrasts: Sequence[Weights]) -> list[Estimate]:
+def estimates(
+    samples: Mapping[Key, Sample], contrasts: Sequence[Weights]
+) -> list[ContrastEstimate]:
     """Of contrasts that form one table. Every sample in them has two seeds or more."""
     mixes = list(map(_mixes, contrasts))
     used = dict.fromkeys((variant, mix) for own in mixes for variant, (_, mix) in own.items())
@@ -164,7 +166,7 @@ def estimates(samples: Mapping[Key, Sample], contrasts: Sequence[Weights]) -> li
         names = dict.fromkeys(name for _, name in weights)
         sets = {name: _example_noise(samples, weights, terms, name) for name in names}
         pooled_df = {noise.mix: pools[noise.mix][1] for _, noise in terms}
-        found.append(Estimate(weighted_mean(samples, weights), terms, sets, pooled_df))
+        found.append(ContrastEstimate(weighted_mean(samples, weights), terms, sets, pooled_df))
     return found
 
 

@@ -1,4 +1,4 @@
-"""What a reader must know about a row or a table before trusting its verdicts."""
+"""What a reader must know about a variant or a table before trusting its verdicts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from ablations.analysis.measurements import finished
 from ablations.records.results import Metric, RowResult, RunResult
 
 UNEQUAL_SHARE = 0.1
-"""Parameters or compute differ much from the base's beyond this share of it."""
+"""Parameters or compute differ much from the baseline's beyond this share of it."""
 EMPTY_SHARE = 0.02
 """Of a run's outputs. This many empty ones cost about as much BLEU as seeds differ by."""
 HARDWARE = ("hardware", "processor", "threads")
@@ -23,29 +23,31 @@ class Flag:
     message: str
 
 
-def row_flags(row: RowResult, base: RowResult, metrics: Sequence[Metric]) -> Iterator[Flag]:
-    runs, whose = finished(row), f"'{row.against}' row's" if row.against else "base's"
+def row_flags(row: RowResult, baseline: RowResult, metrics: Sequence[Metric]) -> Iterator[Flag]:
+    runs, whose = finished(row), f"'{row.against}' variant's" if row.against else "baseline's"
     if trivial := sum(_learned_nothing(run, metrics) for run in runs):
         yield Flag(
             "learned nothing",
             f"{trivial} of {len(runs)} runs learned nothing (no better than word frequencies)",
         )
-    if ratio := _unequal(row.parameters, base.parameters):
+    if ratio := _unequal(row.parameters, baseline.parameters):
         yield Flag("parameters", f"{ratio:.2f}× the {whose} parameters")
-    if ratio := _unequal(row.flops, base.flops):
+    if ratio := _unequal(row.flops, baseline.flops):
         yield Flag("compute", f"{ratio:.2f}× the {whose} compute")
-    if other_tokenizer(row, base):
+    if other_tokenizer(row, baseline):
         yield Flag("tokenizer", f"another tokenizer than the {whose}")
 
 
-def other_tokenizer(row: RowResult, base: RowResult) -> bool:
-    ours, theirs = ({run.tokenizer for run in finished(r) if run.tokenizer} for r in (row, base))
+def other_tokenizer(row: RowResult, baseline: RowResult) -> bool:
+    ours, theirs = (
+        {run.tokenizer for run in finished(r) if run.tokenizer} for r in (row, baseline)
+    )
     return bool(ours and theirs) and ours != theirs
 
 
-def other_hardware(row: RowResult, base: RowResult) -> bool:
+def other_hardware(row: RowResult, baseline: RowResult) -> bool:
     ours, theirs = (
-        {tuple(map(run.environment.get, HARDWARE)) for run in finished(r)} for r in (row, base)
+        {tuple(map(run.environment.get, HARDWARE)) for run in finished(r)} for r in (row, baseline)
     )
     return bool(ours and theirs) and ours != theirs
 
@@ -54,13 +56,18 @@ def depends_on_tokenizer(metric: Metric) -> bool:
     return "perplexity" in metric.name
 
 
-def mixed_environments(rows: Sequence[RowResult]) -> Iterator[str]:
+def environments(rows: Sequence[RowResult]) -> dict[str, dict[str, list[str]]]:
+    """For each key and value, the variants whose runs had it."""
     seen: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         for run in finished(row):
             for key, value in run.environment.items():
                 seen[key][value].append(row.name)
-    for key, values in seen.items():
+    return seen
+
+
+def mixed_environments(rows: Sequence[RowResult]) -> Iterator[str]:
+    for key, values in environments(rows).items():
         if len(values) > 1:
             uses = "; ".join(f"{value} in {some_names(names)}" for value, names in values.items())
             yield f"The runs differ in {key}: {uses}."
@@ -69,8 +76,12 @@ def mixed_environments(rows: Sequence[RowResult]) -> Iterator[str]:
 def some_names(names: Sequence[str]) -> str:
     quoted = [f"'{name}'" for name in dict.fromkeys(names)]
     if len(quoted) > MOST_NAMES:
-        quoted[MOST_NAMES - 1 :] = [f"{len(quoted) - MOST_NAMES + 1} more rows"]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+        quoted[MOST_NAMES - 1 :] = [f"{len(quoted) - MOST_NAMES + 1} more variants"]
+    return listed(quoted)
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def _learned_nothing(run: RunResult, metrics: Sequence[Metric]) -> bool:
@@ -83,6 +94,10 @@ def _learned_nothing(run: RunResult, metrics: Sequence[Metric]) -> bool:
     return False
 
 
-def _unequal(ours: float | None, base: float | None) -> float | None:
+def _unequal(ours: float | None, baseline: float | None) -> float | None:
     """The ratio, if it is far from 1."""
-    return ours / base if ours and base and abs(ours - base) > UNEQUAL_SHARE * base else None
+    return (
+        ours / baseline
+        if ours and baseline and abs(ours - baseline) > UNEQUAL_SHARE * baseline
+        else None
+    )

@@ -1,4 +1,4 @@
-"""Reads each run's per-sentence counts once, and keeps only the scores made from them."""
+"""Reads each run's per-example counts once, and keeps only the scores made from them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ SOURCE_WORDS = "source_words"
 
 @dataclass
 class Measurements:
-    """One row's finished runs on one metric. The lists have an entry per run that has one."""
+    """One variant's finished runs on one metric. The lists have an entry per run that has one."""
 
     scores: list[float] = field(default_factory=list)
     unbroken: int = 0
@@ -24,7 +24,7 @@ class Measurements:
     missing: int = 0
     most_empty: float = 0
     """For BLEU: the largest share of a run's outputs that are empty where the reference is not."""
-    sentences: set[int] = field(default_factory=set)
+    examples: set[int] = field(default_factory=set)
     resampled: list[Counts] = field(default_factory=list)
     by_length: list[Counts] = field(default_factory=list)
 
@@ -36,7 +36,7 @@ def finished(row: RowResult) -> list[RunResult]:
 def measure(
     rows: Sequence[RowResult], metrics: Sequence[Metric]
 ) -> tuple[list[dict[str, Measurements]], tuple[LengthBin, ...]]:
-    """Per row and metric; and the length bins, if the runs know their sentences' lengths."""
+    """Per variant and metric; and the length bins, if the runs know their sentences' lengths."""
     counted = any(metric.from_counts for metric in metrics)
     bins: tuple[LengthBin, ...] = ()
     measured = []
@@ -76,15 +76,15 @@ def _add(
     if metric.from_counts is None:
         return
     if len(counts):
-        sentences, resampled = len(counts), resampled_scores(counts, metric.from_counts)
+        examples, resampled = len(counts), resampled_scores(counts, metric.from_counts)
         if metric.name == "bleu":
             empty = (counts[:, 0] == 0) & (counts[:, 1] > 0)
             into.most_empty = max(into.most_empty, float(empty.mean()))
     elif kept := from_condensed(all_counts, metric.name):
-        sentences, resampled = kept
+        examples, resampled = kept
     else:
         return
-    into.sentences.add(sentences)
+    into.examples.add(examples)
     if np.isfinite(resampled).all() and (not metric.log or (resampled > 0).all()):
         into.resampled.append(resampled)
     if in_bin is not None and in_bin.shape[1] == len(counts):

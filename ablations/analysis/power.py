@@ -7,7 +7,7 @@ from typing import Literal
 
 from scipy.special import stdtrit
 
-from ablations.analysis.contrasts import Estimate
+from ablations.analysis.contrasts import ContrastEstimate
 
 POWER = 0.8
 MOST_SEEDS = 100
@@ -19,14 +19,14 @@ Obstacle = Literal["test set too small", "too many seeds"]
 Bounds = tuple[float, float]
 
 
-def detectable(estimate: Estimate, alpha: float) -> float:
+def detectable(estimate: ContrastEstimate, alpha: float) -> float:
     """The true difference that a test at `alpha` would find with probability POWER."""
     quantiles = stdtrit(estimate.df, 1 - alpha / 2) + stdtrit(estimate.df, POWER)
     return float(quantiles) * estimate.standard_error
 
 
 def seeds_needed(
-    estimate: Estimate, alpha: float, bounds: Bounds | None, equivalence_alpha: float
+    estimate: ContrastEstimate, alpha: float, bounds: Bounds | None, equivalence_alpha: float
 ) -> int | Obstacle:
     """Seeds per variant that give a verdict, if the difference and the noise stay as measured."""
 
@@ -44,7 +44,9 @@ def seeds_needed(
     return "too many seeds"
 
 
-def is_within_reach(estimate: Estimate, seeds: int, alpha: float, bounds: Bounds | None) -> bool:
+def is_within_reach(
+    estimate: ContrastEstimate, seeds: int, alpha: float, bounds: Bounds | None
+) -> bool:
     """Whether that many seeds could be conclusive, given the best of luck."""
     later = estimate.with_seeds(seeds)
     drift = DRIFT * math.sqrt(max(0, estimate.seed_variance - later.seed_variance))

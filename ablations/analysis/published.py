@@ -22,7 +22,7 @@ def agreement(metric: Metric, score: JudgedScore) -> Agreement:
 
 
 def rank_correlation(scores: Sequence[JudgedScore]) -> tuple[float | None, int]:
-    """Spearman's, and its number of rows: those with both figures and no diverged seed."""
+    """Spearman's, and its number of variants: those with both figures and no diverged seed."""
     pairs = np.array(
         [
             (score.mean, score.paper)
@@ -39,7 +39,7 @@ def rank_correlation(scores: Sequence[JudgedScore]) -> tuple[float | None, int]:
 
 
 def rank_interval(rho: float | None, rows: int) -> tuple[float, float] | None:
-    """95%, by Bonett and Wright (2000): the rows count as a sample of possible changes."""
+    """95%, by Bonett and Wright (2000): the variants count as a sample of possible changes."""
     if rho is None or rows <= 3 or math.isclose(abs(rho), 1):
         return None
     reach = NormalDist().inv_cdf(0.975) * math.sqrt((1 + rho**2 / 2) / (rows - 3))

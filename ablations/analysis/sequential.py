@@ -1,15 +1,18 @@
-"""Seeds in rounds: when the table is looked at, and which rows go on."""
+"""Sequential testing: when the interim analyses are, and which variants get more seeds.
+
+A "look", as plans and JSON call it, is the number of seeds that an interim analysis sees.
+"""
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import TypeVar
 
-Key = TypeVar("Key", bound=Hashable)
+Name = TypeVar("Name", bound=Hashable)
 
 
 def looks_between(least: int, most: int) -> list[int]:
-    """Each look has 1.6 times the seeds of the last, rounded up."""
+    """Each analysis has 1.6 times the seeds of the last, rounded up."""
     looks = [least]
     while looks[-1] < most:
         looks.append(min(most, math.ceil(looks[-1] * 8 / 5)))
@@ -17,20 +20,20 @@ def looks_between(least: int, most: int) -> list[int]:
 
 
 def share_of(look: int, looks: Sequence[int]) -> float:
-    """Of the error rate."""
+    """Of the significance level."""
     return look / sum(looks)
 
 
-def play(
+def allot_seeds(
     looks: Sequence[int],
-    rows: Iterable[Key],
-    open_pairs: Callable[[Mapping[Key, int]], Collection[tuple[Key, Key]]],
-) -> dict[Key, int]:
-    """How many seeds each row gets. Given counts, `open_pairs` names the unsettled comparisons."""
-    seeds = dict.fromkeys(rows, looks[0])
+    variants: Iterable[Name],
+    inconclusive: Callable[[Mapping[Name, int]], Collection[tuple[Name, Name]]],
+) -> dict[Name, int]:
+    """How many seeds each variant gets. Given counts, `inconclusive` names the pairs that go on."""
+    seeds = dict.fromkeys(variants, looks[0])
     for now, then in pairwise(looks):
-        pairs = [pair for pair in open_pairs(seeds) if all(seeds[row] == now for row in pair)]
+        pairs = [pair for pair in inconclusive(seeds) if all(seeds[name] == now for name in pair)]
         if not pairs:
             break
-        seeds |= {row: then for pair in pairs for row in pair}
+        seeds |= {name: then for pair in pairs for name in pair}
     return seeds

@@ -24,7 +24,7 @@ class JudgedRow:
     scores: Mapping[str, JudgedScore]
     flags: tuple[flags.Flag, ...]
     twin: str | None
-    """The earlier row whose runs this one shares."""
+    """The earlier variant whose runs this one shares."""
     by_length: Mapping[str, tuple[float | None, ...]]
     """Per metric, the mean score in each of the table's length bins."""
 
@@ -50,10 +50,10 @@ class JudgedColumn:
     metric: Metric
     margin: Margin | None
     signature: str | None
-    sentences: int | None
+    examples: int | None
     """How many were resampled; None if the intervals cover seeds alone."""
     detectable: float | None
-    """The median over rows."""
+    """The median over variants."""
     rank_correlation: float | None
     ranked_rows: int
 
@@ -76,13 +76,20 @@ class Table:
     settings: Mapping[str, "Table"] = field(default_factory=dict)
     """With `across`, each setting's own table. `rows` are then all of theirs, with full names."""
     across: Mapping[str, Mapping[str, Across]] = field(default_factory=dict)
-    """By a row's own name, and by metric; but for the base."""
+    """By a variant's own name, and by metric; but for the baseline."""
     picked: Sequence[str] = ()
     """The metrics that the user asked to see."""
 
     @property
     def title(self) -> str:
         return self.results.title or self.results.name
+
+    @property
+    def runs_to_go(self) -> int:
+        return sum(row.count("pending") + row.count("running") for row in self.rows)
+
+    def scores(self, column: JudgedColumn) -> list[JudgedScore]:
+        return [row.scores[column.name] for row in self.rows]
 
     def row(self, name: str) -> JudgedRow | None:
         return next((row for row in self.rows if row.name == name), None)
@@ -93,7 +100,7 @@ def build_table(results: StudyResults) -> Table:
         return _side_by_side(results)
     names = [row.name for row in results.rows]
     against = [names.index(row.against) if row.against else 0 for row in results.rows]
-    # Rows that share their runs are one piece of evidence, and against the same row, one test.
+    # Variants that share their runs are one piece of evidence, and against one baseline, one test.
     originals = _originals(results.rows)
     distinct = {i: results.rows[i] for i in dict.fromkeys(originals)}
     per_row, bins = measure(list(distinct.values()), results.metrics)
@@ -107,7 +114,7 @@ def build_table(results: StudyResults) -> Table:
         written = results.margins.get(metric.name)
         margin = None if written is None else Margin.parse(written)
         cells = {i: row[metric.name] for i, row in measured.items()}
-        seeds, contrasts, sentences = _contrasts(metric, results, cells, tests)
+        seeds, contrasts, examples = _contrasts(metric, results, cells, tests)
         samples = {(i, results.evaluation_set): own for i, own in seeds.items()}
         verdicts = judge(metric, samples, contrasts, margin, results.looks)
         judged = dict(zip(tests, verdicts, strict=True))
@@ -121,12 +128,12 @@ def build_table(results: StudyResults) -> Table:
                 metric,
                 margin,
                 results.signatures.get(metric.name),
-                sentences,
+                examples,
                 median(sizes) if sizes else None,
                 *published.rank_correlation(column),
             )
         )
-        warnings += _metric_warnings(metric, [*distinct.values()], [*cells.values()], sentences)
+        warnings += _metric_warnings(metric, [*distinct.values()], [*cells.values()], examples)
 
     rows = tuple(
         JudgedRow(
@@ -194,9 +201,9 @@ def _originals(rows: Sequence[RowResult]) -> list[int]:
     return originals
 
 
-def _shared_sentences(cells: Sequence[Measurements]) -> int | None:
+def _shared_examples(cells: Sequence[Measurements]) -> int | None:
     """The size of the test set, if every run can be resampled on it."""
-    sizes = set().union(*(cell.sentences for cell in cells))
+    sizes = set().union(*(cell.examples for cell in cells))
     complete = all(len(cell.resampled) == len(cell.scores) for cell in cells)
     return sizes.pop() if complete and len(sizes) == 1 else None
 
@@ -210,13 +217,13 @@ def _contrasts(
     """Each variant's scores, each test's contrast, and how many examples were resampled."""
     rows = results.rows
 
-    def has_other_sentences(i: int) -> bool:
-        ours, theirs = cells[i].sentences, cells[0].sentences
+    def has_other_examples(i: int) -> bool:
+        ours, theirs = cells[i].examples, cells[0].examples
         differ = (ours and theirs and ours != theirs) or rows[i].sentences != rows[0].sentences
         return bool(cells[i].scores and differ)
 
     def mismatch(i: int, j: int) -> Reason | None:
-        if has_other_sentences(i) or has_other_sentences(j):
+        if has_other_examples(i) or has_other_examples(j):
             return "other sentences"
         if flags.depends_on_tokenizer(metric) and flags.other_tokenizer(rows[i], rows[j]):
             return "other tokenizer"
@@ -225,12 +232,12 @@ def _contrasts(
         return None
 
     compared = [0, *(k for test in tests if not mismatch(*test) for k in test)]
-    sentences = _shared_sentences([cells[k] for k in compared])
+    examples = _shared_examples([cells[k] for k in compared])
     seeds = {
         i: SeedScores(
             scores=np.array(cell.scores, dtype=np.float64),
-            resampled=np.array(cell.resampled) if sentences and i in compared else None,
-            examples=sentences or 0,
+            resampled=np.array(cell.resampled) if examples and i in compared else None,
+            examples=examples or 0,
             unstable=cell.not_finite > 0 or any(x.status == "diverged" for x in rows[i].runs),
             failed=any(run.awaits_retry for run in rows[i].runs),
             unbroken=cell.unbroken,
@@ -246,12 +253,14 @@ def _contrasts(
         )
         for i, j in tests
     ]
-    return seeds, contrasts, sentences
+    return seeds, contrasts, examples
 
 
-def _equals(row: RowResult, base: RowResult, metric: Metric) -> bool:
+def _equals(row: RowResult, baseline: RowResult, metric: Metric) -> bool:
     """A metric that no seed moves, such as a BLEU of 0, shows no sameness."""
-    ours, theirs = ({x.seed: x.metrics.get(metric.name) for x in finished(r)} for r in (row, base))
+    ours, theirs = (
+        {x.seed: x.metrics.get(metric.name) for x in finished(r)} for r in (row, baseline)
+    )
     shared = {seed: x for seed, x in ours.items() if seed is not None and seed in theirs}
     return len(set(shared.values())) > 1 and shared.items() <= theirs.items()
 
@@ -293,12 +302,12 @@ def _by_length(row: Mapping[str, Measurements]) -> dict[str, tuple[float | None,
 
 
 def _metric_warnings(
-    metric: Metric, rows: Sequence[RowResult], cells: Sequence[Measurements], sentences: int | None
+    metric: Metric, rows: Sequence[RowResult], cells: Sequence[Measurements], examples: int | None
 ) -> Iterator[str]:
     named = [(row.name, cell) for row, cell in zip(rows, cells, strict=True)]
-    if sentences is None and any(cell.sentences for cell in cells):
+    if examples is None and any(cell.examples for cell in cells):
         yield (
-            f"The runs' {metric.label} cannot all be recomputed on the same sentences, so its "
+            f"The runs' {metric.label} cannot all be recomputed on the same examples, so its "
             "intervals cover seeds alone and may be too narrow."
         )
     if names := [name for name, cell in named if cell.not_finite]:
@@ -308,7 +317,7 @@ def _metric_warnings(
     if (share := max((cell.most_empty for cell in cells), default=0)) > flags.EMPTY_SHARE:
         yield (
             f"Up to {share:.0%} of a run's outputs are empty, which lowers and scatters BLEU. "
-            "A search can forbid that, as ours does with decode.min_length: 1."
+            "Beam search can forbid that, as ours does unless decode.min_length is 0."
         )
 
 
@@ -334,7 +343,7 @@ def _row_warnings(rows: Sequence[JudgedRow], metrics: Sequence[Metric]) -> Itera
     if len(rows) == 1:
         return
     if any(score.survivors for score in rows[0].scores.values()):
-        yield "The base is unstable, so no row gets an interval."
+        yield "The baseline is unstable, so no variant gets an interval."
     if names := with_seeds(1):
         yield f"One seed gives no verdict: {flags.some_names(names)}."
     if names := with_seeds(2):

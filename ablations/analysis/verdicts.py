@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ablations.analysis.contrasts import Estimate, Key, Sample, estimates, weighted_mean
+from ablations.analysis.contrasts import ContrastEstimate, Key, Sample, estimates, weighted_mean
 from ablations.analysis.holm import ALPHA, holm, holm_levels, next_level
 from ablations.analysis.power import Bounds, detectable, is_within_reach, seeds_needed
 from ablations.analysis.scores import Contrast, JudgedScore, Reason, SeedScores, Verdict
@@ -105,7 +105,7 @@ class _Units:
 
 def _estimates(
     scores: Mapping[Key, SeedScores], contrasts: Mapping[int, Contrast], look: int | None, log: bool
-) -> Iterator[tuple[int, Estimate, _Units]]:
+) -> Iterator[tuple[int, ContrastEstimate, _Units]]:
     """On the first `look` seeds; but for contrasts in which nothing varies."""
     keys = {key for contrast in contrasts.values() for key in contrast.weights}
     plain = {key: _first_seeds(scores[key], look, log=False) for key in keys}
@@ -131,7 +131,7 @@ class _Analysis:
     seeds: int | None
     share: float
     """Of the significance level."""
-    estimate: Estimate
+    estimate: ContrastEstimate
     units: _Units
     bounds: Bounds | None
 

@@ -18,12 +18,12 @@ def with_amendments(store: Store, plan: Plan) -> Plan:
 
 def amendments_of(plan: Plan) -> list[str]:
     changes = "; ".join(_changes(plan.declared or plan.rule, plan.rule))
-    warning = f"{plan.name} was changed after its results were seen, so the 5% may not hold"
+    warning = f"{plan.name} was changed after its results were seen, so errors may exceed 5%"
     return [f"{warning}: {changes}."] if changes else []
 
 
 def _has_shown_results(store: Store, earlier: Plan, plan: Plan) -> bool:
-    """Of two rows that are still there, whatever their seeds."""
+    """Of two variants that are still there, whatever their seeds."""
 
     def identity(row: PlannedRow) -> str:
         untuned = [row.name, row.changes, row.setup.data_label]

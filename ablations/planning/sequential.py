@@ -1,14 +1,14 @@
-"""Each row's seeds, replayed from the store round by round.
+"""Each variant's seeds in sequential testing, replayed from the store.
 
-A round is decided only once all its runs have ended, and from those runs alone. So neither timing,
-nor workers, nor what else the store holds has a say.
+An interim analysis is made only once all its runs have ended, and from those runs alone. So neither
+timing, nor workers, nor what else the store holds has a say.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ablations.analysis.claims import undecided
-from ablations.analysis.sequential import play
+from ablations.analysis.sequential import allot_seeds
 from ablations.analysis.table import build_table
 from ablations.planning.ids import identify
 from ablations.planning.reading import read_setting
@@ -31,7 +31,7 @@ class SequentialSeeds:
         self._decided.clear()
 
     def advance(self, plan: Plan) -> Plan:
-        """From the first round's plan to that of the first round that is unfinished."""
+        """From the plan of the first analysis to that of the first whose runs are unfinished."""
         if not plan.looks:
             return plan
         runs: dict[str, list[Run]] = {}
@@ -47,10 +47,10 @@ class SequentialSeeds:
         return plan.model_copy(update={"rows": rows, "ahead": ordered})
 
     def _replay(self, plan: Plan) -> tuple[dict[str, int], list[tuple[int, str, Run]]]:
-        """Seed counts; and the runs of the round after, ranked 0 if likely and 1 if not."""
+        """Seed counts; and the runs of the analysis after, ranked 0 if likely and 1 if not."""
         unfinished: list[Plan] = []
 
-        def open_pairs(counts: Mapping[str, int]) -> list[Pair]:
+        def inconclusive_pairs(counts: Mapping[str, int]) -> list[Pair]:
             rows = [
                 x.model_copy(update={"runs": _runs(plan, x, counts[x.name])}) for x in plan.rows
             ]
@@ -66,18 +66,18 @@ class SequentialSeeds:
             if statuses & {"pending", "running"}:
                 unfinished.append(now)
                 return []
-            pairs = self._open(results)
+            pairs = self._inconclusive(results)
             if "failed" not in statuses:  # those are tried again
                 self._decided[key] = pairs
             return pairs
 
-        counts = play(plan.looks, [row.name for row in plan.rows], open_pairs)
+        counts = allot_seeds(plan.looks, [row.name for row in plan.rows], inconclusive_pairs)
         if not unfinished:
             return counts, []
         now = max(counts.values())
         then = next(look for look in plan.looks if look > now)
-        # What is open even at the full 5% on the runs so far is likely to go on.
-        guess = self._open(replace(read_setting(self._store, unfinished[0]), looks=()))
+        # What is inconclusive so far even at the full significance level is likely to go on.
+        guess = self._inconclusive(replace(read_setting(self._store, unfinished[0]), looks=()))
         likely = {name for pair in guess for name in pair}
         return counts, [
             (row.name not in likely, row.name, run)
@@ -86,7 +86,7 @@ class SequentialSeeds:
             for run in _runs(plan, row, then)[now:]
         ]
 
-    def _open(self, results: StudyResults) -> list[Pair]:
+    def _inconclusive(self, results: StudyResults) -> list[Pair]:
         metrics = [metric for metric in results.metrics if metric.name in results.settle]
         table = build_table(replace(results, metrics=metrics))
         pairs = [
@@ -94,7 +94,7 @@ class SequentialSeeds:
             for row in table.rows
             if any(score.wants_seeds for score in row.scores.values())
         ]
-        # More seeds mend neither a row that diverges nor one that fails.
+        # More seeds help neither a variant that diverges nor one that fails.
         sound = {
             row.name for row in table.rows if 0 < row.count("finished") == len(row.result.runs)
         }

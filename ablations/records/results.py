@@ -1,4 +1,4 @@
-"""What a study's runs measured on one split: all that the analysis and the reports read."""
+"""What a study's runs measured on one evaluation set: all that analysis and reports read."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,10 @@ Status = Literal["pending", "running", "finished", "diverged", "failed"]
 Support = Literal["supported", "contradicted", "inconclusive"]
 Counts = NDArray[np.float64]
 
+EVALUATION_SETS = {"valid": "validation split", "test": "test split"}
+"""The usual names, with their labels. Any other name is its own label."""
+VALIDATION = next(iter(EVALUATION_SETS))
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -26,12 +30,12 @@ class Metric:
     extra: bool = False
     """In JSON and CSV, but a column of the printed tables only if the study asks for it."""
     from_counts: Callable[[Counts], Counts] | None = None
-    """Summed per-sentence counts [..., counts] -> scores [...]."""
+    """Summed per-example counts [..., counts] -> scores [...]."""
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """One seed of one row. The callables read files, so call them only when needed."""
+    """One seed of one variant. The callables read files, so call them only when needed."""
 
     id: str
     seed: int | None
@@ -43,13 +47,13 @@ class RunResult:
     error: str | None = None
     """Why a run failed or diverged."""
     environment: Mapping[str, str] = field(default_factory=dict)
-    """Library versions, threads and hardware. Rows should agree on them."""
+    """Library versions, threads and hardware. Variants should agree on them."""
     tokenizer: str | None = None
     """Names the tokenizer. Perplexities compare only within one."""
     trivial: Mapping[str, float] = field(default_factory=dict)
     """Per metric, the score of a model that knows word frequencies and nothing else."""
     counts: Callable[[], Mapping[str, Counts]] = dict
-    """Per metric, [sentences, counts]."""
+    """Per metric, [examples, counts]."""
     history: Callable[[], Sequence[Mapping[str, float]]] = list
     """Points such as {"step": 100, "train_loss": 4.2, "valid_loss": 3.9}; keys may be absent."""
     outputs: Callable[[], Sequence[str]] = list
@@ -69,19 +73,19 @@ class RowResult:
     flops: float | None = None
     """Of one run's training, counted."""
     tuned: Mapping[str, Any] = field(default_factory=dict)
-    """The values that this row's own search chose."""
+    """The values that this variant's hyperparameter search chose."""
     importances: Mapping[str, float] = field(default_factory=dict)
     """How much each tuned key mattered in that search; they sum to 1."""
     paper: Mapping[str, float] = field(default_factory=dict)
     """Per metric, a published figure to print beside ours."""
     group: str | None = None
     sentences: str | None = None
-    """Names what the row is scored on. Rows compare only on the same sentences."""
+    """Names what it is scored on. Variants compare only on the same sentences."""
     cell: tuple[Any, ...] | None = None
-    """The row's value on each axis of the study's grid, if it is in the grid."""
+    """Its value on each axis of the study's grid, if it is in the grid."""
     computes_the_base: bool = False
     against: str | None = None
-    """The row that it is tested against, unless that is the base."""
+    """The variant that it is tested against, unless that is the baseline."""
     parts: Sequence[str] = ()
     """The study's named changes that it has."""
     setting: str | None = None
@@ -102,7 +106,7 @@ class ClaimResult:
 
 @dataclass(frozen=True)
 class StudyResults:
-    """The first row is the base."""
+    """The first row is the baseline."""
 
     name: str
     split: str | None
@@ -115,9 +119,9 @@ class StudyResults:
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """Each axis's key and values."""
     notes: Sequence[str] = ()
-    """Sentences that belong under the table, such as how the scale departs from the paper."""
+    """Sentences that belong under the table, such as how the preset departs from the paper."""
     pointer: str = ""
-    """To the scale that suits a comparison with the paper."""
+    """To the preset that suits a comparison with the paper."""
     warnings: Sequence[str] = ()
     claims: Sequence[ClaimResult] = ()
     command: str = ""
@@ -127,9 +131,9 @@ class StudyResults:
     sources: Callable[[], Sequence[str]] = list
     references: Callable[[], Sequence[str]] = list
     examples: str = "sentences"
-    """What the split is made of."""
+    """What the evaluation set is made of."""
     looks: Sequence[int] = ()
-    """With seeds in rounds, how many seeds each look sees."""
+    """In sequential testing, how many seeds each interim analysis sees."""
     settle: Sequence[str] = ()
     """The metrics that the study is about."""
     settings: Mapping[str, "StudyResults"] = field(default_factory=dict)

@@ -1,103 +1,83 @@
-"""What the report opens with: each row, what it changes, and how it did."""
+"""What the report opens with: each variant and how it did, as a table and in words."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from ablations.analysis.rounding import Rounding
-from ablations.analysis.table import JudgedColumn, JudgedRow, Table
-from ablations.report.numbers import as_published
-from ablations.report.panels import (
-    group_starts,
-    judged_columns,
-    own_names,
-    seed_count,
-    verdict,
-)
-from ablations.report.printable import printable, settings
+from ablations.analysis.flags import listed
+from ablations.analysis.scores import SIGNIFICANT
+from ablations.analysis.table import JudgedColumn
+from ablations.report.columns import direction
+from ablations.report.model import TableCell, TableLine, TableModel
+
+FindingsColumn = tuple[str, str, list[TableCell]]
+"""A heading, an aside, and each variant's cell."""
 
 
-@dataclass(frozen=True)
-class Cell:
-    mean: str = ""
-    verdict: str = ""
-    difference: str = ""
-    seeds: str = ""
+def findings(model: TableModel) -> Iterator[tuple[str, list[FindingsColumn]]]:
+    """Titled tables: a column per metric, or a table per metric and a column per setting."""
+
+    def cells(column: JudgedColumn, setting: str | None) -> list[TableCell]:
+        return [_cell(variant.get(setting), column) for variant in model.variants]
+
+    if not model.table.settings:
+        yield "", [(x.metric.label, direction(x), cells(x, None)) for x in model.columns]
+        return
+    for column in model.columns:
+        each = [(name, "", cells(column, name)) for name in model.table.settings]
+        across = [TableCell(verdict=x.first.cells[column.name].across) for x in model.variants]
+        title = f"{column.metric.label} ({direction(column)})"
+        yield title, [*each, ("across settings", "", across)]
 
 
-@dataclass(frozen=True)
-class Line:
-    name: str
-    changes: str
-    remarks: Sequence[str]
-    cells: Sequence[Cell]
-    group: str = ""
-    """The one that starts here."""
+def _cell(line: TableLine | None, column: JudgedColumn) -> TableCell:
+    cell = line.cells[column.name] if line else TableCell()
+    if line and line.row.quoted:
+        return TableCell(mean_sd=cell.paper, verdict=cell.verdict if cell.paper else "")
+    return cell
 
 
-@dataclass(frozen=True)
-class Findings:
-    title: str
-    headings: Sequence[tuple[str, str]]
-    """Each with an aside."""
-    lines: Sequence[Line]
+def in_words(model: TableModel, column: JudgedColumn) -> Iterator[str]:
+    if model.table.settings:
+        yield from _words_across(model, column)
+        return
+
+    def names(lines: Sequence[TableLine]) -> str:
+        return listed([f"'{line.name}'" for line in lines])
+
+    metric, (baseline, *variants) = column.name, model.lines
+    if baseline.cells[metric].score.n:
+        yield f"'{baseline.name}' scores {baseline.cells[metric].mean_sd}."
+    by_verdict: dict[str | None, list[TableLine]] = defaultdict(list)
+    for line in variants:
+        if not line.row.quoted:
+            by_verdict[line.cells[metric].score.verdict].append(line)
+    for verdict in SIGNIFICANT:
+        for line in sorted(
+            by_verdict[verdict], key=lambda x: -abs(x.row.scores[metric].delta or 0)
+        ):
+            cell, other = line.cells[metric], line.row.result.against
+            than = f"'{other}'" if other else "the baseline"
+            small = ", within the margin" if cell.score.within_margin else ""
+            yield f"'{line.name}' is {verdict} than {than}{small}: {cell.difference}."
+    if lines := by_verdict["equivalent"]:
+        other = "the variant it is against" if any(x.against for x in lines) else "the baseline"
+        yield f"Equivalent to {other} within {column.margin}: {names(lines)}."
+    if lines := by_verdict["inconclusive"]:
+        yield f"Inconclusive, which does not mean equal: {names(lines)}."
+    if lines := by_verdict["unstable"]:
+        yield f"Unstable, because a seed diverged: {names(lines)}."
+    if reasons := [f"'{x.name}' ({x.cells[metric].verdict})" for x in by_verdict[None]]:
+        yield f"No verdict: {listed(reasons)}."
 
 
-def findings(table: Table) -> list[Findings]:
-    """A column per metric; or with settings, a table per metric and a column per setting."""
-    columns = judged_columns(table)
-    if table.settings:
-        return [_across(table, column) for column in columns]
-    roundings = {column.name: Rounding.of(table, column.name) for column in columns}
-    lines = [
-        Line(
-            printable(row.name),
-            _changes([row]),
-            list(filter(None, [_against(row), _seeds(table, row)])),
-            [_cell(row, metric, rounding) for metric, rounding in roundings.items()],
-            group,
-        )
-        for row, group in zip(table.rows, group_starts(table.rows), strict=True)
-    ]
-    return [Findings("", [(printable(x.metric.label), _goal(x)) for x in columns], lines)]
-
-
-def _across(table: Table, column: JudgedColumn) -> Findings:
-    rounding, lines = Rounding.of(table, column.name), []
-    for name in own_names(table):
-        rows = [own.row(name) for own in table.settings.values()]
-        present = list(filter(None, rows))
-        cells = [_cell(x, column.name, rounding, _seeds(table, x)) if x else Cell() for x in rows]
-        cells.append(Cell(verdict=table.across.get(name, {}).get(column.name, "")))
-        remarks = list(filter(None, [_against(present[0])]))
-        lines.append(Line(printable(name), _changes(present), remarks, cells))
-    headings = [(printable(name), "") for name in (*table.settings, "across settings")]
-    return Findings(printable(f"{column.metric.label} ({_goal(column)})"), headings, lines)
-
-
-def _cell(row: JudgedRow, metric: str, rounding: Rounding, seeds: str = "") -> Cell:
-    score = row.scores[metric]
-    if row.quoted:
-        return Cell(as_published(score.paper), "quoted" * (score.paper is not None))
-    return Cell(rounding.mean(score), verdict(score), rounding.difference(score), seeds)
-
-
-def _goal(column: JudgedColumn) -> str:
-    return f"{'higher' if column.metric.goal == 'max' else 'lower'} is better"
-
-
-def _changes(rows: Iterable[JudgedRow]) -> str:
-    """A row's values may differ between settings, where a size is matched or a key is tuned."""
-    each = (settings({**row.result.changes, **row.result.tuned}) for row in rows)
-    return printable(" | ".join(filter(None, dict.fromkeys(each))))
-
-
-def _against(row: JudgedRow) -> str:
-    return printable(f"against '{row.result.against}'") if row.result.against else ""
-
-
-def _seeds(table: Table, row: JudgedRow) -> str:
-    """Nothing, where the page's title has it for every row."""
-    counts = {seed_count(other) for other in table.rows if not other.quoted}
-    if row.quoted or (len(counts) == 1 and counts.pop().isdecimal()):
-        return ""
-    return f"seeds: {seed_count(row)}"
+def _words_across(model: TableModel, column: JudgedColumn) -> Iterator[str]:
+    for variant in model.variants:
+        first, where = variant.first, defaultdict(list)
+        for setting, line in variant.items():
+            cell = line.cells[column.name]
+            where[cell.verdict if cell.score.verdict else "without a verdict"].append(str(setting))
+        said = "; ".join(f"{verdict} in {listed(names)}" for verdict, names in where.items())
+        if (across := first.cells[column.name].across) == "holds":
+            said = f"{first.cells[column.name].score.verdict} in every setting"
+        if across:
+            yield f"'{first.name}' {'flips: it ' if across == 'flips' else ''}is {said}."

@@ -32,4 +32,4 @@ class Result:
     def _repr_html_(self) -> str:
         from ablations.report.formats.html import render_template
 
-        return render_template("notebook.html", self._sheet)
+        return render_template("notebook.html", **vars(self._sheet))

@@ -1,277 +1,199 @@
-"""The table as grids of plain strings, which text, Markdown and HTML each set in their own way."""
+"""The model's cells laid out as grids of strings, which each format sets in its own way."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ablations.analysis.power import MOST_SEEDS
-from ablations.analysis.rounding import Rounding
-from ablations.analysis.scores import JudgedScore
-from ablations.analysis.table import JudgedColumn, JudgedRow, Table
-from ablations.records.results import Status
+from ablations.analysis.table import JudgedColumn, Table
+from ablations.report.columns import by_setting, direction, listed_columns
 from ablations.report.grid import grid_of
-from ablations.report.numbers import abbreviated, as_published, p_value, scientific
+from ablations.report.model import TableLine, TableModel, group_starts
+from ablations.report.numbers import abbreviated, scientific
 from ablations.report.printable import printable, setting
 
 ID_PREFIX = 8
 MARKS = {"better": "▲", "worse": "▼", "equivalent": "=", "inconclusive": "?"}
-UNFINISHED: tuple[Status, ...] = ("diverged", "failed", "running", "pending")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Field:
     heading: str
-    cells: tuple[str, ...]
+    cells: Sequence[str]
     numeric: bool = True
 
+    def __post_init__(self) -> None:
+        self.heading, self.cells = printable(self.heading), list(map(printable, self.cells))
 
-@dataclass(frozen=True)
+
+@dataclass
 class Panel:
     """The first field names the lines."""
 
     title: str
-    fields: tuple[Field, ...]
-    groups: tuple[str, ...]
+    fields: Sequence[Field]
+    groups: Sequence[str] = ()
     """Per line, the name of the group that starts there, or an empty string."""
+
+    def __post_init__(self) -> None:
+        self.title = printable(self.title)
+        self.groups = list(map(printable, self.groups or [""] * len(self.lines)))
 
     @property
     def lines(self) -> list[tuple[str, ...]]:
         return list(zip(*(field.cells for field in self.fields), strict=True))
 
 
-def judged_columns(table: Table) -> list[JudgedColumn]:
-    """The metrics whose verdicts are printed. A cost is only listed, unless it has a margin."""
-    if table.picked:
-        by_name = {column.name: column for column in table.columns}
-        return [by_name[name] for name in dict.fromkeys(table.picked)]
-    shown = [column for column in table.columns if not column.metric.extra]
-    return [
-        column
-        for column in shown
-        if not column.metric.cost or column.margin or column.name in table.results.settle
-    ] or shown
+def variant_panel(title: str, lines: Sequence[TableLine], fields: Sequence[Field]) -> Panel:
+    """A line a variant, with the fields that are not empty."""
+    names = Field("variant", [line.name for line in lines], numeric=False)
+    return Panel(title, [names, *(x for x in fields if any(x.cells))], group_starts(lines))
 
 
-def listed_columns(table: Table) -> list[JudgedColumn]:
-    judged = judged_columns(table)
-    return [column for column in table.columns if not column.metric.extra and column not in judged]
-
-
-def panels(table: Table) -> list[Panel]:
-    judged = judged_columns(table)
-    if table.settings:
-        each = [
-            replace(panel, title=printable(": ".join(filter(None, [name, panel.title]))))
-            for name, own in settings_of(table).items()
-            for panel in panels(own)
-        ]
-        return [across_panel(table, judged), *each, *claim_panels(table)]
-    rows = overview(table)
-    # One seed count for every row, and nothing else, is said in the title.
-    seeds = str(len(table.rows[0].result.runs))
-    repeats_title = len(rows.fields) == 2 and set(rows.fields[1].cells) == {seeds}
-    return [
-        *([] if repeats_title and judged else [rows]),
-        *_tuning(table),
-        *(metric_panel(table, column) for column in judged),
-        *(panel for column in judged for panel in _grid(table, column)),
-        *_beside_paper(table),
-        *_seeds_needed(table),
-        *claim_panels(table),
+def detailed_panels(model: TableModel) -> list[Panel]:
+    each = [
+        replace(panel, title=": ".join(filter(None, [name, panel.title])))
+        for name, own in by_setting(model.table).items()
+        for panel in _one_setting(own, model.settings[name], model.columns)
     ]
+    across = [across_panel(model, model.columns)] if model.table.settings else []
+    return [*across, *each, *claim_panels(model.table)]
 
 
-def settings_of(table: Table) -> dict[str, Table]:
-    return {name: replace(own, picked=table.picked) for name, own in table.settings.items()}
+def across_panel(model: TableModel, columns: Sequence[JudgedColumn], words: bool = True) -> Panel:
+    """A field for each setting: the baseline's mean, and under it the differences."""
 
-
-def own_names(table: Table) -> list[str]:
-    """The rows of all settings, each once."""
-    tables = table.settings.values() or [table]
-    return list(dict.fromkeys(row.name for own in tables for row in own.rows))
-
-
-def across_panel(table: Table, columns: Sequence[JudgedColumn], words: bool = True) -> Panel:
-    """A column for each setting: the base's mean, and under it the differences."""
-    names = own_names(table)
-
-    def cell(own: Table, name: str, metric: str) -> str:
-        if (row := own.row(name)) is None or row.quoted:
+    def text(line: TableLine | None, metric: str) -> str:
+        if line is None or line.row.quoted:
             return ""
-        score, rounding = row.scores[metric], Rounding.of(table, metric)
-        if row is own.rows[0]:
-            return rounding.mean(replace(score, sd=None)) + "  " * (not words)
-        said = verdict(score) if words else MARKS.get(score.verdict or "", "–")
-        return f"{rounding.signed(score.delta)} {said}".strip()
+        cell = line.cells[metric]
+        if line is model.settings[line.setting][0]:
+            return cell.mean if words else f"{cell.mean}  "
+        said = cell.verdict if words else MARKS.get(cell.score.verdict or "", "–")
+        return f"{cell.delta} {said}".strip()
 
-    lines = [(column.name, name) for column in columns for name in names]
+    lines = [(variant, column.name) for column in columns for variant in model.variants]
     fields = [
-        Field("row", tuple(name for _, name in lines), False),
+        Field("variant", [variant.first.name for variant, _ in lines], numeric=False),
         *(
-            Field(setting, tuple(cell(own, name, metric) for metric, name in lines), not words)
-            for setting, own in table.settings.items()
+            Field(name, [text(variant.get(name), metric) for variant, metric in lines], not words)
+            for name in model.table.settings
         ),
-        Field("across", tuple(table.across.get(x, {}).get(y, "") for y, x in lines), False),
+        Field("across", [x.first.cells[metric].across for x, metric in lines], numeric=False),
     ]
-    groups = [printable(x.metric.label) * (n == 0) for x in columns for n in range(len(names))]
-    return Panel("", tuple(map(_printable, fields)), tuple(groups))
+    groups = ["" if n else x.metric.label for x in columns for n in range(len(model.variants))]
+    return Panel("", fields, groups)
 
 
-def claim_panels(table: Table) -> Iterator[Panel]:
+def claim_panels(table: Table) -> list[Panel]:
     """The scorecard, then its evidence."""
-    claims = list(enumerate(table.results.claims, 1))
-    if not claims:
-        return
-    says = Field("claim", tuple(f"{n}. {claim.says}" for n, claim in claims), False)
-    verdicts = Field("verdict", tuple(claim.verdict for _, claim in claims), False)
-    yield Panel("Claims", (_printable(says), verdicts), ("",) * len(claims))
-    lines = [(f"{n}. {x.finding}", x.verdict) for n, claim in claims for x in claim.evidence]
-    findings, verdicts = (
-        Field(x, cells, False)
-        for x, cells in zip(("test", "verdict"), zip(*lines, strict=True), strict=True)
-    )
-    yield Panel("The claims' evidence", (_printable(findings), verdicts), ("",) * len(lines))
 
+    def panel(title: str, heading: str, lines: Sequence[tuple[str, str]]) -> Panel:
+        texts, verdicts = zip(*lines, strict=True)
+        return Panel(title, [Field(heading, texts, False), Field("verdict", verdicts, False)])
 
-def overview(table: Table) -> Panel:
-    rows = table.rows
-    fields = [
-        _field("seeds", rows, seed_count, numeric=False),
-        _field("against", rows, lambda row: row.result.against or "", numeric=False),
-        _field("run", rows, _run_prefix, numeric=False),
-        _field("params", rows, lambda row: abbreviated(row.result.parameters)),
-        _field("FLOPs", rows, lambda row: scientific(row.result.flops)),
+    if not (claims := list(enumerate(table.results.claims, 1))):
+        return []
+    evidence = [(f"{n}. {x.finding}", x.verdict) for n, claim in claims for x in claim.evidence]
+    return [
+        panel("Claims", "claim", [(f"{n}. {claim.says}", claim.verdict) for n, claim in claims]),
+        panel("The claims' evidence", "test", evidence),
     ]
-    for column in listed_columns(table):
-        rounding = Rounding.of(table, column.name)
-        scores = [row.scores[column.name] for row in rows]
-        if any(score.n for score in scores):
-            fields.append(Field(column.metric.label, tuple(map(rounding.mean, scores))))
-    return row_panel("", rows, fields)
 
 
-def metric_panel(table: Table, column: JudgedColumn) -> Panel:
-    rounding = Rounding.of(table, column.name)
-    scores = [row.scores[column.name] for row in table.rows]
-    verdicts = ("quoted" if row.quoted else verdict(row.scores[column.name]) for row in table.rows)
+def _one_setting(
+    table: Table, lines: Sequence[TableLine], columns: Sequence[JudgedColumn]
+) -> Iterator[Panel]:
+    overview = _overview(table, lines)
+    # One seed count for every variant, and nothing else, is said in the title.
+    seeds = str(len(table.rows[0].result.runs))
+    if not columns or [set(field.cells) for field in overview.fields[1:]] != [{seeds}]:
+        yield overview
+    yield from _tuning([line for line in lines if line.row.result.tuned])
+    yield from (_verdicts(lines, column) for column in columns)
+    yield from _grids(table, lines, columns)
+    yield from _beside_paper(lines, columns)
+    yield from _seeds_needed(lines, columns)
+
+
+def _overview(table: Table, lines: Sequence[TableLine]) -> Panel:
+    results = [line.row.result for line in lines]
+    stored = [(x.id for x in own.runs if x.status == "finished" and x.folder) for own in results]
     fields = [
-        Field("mean ± sd", tuple(map(rounding.mean, scores))),
-        Field("Δ", tuple(rounding.signed(score.delta) for score in scores)),
-        Field("≥95% interval", tuple(map(rounding.interval, scores))),
-        Field("p", tuple(p_value(score.p) for score in scores)),
-        Field("verdict", tuple(verdicts), numeric=False),
+        Field("seeds", [line.seeds for line in lines], numeric=False),
+        Field("against", [result.against or "" for result in results], numeric=False),
+        Field("run", [next(ids, "")[:ID_PREFIX] for ids in stored], numeric=False),
+        Field("params", [abbreviated(result.parameters) for result in results]),
+        Field("FLOPs", [scientific(result.flops) for result in results]),
+        *(
+            Field(column.metric.label, [line.cells[column.name].mean_sd for line in lines])
+            for column in listed_columns(table)
+        ),
     ]
-    return row_panel(heading(column), table.rows, fields)
+    return variant_panel("", lines, fields)
 
 
-def heading(column: JudgedColumn) -> str:
-    direction = "higher" if column.metric.goal == "max" else "lower"
-    margin = "" if column.margin is None else f"; margin {column.margin}"
-    return f"{column.metric.label} ({direction} is better{margin})"
+def _verdicts(lines: Sequence[TableLine], column: JudgedColumn) -> Panel:
+    cells = [line.cells[column.name] for line in lines]
+    fields = [
+        Field("mean ± sd", [cell.mean_sd for cell in cells]),
+        Field("Δ", [cell.delta for cell in cells]),
+        Field("≥95% interval", [cell.interval for cell in cells]),
+        Field("p", [cell.p for cell in cells]),
+        Field("verdict", [cell.verdict for cell in cells], numeric=False),
+    ]
+    margin = f"; margin {column.margin}" if column.margin else ""
+    return variant_panel(f"{column.metric.label} ({direction(column)}{margin})", lines, fields)
 
 
-def verdict(score: JudgedScore) -> str:
-    return score.in_words
-
-
-def seed_count(row: JudgedRow) -> str:
-    """Such as `3`, or `2 of 3, 1 diverged`."""
-    if row.quoted:
-        return "quoted"
-    done, planned = row.count("finished"), len(row.result.runs)
-    if done == planned:
-        return str(done)
-    others = (f"{n} {status}" for status in UNFINISHED if (n := row.count(status)))
-    return ", ".join([f"{done} of {planned}", *others])
-
-
-def group_starts(rows: Sequence[JudgedRow]) -> tuple[str, ...]:
-    groups = [row.result.group for row in rows]
-    return tuple(
-        printable(group or "other rows") if group != previous else ""
-        for previous, group in zip([None, *groups], groups, strict=False)
-    )
-
-
-def _beside_paper(table: Table) -> Iterator[Panel]:
+def _beside_paper(lines: Sequence[TableLine], columns: Sequence[JudgedColumn]) -> Iterator[Panel]:
     fields = []
-    for column in judged_columns(table):
-        rounding = Rounding.of(table, column.name)
-        scores = [row.scores[column.name] for row in table.rows]
-        if any(score.paper is not None for score in scores):
-            means = (rounding.mean(replace(score, sd=None)) for score in scores)
+    for column in columns:
+        cells = [line.cells[column.name] for line in lines]
+        if any(cell.paper for cell in cells):
             fields += [
-                Field(column.metric.label, tuple(means)),
-                Field("paper", tuple(as_published(score.paper) for score in scores)),
-                Field("direction", tuple(score.agreement or "" for score in scores), False),
+                Field(column.metric.label, [cell.mean for cell in cells]),
+                Field("paper", [cell.paper for cell in cells]),
+                Field("direction", [cell.agreement for cell in cells], numeric=False),
             ]
     if fields:
-        yield row_panel("Beside the paper", table.rows, fields)
+        yield variant_panel("Beside the paper", lines, fields)
 
 
-def _seeds_needed(table: Table) -> Iterator[Panel]:
-    columns = judged_columns(table)
-    rows = [row for row in table.rows if any(_needs(row.scores[c.name]) for c in columns)]
+def _seeds_needed(lines: Sequence[TableLine], columns: Sequence[JudgedColumn]) -> Iterator[Panel]:
+    lines = [line for line in lines if any(line.cells[x.name].seeds_needed for x in columns)]
     fields = [
-        Field(column.metric.label, tuple(_needs(row.scores[column.name]) for row in rows))
+        Field(column.metric.label, [line.cells[column.name].seeds_needed for line in lines])
         for column in columns
     ]
-    if rows:
-        title = "About how many seeds would settle an inconclusive row, if its difference holds"
-        yield replace(row_panel(title, rows, fields), groups=("",) * len(rows))
+    if lines:
+        title = "About how many seeds a conclusive verdict would take, if the difference holds"
+        yield replace(variant_panel(title, lines, fields), groups=())
 
 
-def _needs(score: JudgedScore) -> str:
-    if score.obstacle == "too many seeds":
-        return f"over {MOST_SEEDS}"
-    return score.obstacle or str(score.seeds_needed or "")
-
-
-def _run_prefix(row: JudgedRow) -> str:
-    stored = (run for run in row.result.runs if run.status == "finished" and run.folder)
-    return next((run.id[:ID_PREFIX] for run in stored), "")
-
-
-def _tuning(table: Table) -> Iterator[Panel]:
-    rows = [row for row in table.rows if row.result.tuned]
-    fields = []
-    for key in dict.fromkeys(key for row in rows for key in row.result.tuned):
+def _tuning(lines: Sequence[TableLine]) -> Iterator[Panel]:
+    results, fields = [line.row.result for line in lines], []
+    for key in dict.fromkeys(key for result in results for key in result.tuned):
         cells = []
-        for row in rows:
-            value, share = row.result.tuned.get(key, ""), row.result.importances.get(key)
+        for result in results:
+            value, share = result.tuned.get(key, ""), result.importances.get(key)
             shown = f"{value:.3g}" if isinstance(value, float) else setting(value)
             # The only key of a search has all the importance, which says nothing.
-            weighed = share is not None and len(row.result.importances) > 1
+            weighed = share is not None and len(result.importances) > 1
             cells.append(f"{shown} ({share:.0%})" if weighed else shown)
-        fields.append(Field(key, tuple(cells)))
-    if rows:
-        weighed = any(len(row.result.importances) > 1 for row in rows)
-        yield row_panel("Tuned values" + " (and their importance)" * weighed, rows, fields)
+        fields.append(Field(key, cells))
+    if lines:
+        aside = " (and their importance)" if any(len(x.importances) > 1 for x in results) else ""
+        yield variant_panel(f"Tuned values{aside}", lines, fields)
 
 
-def _grid(table: Table, column: JudgedColumn) -> Iterator[Panel]:
+def _grids(
+    table: Table, lines: Sequence[TableLine], columns: Sequence[JudgedColumn]
+) -> Iterator[Panel]:
     if not (grid := grid_of(table)):
         return
     down, across = ", ".join(grid.keys[:-1]), grid.keys[-1]
-    rounding = Rounding.of(table, column.name)
-    fields = [Field(down, tuple(map(", ".join, grid.lines)), False)]
-    for value in grid.across:
-        means = (rounding.mean(x.scores[column.name]) if x else "–" for x in grid.column(value))
-        fields.append(Field(value, tuple(means)))
-    title = f"{column.metric.label} by {down} (down) and {across} (across)"
-    yield Panel(printable(title), tuple(map(_printable, fields)), ("",) * len(grid.lines))
-
-
-def _field(
-    heading: str, rows: Sequence[JudgedRow], cell: Callable[[JudgedRow], str], numeric: bool = True
-) -> Field:
-    return Field(heading, tuple(map(cell, rows)), numeric)
-
-
-def row_panel(title: str, rows: Sequence[JudgedRow], fields: Sequence[Field]) -> Panel:
-    names = _field("row", rows, lambda row: row.name, numeric=False)
-    filled = [names, *(field for field in fields if any(field.cells))]
-    return Panel(printable(title), tuple(map(_printable, filled)), group_starts(rows))
-
-
-def _printable(field: Field) -> Field:
-    return Field(printable(field.heading), tuple(map(printable, field.cells)), field.numeric)
+    for column in columns:
+        means = {line.row.name: line.cells[column.name].mean_sd for line in lines}
+        fields = [Field(down, list(map(", ".join, grid.lines)), numeric=False)]
+        for value in grid.across:
+            fields.append(Field(value, [means[x.name] if x else "–" for x in grid.column(value)]))
+        yield Panel(f"{column.metric.label} by {down} (down) and {across} (across)", fields)

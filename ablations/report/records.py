@@ -1,22 +1,20 @@
 """The table as data, unrounded: nested for JSON, flat for CSV and pandas."""
 
-import csv
-import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from ablations.analysis.table import JudgedColumn, JudgedRow, Table
-from ablations.records.plan import own_name
 from ablations.records.results import RunResult
 from ablations.report import wording
 from ablations.report.advice import next_step
-from ablations.report.printable import printable, settings
+from ablations.report.model import TableLine, TableModel
+from ablations.report.notes import PROVISIONAL, all_notes
+from ablations.report.printable import settings
 
-FORMULA_STARTS = ("=", "+", "-", "@")
 FLAT_SCORE_KEYS = (
     *("mean", "sd", "n", "delta", "low", "high", "p"),
     *("verdict", "within_margin", "seeds_needed"),
@@ -35,14 +33,14 @@ def to_dict(table: Table) -> dict[str, Any]:
         "length_bins": [asdict(length_bin) for length_bin in table.length_bins],
         "claims": [asdict(claim) for claim in results.claims],
         "method": wording.method(table),
-        "notes": wording.notes(table),
+        "notes": [*([PROVISIONAL] if table.runs_to_go else []), *all_notes(table)],
         "warnings": table.warnings,
         "command": results.command or None,
         "rounds": {"looks": results.looks, "settle": results.settle} if results.looks else None,
         "next": next_step(table),
     }
-    plain = {key: _plain(value) for key, value in nested.items()}
-    return plain | _settings(table) if table.settings else plain
+    data: dict[str, Any] = plain(nested)
+    return data | _settings(table) if table.settings else data
 
 
 def _settings(table: Table) -> dict[str, Any]:
@@ -57,15 +55,18 @@ def _settings(table: Table) -> dict[str, Any]:
     return {"rows": list(rows.values()), "settings": settings}
 
 
-def to_records(table: Table) -> list[dict[str, Any]]:
-    """A record per row, with keys such as `bleu_mean`."""
+def to_records(model: TableModel) -> list[dict[str, Any]]:
+    """A record per line, with keys such as `bleu_mean`."""
+    table = model.table
     published = any(row.result.paper for row in table.rows)
     designed = any(row.result.against for row in table.rows)
     score_keys = (*FLAT_SCORE_KEYS, *(("paper", "agreement") if published else ()))
-    return [
-        {
-            "name": own_name(row.name, row.result.setting),
-            **({"setting": row.result.setting} if table.settings else {}),
+
+    def record(line: TableLine) -> dict[str, Any]:
+        row, across = line.row, table.across.get(line.row.name, {})
+        return {
+            "name": row.name,
+            **({"setting": line.setting} if table.settings else {}),
             **({"against": row.result.against or "base"} if designed else {}),
             "group": row.result.group,
             "changes": settings(row.result.changes),
@@ -77,36 +78,16 @@ def to_records(table: Table) -> list[dict[str, Any]]:
             "diverged": row.count("diverged"),
             "failed": row.count("failed"),
             **{
-                f"{metric}_{key}": getattr(score, key)
-                for metric, score in row.scores.items()
+                f"{metric}_{key}": getattr(cell.score, key)
+                for metric, cell in line.cells.items()
                 for key in score_keys
             },
-            **_across(table, row),
+            **{f"{metric}_across": across.get(metric) for metric in line.cells if table.settings},
             "flags": "; ".join(flag.message for flag in row.flags),
             "warnings": " ".join(table.warnings),
         }
-        for row in table.rows
-    ]
 
-
-def _across(table: Table, row: JudgedRow) -> dict[str, str | None]:
-    found = table.across.get(own_name(row.name, row.result.setting), {})
-    return {f"{x.name}_across": found.get(x.name) for x in table.columns if table.settings}
-
-
-def render_csv(records: Sequence[Mapping[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(map(csv_cell, record) for record in records[:1])
-    writer.writerows(map(csv_cell, record.values()) for record in records)
-    return text.getvalue()
-
-
-def csv_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; a quote in front stops it."""
-    if not isinstance(value, str):
-        return _plain(value)
-    return "'" * value.lstrip().startswith(FORMULA_STARTS) + printable(value)
+    return list(map(record, model.lines))
 
 
 def _row(table: Table, row: JudgedRow) -> dict[str, Any]:
@@ -153,21 +134,21 @@ def _column(table: Table, column: JudgedColumn) -> dict[str, Any]:
         "margin": margin.size(math.nan if baseline is None else baseline) if margin else None,
         "relative_margin": margin.value / 100 if margin and margin.relative else None,
         "signature": column.signature,
-        "sentences": column.sentences,
+        "sentences": column.examples,
         "detectable": column.detectable,
         "rank_correlation": column.rank_correlation,
         "rank_interval": column.rank_interval,
     }
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Only what JSON can hold."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, int | str) else str(value)

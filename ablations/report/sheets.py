@@ -8,7 +8,9 @@ from ablations.analysis.table import Table
 from ablations.report import wording
 from ablations.report.advice import next_step
 from ablations.report.brief import brief
-from ablations.report.panels import Field, Panel, panels
+from ablations.report.model import TableModel
+from ablations.report.notes import all_notes
+from ablations.report.panels import Field, Panel, detailed_panels
 from ablations.report.printable import printable
 from ablations.report.records import to_dict, to_records
 
@@ -24,7 +26,7 @@ class Sheet:
     records: Sequence[Mapping[str, Any]]
     """What CSV prints."""
     warnings: Sequence[str] = ()
-    table: Table | None = None
+    model: TableModel | None = None
     """For the formats that show more than panels can hold."""
 
     def __post_init__(self) -> None:
@@ -33,32 +35,31 @@ class Sheet:
         self.warnings = list(map(printable, self.warnings))
 
     @property
+    def table(self) -> Table | None:
+        return self.model.table if self.model else None
+
+    @property
     def under(self) -> list[str]:
         return [*(f"Warning: {warning}" for warning in self.warnings), *self.notes]
 
     def briefly(self, fits: Callable[[Panel], bool] = lambda _: True) -> "Sheet":
-        if self.table is None:
+        if self.model is None:
             return self
-        shown, notes = brief(self.table, fits)
+        shown, notes = brief(self.model, fits)
         return replace(self, panels=shown, notes=notes)
 
 
 def sheet_of(table: Table) -> Sheet:
-    # The next step says it too, with the number of runs.
-    footnotes = [note for note in wording.footnotes(table) if note != wording.UNFINISHED]
-    notes = [*filter(None, [next_step(table)]), *footnotes]
-    text = (table.title, wording.scope(table), panels(table), notes)
-    return Sheet(*text, to_dict(table), to_records(table), table.warnings, table)
+    model = TableModel(table)
+    notes = [next_step(table), wording.method(table), *all_notes(table), *wording.signatures(table)]
+    text = (table.title, wording.scope(table), detailed_panels(model), list(filter(None, notes)))
+    return Sheet(*text, to_dict(table), to_records(model), table.warnings, model)
 
 
 def panel_of(title: str, lines: Sequence[Mapping[str, str]], words: Sequence[str] = ()) -> Panel:
     """The first key names the lines. The others hold numbers, unless they are among `words`."""
     fields = [
-        Field(
-            printable(key),
-            tuple(printable(x.get(key, "")) for x in lines),
-            n > 0 and key not in words,
-        )
+        Field(key, [line.get(key, "") for line in lines], n > 0 and key not in words)
         for n, key in enumerate(dict.fromkeys(key for line in lines for key in line))
     ]
-    return Panel(printable(title), tuple(x for x in fields if any(x.cells)), ("",) * len(lines))
+    return Panel(title, [field for field in fields if any(field.cells)])

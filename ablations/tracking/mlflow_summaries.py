@@ -1,12 +1,10 @@
-"""The table in MLflow. Its UI cannot draw intervals, so a row is a run, and the report a file."""
+"""The table in MLflow. Its UI cannot draw intervals, so a variant is a run, the report a file."""
 
-from ablations.analysis.rounding import Rounding
-from ablations.analysis.table import JudgedRow, Table
+from ablations.analysis.table import Table
 from ablations.records.digest import digest
-from ablations.records.plan import own_name
+from ablations.records.plan import full_name
 from ablations.report.formats import render
-from ablations.report.panels import judged_columns, seed_count, verdict
-from ablations.report.printable import printable, settings
+from ablations.report.model import TableLine, TableModel
 from ablations.report.sheets import sheet_of
 from ablations.tracking.mlflow_experiment import (
     CHANGES_TAG,
@@ -27,57 +25,57 @@ _PARTS |= {"delta_low": "low", "delta_high": "high"}
 
 
 def _is_provisional(table: Table) -> bool:
-    return any(
-        row.count("pending") or row.count("running") or not (row.result.runs or row.quoted)
-        for row in table.rows
-    )
+    """A variant has no runs while its hyperparameter search is unfinished."""
+    return bool(table.runs_to_go) or not all(row.result.runs or row.quoted for row in table.rows)
 
 
 def publish_rows(experiment: Experiment, table: Table) -> None:
-    rows = {f"summary {row.name}": row for row in table.rows if not row.quoted}
+    model, provisional = TableModel(table), _is_provisional(table)
+    lines = {full_name(x.row.name, x.setting): x for x in model.lines if not x.row.quoted}
+    current = {REPORT, *(f"summary {name}" for name in lines)}
     for key, run in list(experiment.runs.items()):
-        if run.tags.get(KIND_TAG) == "summary" and key not in (*rows, REPORT):
+        if run.tags.get(KIND_TAG) == "summary" and key not in current:
             experiment.discard(key)
-    provisional = _is_provisional(table)
-    roundings = {column.name: Rounding.of(table, column.name) for column in judged_columns(table)}
-    for key, row in rows.items():
-        tags = _row_tags(experiment, row)
-        for name, rounding in roundings.items():
-            score = row.scores[name]
-            words = f"{verdict(score)} {rounding.difference(score)}".strip()
-            if score.delta is not None and row.result.against:
-                words += f" against '{row.result.against}'"
-            if across := table.across.get(own_name(row.name, row.result.setting), {}).get(name):
-                words += f"; {across} across settings"
-            tags[verdict_tag(name)] = f"so far: {words}" if words and provisional else words
-        scores = {
-            f"{name}_{part}": value
-            for name, score in row.scores.items()
+    for name, line in lines.items():
+        tags = _variant_tags(experiment, name, line)
+        for column in model.columns:
+            words = _in_words(line, column.name)
+            tags[verdict_tag(column.name)] = f"so far: {words}" if words and provisional else words
+        scores = {metric: cell.score for metric, cell in line.cells.items()}
+        numbers = {
+            f"{metric}_{part}": value
+            for metric, score in scores.items()
             for part, field in _PARTS.items()
             if score.n and (value := getattr(score, field)) is not None
         }
-        params = {"row": row.name, "split": table.results.split}
-        if row.result.setting is not None:
-            params["setting"] = row.result.setting
+        params = {"row": name, "split": table.results.split}
+        if line.setting is not None:
+            params["setting"] = line.setting
         # A param cannot change, so these wait until the verdicts are final.
         if not provisional:
-            params |= {f"{name}_verdict": x.verdict for name, x in row.scores.items() if x.verdict}
-        run = experiment.restate(key, f"{row.name} / summary", tags, params, scores)
+            params |= {f"{metric}_verdict": x.verdict for metric, x in scores.items() if x.verdict}
+        run = experiment.restate(f"summary {name}", f"{name} / summary", tags, params, numbers)
         experiment.end(run, "FINISHED")
 
 
-def _row_tags(experiment: Experiment, row: JudgedRow) -> dict[str, str]:
+def _in_words(line: TableLine, metric: str) -> str:
+    cell = line.cells[metric]
+    words = " ".join(filter(None, [cell.verdict, cell.difference, cell.delta and line.against]))
+    return f"{words}; {cell.across} across settings" if cell.across else words
+
+
+def _variant_tags(experiment: Experiment, name: str, line: TableLine) -> dict[str, str]:
     note = (
-        f"{changes_note(row.name, row.result.changes, row.result.tuned)} "
+        f"{changes_note(name, line.row.result.changes, line.row.result.tuned)} "
         f"{views_note(experiment, 'rows', 'runs', 'curves')}\n\n"
-        "`_delta` is a metric's difference from the row that this one is tested against. "
+        "`_delta` is a metric's difference from the variant that this one is tested against. "
         "`_delta_low` and `_delta_high` are its interval, corrected as the verdict is."
     )
     return {
         KIND_TAG: "summary",
-        ROW_TAG: row.name,
-        CHANGES_TAG: printable(settings({**row.result.changes, **row.result.tuned})),
-        SEEDS_TAG: seed_count(row),
+        ROW_TAG: name,
+        CHANGES_TAG: line.changes,
+        SEEDS_TAG: line.seeds,
         NOTE_TAG: note,
     }
 
@@ -94,11 +92,12 @@ def publish_report(experiment: Experiment, table: Table, figures: bool) -> None:
     run, sheet = open_report(experiment), sheet_of(table)
     markdown = render(sheet, "markdown")
     numbers = digest([markdown, [row.result.changes for row in table.rows], sheet.records])
-    if run.tags.get(FILES_TAG) not in (numbers, f"{numbers} no figures" * (not figures)):
+    written = numbers if figures else f"{numbers} no figures"
+    if run.tags.get(FILES_TAG) not in (numbers, written):
         experiment.tag(run, {FILES_TAG: "being written"})
         experiment.client.log_text(run.id, render_page(sheet, figures), "report.html")
         experiment.client.log_text(run.id, markdown, "table.md")
-        experiment.tag(run, {FILES_TAG: numbers + " no figures" * (not figures)})
+        experiment.tag(run, {FILES_TAG: written})
     link = f"[Open the report]({report_path(experiment, run.id)})"
     experiment.tag(run, {NOTE_TAG: f"{link}. {views_note(experiment, 'rows', 'runs', 'curves')}"})
     experiment.end(run, "FINISHED")

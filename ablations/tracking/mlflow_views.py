@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ablations.records.plan import Plan, PlannedMetric, PlannedRow
+from ablations.records.results import EVALUATION_SETS, VALIDATION
 from ablations.report.printable import settings
 from ablations.tracking.mlflow_experiment import (
     CHANGES_TAG,
@@ -37,7 +38,7 @@ def verdict_tag(metric: str) -> str:
 
 def view_path(experiment: Experiment, view: str) -> str:
     """Without `workflowType`, an experiment opens in the GenAI view, which hides the runs."""
-    charts = "&compareRunsMode=CHART" * (view == "curves")
+    charts = "&compareRunsMode=CHART" if view == "curves" else ""
     query = f"workflowType=machine_learning&viewStateShareKey={view}{charts}"
     return f"#/experiments/{experiment.id}/runs?{query}"
 
@@ -48,7 +49,7 @@ def report_path(experiment: Experiment, run_id: str) -> str:
 
 
 def row_label(row: PlannedRow) -> str:
-    """Names the row's line in a chart."""
+    """Names the variant's line in a chart."""
     changes = settings(row.changes)
     return f"{row.name} ({changes})" if changes not in ("", row.name) else row.name
 
@@ -57,13 +58,16 @@ def study_views(plan: Plan, experiment: Experiment) -> dict[str, str]:
     judged = {*plan.margins, *plan.settle}
     metrics = [x for x in plan.metrics if not x.extra and (not x.cost or x.name in judged)]
     metrics = (metrics or plan.metrics)[:_MOST_METRICS]
-    scores = [("test_" * (plan.split == "test" and not x.cost)) + x.name for x in metrics]
+    # A run logs its scores on any set but the validation split under that set's name.
+    prefixes = {x: f"{x}_" for x in (*EVALUATION_SETS, plan.split) if x != VALIDATION}
+    scores = [x.name if x.cost else prefixes.get(plan.split, "") + x.name for x in metrics]
     keys = [key for row in plan.rows for key in (*row.changes, *row.tuned)]
     bases = [own.rows[0].setup.config for own in plan.by_setting().values()]
     keys += [key for base in bases for key, value in base.items() if bases[0].get(key) != value]
     runs = _runs(plan, "run", metrics[0], scores, keys)
     trained = (run for run in experiment.runs.values() if ID_TAG in run.tags)
-    curves = (key for run in trained for key in run.latest if not key.startswith("test_"))
+    others = tuple(prefixes.values())
+    curves = (key for run in trained for key in run.latest if not key.startswith(others))
     charts = runs | _charts(plan, curves, scores)
     if len(plan.table_runs()) > _RUNS_PER_PAGE:
         # The charts average the runs that are loaded, and the best runs would flatter a variant.
@@ -91,17 +95,20 @@ def _column(kind: str, name: str) -> str:
     return f"{kind}.`{legal_name(name)}`"
 
 
-def _width(*texts: str, margin: int = 25) -> int:
-    return min(_WIDEST, margin + round(_PIXELS_PER_LETTER * max(map(len, texts))))
+def _width(*texts: str, padding: int = 25) -> int:
+    return min(_WIDEST, padding + round(_PIXELS_PER_LETTER * max(map(len, texts))))
 
 
 def _rows(plan: Plan, metrics: Sequence[PlannedMetric]) -> View:
     others = max(len(row.against or "") for row in plan.rows)
-    letters = 32 + (others + 10) * bool(others) + 23 * (plan.rows[0].setting is not None)
+    letters = 32  # a verdict, and its difference
+    letters += 19 if plan.margins else 0  # ", within the margin"
+    letters += others + 11 if others else 0
+    letters += 30 if plan.rows[0].setting else 0
     columns = {}
     for metric in metrics:
         mean = f"{metric.name}_mean"
-        columns[_column("metrics", mean)] = _width(mean, margin=50)
+        columns[_column("metrics", mean)] = _width(mean, padding=50)
         columns[_column("tags", verdict_tag(metric.name))] = round(
             20 + _PIXELS_PER_LETTER * letters
         )
@@ -111,9 +118,9 @@ def _rows(plan: Plan, metrics: Sequence[PlannedMetric]) -> View:
 def _runs(
     plan: Plan, kind: str, first: PlannedMetric, scores: Sequence[str], keys: Sequence[str]
 ) -> View:
-    columns = {_column("metrics", name): _width(name, "123.45", margin=50) for name in scores}
+    columns = {_column("metrics", name): _width(name, "123.45", padding=50) for name in scores}
     for key in list(dict.fromkeys(keys))[:_MOST_KEYS]:
-        columns[_column("params", key)] = _width(key, margin=40)
+        columns[_column("params", key)] = _width(key, padding=40)
     columns |= {f"attributes.`{name}`": 220 for name in ("Models", "Dataset", "Source")}
     return _table(plan, kind, first, columns)
 
@@ -125,7 +132,9 @@ def _table(plan: Plan, kind: str, first: PlannedMetric, columns: Mapping[str, in
     # MLflow always shows the date and the duration. At this width the date is its status icon.
     widths = {
         "runDateAndNestInfo": 42,
-        "attributes.`Run Name`": _width(*(f"{row.name} / summary" for row in plan.rows), margin=40),
+        "attributes.`Run Name`": _width(
+            *(f"{row.name} / summary" for row in plan.rows), padding=40
+        ),
         **chosen,
         "duration": 90,
     }
@@ -140,7 +149,7 @@ def _table(plan: Plan, kind: str, first: PlannedMetric, columns: Mapping[str, in
 
 
 def _charts(plan: Plan, curves: Iterable[str], scores: Sequence[str]) -> View:
-    """A line per row, the mean of its seeds. MLflow adds the other metrics' charts below."""
+    """A line per variant, the mean of its seeds. MLflow adds the other metrics' charts below."""
     # Backwards, so that validation comes before training.
     losses = sorted({key for key in curves if "loss" in key.lower()}, reverse=True)[:_MOST_CURVES]
     lines = [("LINE", key) for key in losses]

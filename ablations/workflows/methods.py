@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ablations.analysis.flags import listed
 from ablations.analysis.table import Table
 from ablations.planning.amendments import amendments_of
 from ablations.records.plan import Plan, PlannedRow
 from ablations.report import wording
+from ablations.report.columns import tested_columns
 from ablations.report.numbers import abbreviated, duration
-from ablations.report.panels import judged_columns
 from ablations.report.printable import printable, settings
-from ablations.report.wording import listed
 from ablations.store.folders import RunRecord
 from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
@@ -21,7 +21,7 @@ from ablations.workflows.tables import tabulate
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
 
-_MOST_ROWS_NAMED = 10
+_MOST_VARIANTS_NAMED = 10
 _PRECISIONS = {"32-true": "float32", "bf16-mixed": "mixed bfloat16", "16-mixed": "mixed float16"}
 
 
@@ -34,7 +34,7 @@ def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
     table = tabulate(store, plan)
     sentences = [
         *_model(plan, table),
-        *_rows(plan),
+        *_variants(plan),
         *_tuning(plan),
         *_seeds(plan, table),
         *_test(table),
@@ -57,7 +57,7 @@ def _model(plan: Plan, table: Table) -> Iterator[str]:
     first = bases[0].setup
     size = table.rows[0].result.parameters
     where = f"In the setting '{bases[0].setting}', the" if bases[0].setting else "The"
-    yield f"{where} base is {task_of(first).describe(first) or first.data_label}."
+    yield f"{where} baseline is {task_of(first).describe(first) or first.data_label}."
     if size:
         yield f"It has {abbreviated(size)} parameters."
     others = []
@@ -68,16 +68,16 @@ def _model(plan: Plan, table: Table) -> Iterator[str]:
         yield f"The study was repeated in {listed(others)}."
 
 
-def _rows(plan: Plan) -> Iterator[str]:
+def _variants(plan: Plan) -> Iterator[str]:
     rows = [row for row in plan.rows[1:] if row.setting == plan.rows[0].setting]
     named = [f"{row.own_name} ({_shown(row, row.changes)})" for row in rows]
     if rows:
-        which = f": {listed(named)}" * (len(rows) <= _MOST_ROWS_NAMED)
+        which = f": {listed(named)}" if len(rows) <= _MOST_VARIANTS_NAMED else ""
         yield f"We compare it with {counted(len(rows), 'variant')}{which}."
     for quantity, key in plan.match.items():
         what = quantity.replace("flops", "training FLOPs")
         where = listed([f"'{name}'" for name in plan.matched_rows] or ["each variant"])
-        yield f"In {where}, {key} was set to match the base's {what}."
+        yield f"In {where}, {key} was set to match the baseline's {what}."
 
 
 def _tuning(plan: Plan) -> Iterator[str]:
@@ -89,7 +89,7 @@ def _tuning(plan: Plan) -> Iterator[str]:
         rows = (
             listed([f"'{name}'" for name in plan.tune["rows"]])
             if plan.tune["rows"]
-            else "every row"
+            else "every variant"
         )
         trials = counted(plan.tune["trials"], "trial")
         yield (
@@ -103,9 +103,9 @@ def _seeds(plan: Plan, table: Table) -> Iterator[str]:
     if plan.looks:
         labels = [metric.label for metric in plan.metrics if metric.name in plan.settle]
         yield (
-            f"Seeds were added in rounds, to {listed([str(look) for look in plan.looks])}, while a "
-            f"row's verdict on {' or '.join(labels)} was open; each look had a share of the error "
-            "rate in proportion to its seeds."
+            f"Testing was sequential, with analyses at {listed(list(map(str, plan.looks)))} seeds "
+            f"while a variant's verdict on {' or '.join(labels)} was inconclusive; each analysis "
+            "had a share of the significance level in proportion to its seeds."
         )
     statuses = Counter[str](
         {run.id: run.status for row in table.rows for run in row.result.runs}.values()
@@ -117,16 +117,14 @@ def _seeds(plan: Plan, table: Table) -> Iterator[str]:
 
 
 def _test(table: Table) -> Iterator[str]:
-    columns = judged_columns(table)
-    tested = [x for x in columns if any(row.scores[x.name].p is not None for row in table.rows)]
-    if tested:
-        resampled = [column.metric.label for column in tested if column.sentences]
-        which = f", for {listed(resampled)}," * (len(resampled) < len(tested))
+    if tested := tested_columns(table):
+        resampled = [column.metric.label for column in tested if column.examples]
+        which = f", for {listed(resampled)}," if len(resampled) < len(tested) else ""
         bootstrap = f" and{which} the {table.results.examples} (paired bootstrap, 1,000 resamples)"
         yield (
             f"We tested each difference from {wording.references(table)}, with a moderated t-test "
-            f"whose error covers the seeds{bootstrap * bool(resampled)}, at p < 0.05 with Holm's "
-            f"correction over the rows of each metric{' and setting' * bool(table.settings)}."
+            f"whose error covers the seeds{bootstrap if resampled else ''}, at p < 0.05 with "
+            f"Holm's correction over {wording.family(table)}."
         )
         yield "Each interval has the level at which Holm's procedure tested it, 95% or more."
     if logs := [column.metric.label for column in tested if column.metric.log]:
@@ -150,9 +148,11 @@ def _cost(records: Sequence[RunRecord], seconds: Sequence[float]) -> str:
 
     precisions = sorted({_PRECISIONS.get(x.precision, x.precision) for x in records if x.precision})
     on_cpu = any(record.device in ("cpu", None) for record in records)
-    threads = [f"{' or '.join(used('threads'))} thread{'s' * (used('threads') != ['1'])} a run"]
+    threads = []
+    if on_cpu and (counts := used("threads")):
+        threads = [f"{' or '.join(counts)} {'thread' if counts == ['1'] else 'threads'} a run"]
     libraries = [f"PyTorch {version}" for version in used("torch")]
-    details = [*threads * (on_cpu and bool(used("threads"))), *precisions, *libraries]
+    details = [*threads, *precisions, *libraries]
     text = f"With scoring, the {counted(len(seconds), 'training')} took {duration(sum(seconds))}"
     text += f" on {listed(used('hardware'))}" if used("hardware") else ""
-    return text + f" ({', '.join(details)})" * bool(details) + "."
+    return f"{text} ({', '.join(details)})." if details else f"{text}."

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ablations.records.attention import AttentionMap
 from ablations.report.attention.maps import numbered, scale_top
 from ablations.report.attention.words import by_word
+from ablations.report.formats.html import render_template
 from ablations.report.printable import printable
 
 MOST_WORDS = 200
@@ -32,12 +32,10 @@ def render_attention(text: str, runs: Sequence[Attended]) -> str:
     units = {"words": [[by_word(x) for x in run.maps] for run in runs]}
     if sum(x.weights.size for run in runs for x in run.maps) <= _MOST_WEIGHTS_BY_PIECE:
         units["pieces"] = [list(run.maps) for run in runs]
-    environment = Environment(
-        loader=PackageLoader("ablations.report"), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template("attention.html").render(
-        text=printable(text),
-        runs=[(printable(run.name), printable(run.output)) for run in runs],
+    return render_template(
+        "attention.html",
+        text=text,
+        runs=[(run.name, run.output) for run in runs],
         layers={
             unit: [[_layer(*layer) for layer in numbered(maps)] for maps in each]
             for unit, each in units.items()

@@ -1,4 +1,4 @@
-"""From a tokenizer's pieces to the words that people read."""
+"""From a tokenizer's tokens to the words that people read."""
 
 import codecs
 import re

@@ -3,10 +3,10 @@
 import json
 from typing import Literal
 
+from ablations.report.formats.csv import render_csv
 from ablations.report.formats.latex import render_latex
 from ablations.report.formats.markdown import render_markdown
 from ablations.report.formats.text import fitting, render_text
-from ablations.report.records import render_csv
 from ablations.report.sheets import Sheet
 
 Format = Literal["text", "markdown", "latex", "csv", "json"]

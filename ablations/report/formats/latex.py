@@ -1,27 +1,19 @@
-"""The table as papers print it: a line a row, the best in bold, a star for a real difference."""
+"""The table as papers print it: the best in bold, and a star for a significant difference."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ablations.analysis.rounding import Rounding
 from ablations.analysis.scores import SIGNIFICANT
-from ablations.analysis.table import JudgedColumn, JudgedRow, Table
+from ablations.analysis.table import JudgedColumn, Table
 from ablations.report import wording
-from ablations.report.brief import essentials
 from ablations.report.formats.tex_escape import escape
-from ablations.report.numbers import abbreviated, as_published
-from ablations.report.panels import (
-    Field,
-    Panel,
-    claim_panels,
-    group_starts,
-    judged_columns,
-    own_names,
-    seed_count,
-)
-from ablations.report.printable import printable
+from ablations.report.model import TableCell, TableLine, TableModel, VariantLines, group_starts
+from ablations.report.notes import PROVISIONAL, essential_notes
+from ablations.report.numbers import abbreviated
+from ablations.report.panels import Field, Panel, claim_panels
 from ablations.report.sheets import Sheet
 
 PREAMBLE = "% Needs \\usepackage{booktabs}; with graphicx, a wide table shrinks to fit.\n"
@@ -47,70 +39,50 @@ class _Cells:
 
 def render_latex(sheet: Sheet, details: bool = False) -> str:
     label = f"tab:{re.sub(r'[^a-z0-9]+', '-', sheet.title.lower()).strip('-') or 'study'}"
-    if (table := sheet.table) is None:
-        titles = [
-            f"{sheet.title}: {sheet.scope}. " * (n == 0) + x.title
-            for n, x in enumerate(sheet.panels)
-        ]
-        floats = [
-            (escape(x.strip()), _plain_tabular(y))
-            for x, y in zip(titles, sheet.panels, strict=True)
-        ]
+    floats = []
+    if (model := sheet.model) is None:
+        for n, panel in enumerate(sheet.panels):
+            title = panel.title if n else f"{sheet.title}: {sheet.scope}. {panel.title}"
+            floats.append((escape(title.strip()), _plain_tabular(panel)))
         return _floats(floats, label, sheet.under)
-    judged, names, floats = judged_columns(table), own_names(table), []
-    step = max(1, SCORES_PER_FLOAT // (len(table.settings) or 1))
-    for left in range(0, max(len(judged), 1), step):
-        for top in range(0, len(names), ROWS_PER_FLOAT):
-            columns = judged[left : left + step]
-            cells = list(_columns(table, names[top : top + ROWS_PER_FLOAT], columns, details))
+    table, step = model.table, max(1, SCORES_PER_FLOAT // len(model.settings))
+    for left in range(0, max(len(model.columns), 1), step):
+        for top in range(0, len(model.variants), ROWS_PER_FLOAT):
+            columns = model.columns[left : left + step]
+            variants = model.variants[top : top + ROWS_PER_FLOAT]
+            cells = list(_columns(model, variants, columns, details))
+            lines = [variant.first for variant in variants]
             caption = f"{escape(sheet.title)}, continued." if top else _caption(table, columns)
-            floats.append(
-                (caption, list(_tabular(table, names[top : top + ROWS_PER_FLOAT], cells)))
-            )
-    if scorecard := list(claim_panels(table))[:1]:
-        floats.append((f"{escape(sheet.title)}: claims.", _plain_tabular(scorecard[0])))
-    notes = [f"Warning: {warning}" for warning in sheet.warnings]
-    if any(row.count("pending") or row.count("running") for row in table.rows):
-        notes.append(wording.UNFINISHED)
-    return _floats(floats, label, sheet.under if details else [*notes, *essentials(table, judged)])
+            floats.append((caption, list(_tabular(cells, _breaks(lines, len(cells))))))
+    for scorecard in claim_panels(table)[:1]:
+        floats.append((f"{escape(sheet.title)}: claims.", _plain_tabular(scorecard)))
+    notes = [*([PROVISIONAL] if table.runs_to_go else []), *essential_notes(table, model.columns)]
+    return _floats(floats, label, (sheet if details else replace(sheet, notes=notes)).under)
 
 
 def _plain_tabular(panel: Panel) -> list[str]:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(escape, cells)) + r" \\"
+    def column(field: Field) -> _Cells:
+        align = "r" if field.numeric else "p{24em}" if max(map(len, field.cells)) > 50 else "l"
+        return _Cells(escape(field.heading), list(map(escape, field.cells)), None, align)
 
-    def column(field: Field) -> str:
-        return "r" if field.numeric else "p{24em}" if max(map(len, field.cells)) > 50 else "l"
-
-    return [
-        rf"\begin{{tabular}}{{@{{}}{''.join(map(column, panel.fields))}@{{}}}}",
-        r"\toprule",
-        line([field.heading for field in panel.fields]),
-        r"\midrule",
-        *map(line, panel.lines),
-        r"\bottomrule",
-        r"\end{tabular}}",
-    ]
+    return list(_tabular(list(map(column, panel.fields)), {}))
 
 
 def _floats(floats: Sequence[tuple[str, Iterable[str]]], label: str, notes: Sequence[str]) -> str:
     """The notes stand under the first."""
-    text = " ".join(escape(printable(note)) for note in notes)
-    text = text.replace(r"\textbar{}", r"\textbar\allowbreak{}")
-    under = [rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {text}}}"] * bool(
-        notes
-    )
+    text = " ".join(map(escape, notes)).replace(r"\textbar{}", r"\textbar\allowbreak{}")
+    under = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {text}}}"
     blocks = [
         [
             r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{caption}}}",
-            rf"\label{{{label}{f'-{n + 1}' * (n > 0)}}}",
+            rf"\label{{{label}{f'-{n + 1}' if n else ''}}}",
             r"\smallskip\small\setlength{\tabcolsep}{4pt}",
             r"\sbox0{%",
             *tabular,
             FIT_TO_LINE,
-            *under * (n == 0),
+            *([under] if notes and not n else []),
             r"\end{table}",
         ]
         for n, (caption, tabular) in enumerate(floats)
@@ -119,118 +91,104 @@ def _floats(floats: Sequence[tuple[str, Iterable[str]]], label: str, notes: Sequ
 
 
 def _caption(table: Table, columns: Sequence[JudgedColumn]) -> str:
-    verdicts = {row.scores[column.name].verdict for row in table.rows for column in columns}
-    margins = ", ".join(f"{x.margin} {x.metric.label}" for x in columns if x.margin is not None)
-    against = escape(printable(wording.references(table)))
+    scores = [score for column in columns for score in table.scores(column)]
+    margins = escape(", ".join(f"{x.margin} {x.metric.label}" for x in columns if x.margin))
     sentences = [
-        escape(printable(f"{table.title}: {wording.scope(table)}.")),
+        escape(f"{table.title}: {wording.scope(table)}."),
         r"Mean $\pm$ sd over seeds; the best in bold.",
     ]
-    if verdicts & {"better", "worse", "equivalent", "inconclusive"}:
+    if any(score.p is not None for score in scores):
+        against = escape(wording.references(table))
         sentences.append(rf"$^{{*}}$\,Differs from {against} ($p < 0.05$, Holm).")
-    if "equivalent" in verdicts:
-        sentences.append(rf"$^{{=}}$\,Equivalent within {escape(printable(margins))}.")
-    small = (row.scores[x.name] for row in table.rows for x in columns)
-    if any(score.within_margin and score.verdict in SIGNIFICANT for score in small):
-        sentences.append(
-            rf"$^{{*=}}$\,Better or worse, within the margin of {escape(printable(margins))}."
-        )
+    if any(score.verdict == "equivalent" for score in scores):
+        sentences.append(rf"$^{{=}}$\,Equivalent within {margins}.")
+    if any(score.within_margin and score.verdict in SIGNIFICANT for score in scores):
+        sentences.append(rf"$^{{*=}}$\,Better or worse, within the margin of {margins}.")
     if any(row.quoted for row in table.rows):
         sentences.append("Quoted rows are published figures, not our runs.")
     if any(row.result.tuned for row in table.rows):
-        sentences.append("Rows were tuned separately, on validation data.")
+        sentences.append("Variants were tuned separately, on validation data.")
     return " ".join(sentences)
 
 
 def _columns(
-    table: Table, names: Sequence[str], columns: Sequence[JudgedColumn], details: bool
-) -> Iterator[_Cells]:
-    tables: dict[str | None, Table] = dict([*table.settings.items()]) or {None: table}
-    first = [next(row for own in tables.values() if (row := own.row(name))) for name in names]
-    for part in dict.fromkeys(part for row in table.rows for part in row.result.parts):
-        yield _Cells(escape(printable(part)), [TICK * (part in row.result.parts) for row in first])
-    counts = {seed_count(row) for row in table.rows if not row.quoted}
-    for setting, own in tables.items():
-        rows = [own.row(name) for name in names]
-        if len(counts) > 1 or not all(count.isdecimal() for count in counts):
-            yield _Cells("Seeds", [escape(seed_count(x)) if x else "" for x in rows], setting)
-        if setting is None and any(row.result.parameters for row in own.rows):
-            yield _Cells(
-                "Params", [abbreviated(x.result.parameters) if x else "" for x in rows], None, "r"
-            )
-        for column in columns:
-            yield from _scores(own, rows, column, Rounding.of(table, column.name), setting, details)
-    for column in columns if table.settings else ():
-        heading = escape(printable(column.metric.label)) if len(columns) > 1 else "Finding"
-        yield _Cells(
-            heading, [table.across.get(x, {}).get(column.name, "") for x in names], None, "l"
-        )
-
-
-def _scores(
-    table: Table,
-    rows: Sequence[JudgedRow | None],
-    column: JudgedColumn,
-    rounding: Rounding,
-    setting: str | None,
+    model: TableModel,
+    variants: Sequence[VariantLines],
+    columns: Sequence[JudgedColumn],
     details: bool,
 ) -> Iterator[_Cells]:
-    rivals = [row.scores[column.name] for row in table.rows]
-    rivals = [x for x in rivals if x.mean is not None and x.comparable and not x.survivors]
-    pick = max if column.metric.goal == "max" else min
-    best = rounding.plain(pick((x.mean or 0 for x in rivals), default=None))
+    firsts = [variant.first for variant in variants]
+    yield _Cells("", [_name(line.name) for line in firsts], None, "l")
+    for part in dict.fromkeys(part for line in model.lines for part in line.row.result.parts):
+        yield _Cells(escape(part), [TICK if part in x.row.result.parts else "" for x in firsts])
+    for setting in model.settings:
+        lines = [variant.get(setting) for variant in variants]
+        if not model.has_even_seeds:
+            yield _Cells("Seeds", [line.seeds if line else "" for line in lines], setting)
+        if setting is None and any(line.row.result.parameters for line in model.lines):
+            yield _Cells(
+                "Params", [abbreviated(x.row.result.parameters) for x in firsts], None, "r"
+            )
+        for column in columns:
+            cells = [line.cells[column.name] if line else TableCell() for line in lines]
+            arrow = r"$\uparrow$" if column.metric.goal == "max" else r"$\downarrow$"
+            heading = f"{escape(column.metric.label)} {arrow}"
+            yield _Cells(heading, list(map(_score, cells)), setting, r"r@{\hspace{1.3em}}")
+            if details:
+                differences = [_number(cell.difference) for cell in cells]
+                yield _Cells(r"$\Delta$ [$\geq$95\%]", differences, setting, "r")
+            if any(cell.paper for cell in cells):
+                yield _Cells("Paper", [cell.paper for cell in cells], setting, "r")
+    for column in columns if model.table.settings else ():
+        heading = escape(column.metric.label) if len(columns) > 1 else "Finding"
+        yield _Cells(heading, [line.cells[column.name].across for line in firsts], None, "l")
 
-    def cell(row: JudgedRow | None) -> str:
-        if row is None:
-            return ""
-        score = row.scores[column.name]
-        text = _number(rounding.mean(score))
-        if len(rivals) > 1 and score in rivals and rounding.plain(score.mean) == best:
-            text = rf"\textbf{{\boldmath {text}}}"
-        if not score.comparable:
-            return f"({text})"
-        mark = ("*" if score.verdict in SIGNIFICANT else "") + ("=" if score.within_margin else "")
-        return rf"{text}\rlap{{$^{{{mark}}}$}}" if mark else text
 
-    arrow = r"$\uparrow$" if column.metric.goal == "max" else r"$\downarrow$"
-    heading = f"{escape(printable(column.metric.label))} {arrow}"
-    yield _Cells(heading, list(map(cell, rows)), setting, r"r@{\hspace{1.3em}}")
-    scores = [row.scores[column.name] if row else None for row in rows]
-    if details:
-        differences = [_number(rounding.difference(x)) if x else "" for x in scores]
-        yield _Cells(r"$\Delta$ [$\geq$95\%]", differences, setting, "r")
-    if any(score and score.paper is not None for score in scores):
-        yield _Cells("Paper", [as_published(x.paper) if x else "" for x in scores], setting, "r")
+def _score(cell: TableCell) -> str:
+    score, text = cell.score, _number(cell.mean_sd)
+    if cell.best:
+        text = rf"\textbf{{\boldmath {text}}}"
+    if not score.comparable:
+        return f"({text})"
+    mark = ("*" if score.verdict in SIGNIFICANT else "") + ("=" if score.within_margin else "")
+    return rf"{text}\rlap{{$^{{{mark}}}$}}" if mark else text
 
 
-def _tabular(table: Table, names: Sequence[str], columns: Sequence[_Cells]) -> Iterator[str]:
-    yield rf"\begin{{tabular}}{{@{{}}l{''.join(column.align for column in columns)}}}"
+def _tabular(columns: Sequence[_Cells], breaks: Mapping[int, Sequence[str]]) -> Iterator[str]:
+    """`breaks` stand before the lines with those numbers."""
+    yield rf"\begin{{tabular}}{{@{{}}{''.join(column.align for column in columns)}}}"
     yield r"\toprule"
-    if table.settings:
-        spans, rules, start = [""], [], 2
+    if any(column.setting for column in columns):
+        spans, rules, start = [], [], 1
         for setting, spanned in groupby(columns, key=lambda column: column.setting):
             width = len(list(spanned))
-            spans.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(printable(setting or ''))}}}")
-            rules += [rf"\cmidrule(lr){{{start}-{start + width - 1}}}"] * (setting is not None)
+            spans.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(setting or '')}}}")
+            if setting is not None:
+                rules.append(rf"\cmidrule(lr){{{start}-{start + width - 1}}}")
             start += width
         yield " & ".join(spans) + r" \\"
         yield " ".join(rules)
-    yield " & ".join(["", *(column.heading for column in columns)]) + r" \\"
+    yield " & ".join(column.heading for column in columns) + r" \\"
     yield r"\midrule"
-    tables = table.settings.values() or [table]
-    rows = [next(row for own in tables if (row := own.row(name))) for name in names]
-    for i, (group, row) in enumerate(zip(group_starts(rows), rows, strict=True)):
-        if i and (group or (row.name == "all" and row.result.parts)):
-            yield r"\midrule"
-        if group:
-            yield rf"\multicolumn{{{len(columns) + 1}}}{{@{{}}l}}{{\emph{{{escape(group)}}}}} \\"
-        yield " & ".join([_name(row), *(column.cells[i] for column in columns)]) + r" \\"
+    for i, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
+        yield from breaks.get(i, ())
+        yield " & ".join(cells) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}}"
 
 
-def _name(row: JudgedRow) -> str:
-    name = printable(row.name)
+def _breaks(lines: Sequence[TableLine], width: int) -> dict[int, list[str]]:
+    """The rules and headings between groups of variants."""
+    breaks = defaultdict(list)
+    for i, (group, line) in enumerate(zip(group_starts(lines), lines, strict=True)):
+        if i and (group or (line.name == "all" and line.row.result.parts)):
+            breaks[i].append(r"\midrule")
+        if group:
+            breaks[i].append(rf"\multicolumn{{{width}}}{{@{{}}l}}{{\emph{{{escape(group)}}}}} \\")
+    return breaks
+
+
+def _name(name: str) -> str:
     # A character outside ASCII may be spelled out as its code point.
     if len(ascii(name)) <= LONGEST_UNWRAPPED_NAME:
         return escape(name)

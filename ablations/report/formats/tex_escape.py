@@ -2,6 +2,8 @@
 
 import unicodedata
 
+from ablations.report.printable import printable
+
 SPECIALS = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -41,7 +43,7 @@ ACCENTS = {
 
 
 def escape(text: str) -> str:
-    text = unicodedata.normalize("NFC", text)
+    text = unicodedata.normalize("NFC", printable(text))
     return "".join(
         "-{}" if character == following == "-" else _character(character)
         for character, following in zip(text, text[1:] + " ", strict=False)

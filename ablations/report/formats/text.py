@@ -23,7 +23,7 @@ def render_text(sheet: Sheet, width: int) -> str:
         console.print(f"{sheet.title}: {sheet.scope}")
         for panel in sheet.panels:
             for n, fields in enumerate(_fit(panel, console.width)):
-                console.print(f"\n{panel.title}{', continued' * (n > 0)}" if panel.title else "")
+                console.print(f"\n{panel.title}{', continued' if n else ''}" if panel.title else "")
                 console.print(_block(fields, panel.groups, skip_empty=n > 0))
         console.print("", *sheet.under, sep="\n")
     return "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines()) + "\n"

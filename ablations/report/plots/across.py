@@ -1,16 +1,16 @@
-"""Each row's difference from its base, against the size of each setting's base."""
+"""Each variant's difference from its baseline, against the size of each setting's baseline."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from ablations.analysis.table import JudgedColumn, Table
+from ablations.report.columns import judged_columns
+from ablations.report.model import WORDS
 from ablations.report.numbers import abbreviated
-from ablations.report.panels import judged_columns
-from ablations.report.plots.canvas import BLACK, GREY, WIDTH, Plot, label, legend_below
-from ablations.report.plots.forest import MARGIN_SHADE, MARKS
+from ablations.report.plots.canvas import BLACK, GREY, WIDTH, Plot, label
+from ablations.report.plots.forest import draw_difference, legend_of_marks
 
 PANELS_ACROSS = 2
 MOST_PANELS = 12
@@ -36,8 +36,8 @@ def _places(table: Table) -> tuple[dict[str, float], dict[float, str], str]:
         peers = [other for other in logs if logs[other] == x]
         places[name] = x + step * (peers.index(name) - (len(peers) - 1) / 2)
     ticks = {x: abbreviated(sizes[name]) for name, x in logs.items()}
-    order = "; settings of one size in the table's order" * (len(ticks) < len(logs))
-    return places, ticks, f"the base's parameters{order}"
+    order = "; settings of one size in the table's order" if len(ticks) < len(logs) else ""
+    return places, ticks, f"the baseline's parameters{order}"
 
 
 def _plot(table: Table, column: JudgedColumn, names: list[str]) -> Plot:
@@ -45,32 +45,23 @@ def _plot(table: Table, column: JudgedColumn, names: list[str]) -> Plot:
     down = -(-len(names) // across)
     figure = Figure(figsize=(WIDTH, 1.1 + 1.2 * down), layout="constrained")
     grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    (places, ticks, axis_label), kinds = _places(table), set()
+    (places, ticks, axis_label), kinds = _places(table), set[str]()
+    room = 0.06 * (np.ptp(list(places.values())) or 1)
     for axes, name in zip(grid, names, strict=False):
         for setting, own in table.settings.items():
             score = row.scores[column.name] if (row := own.row(name)) else None
-            if score is None or score.delta is None or score.survivors:
-                continue
-            if score.margin:
-                reach = -score.margin, score.margin
-                axes.vlines(places[setting], *reach, color=MARGIN_SHADE, linewidth=12, zorder=0)
-            kinds.add(kind := score.verdict or "no verdict")
-            if score.low is not None and score.high is not None:
-                axes.plot(
-                    [places[setting]] * 2, [score.low, score.high], color=MARKS[kind]["color"]
-                )
-            axes.plot(places[setting], score.delta, markersize=5, **MARKS[kind])
+            if score and score.delta is not None and not score.survivors:
+                kinds |= draw_difference(axes, score, places[setting], room, upright=True)
         axes.axhline(0, color=BLACK, linewidth=0.7, zorder=1)
         axes.set_xticks(list(ticks), list(ticks.values()), color=GREY)
         axes.margins(x=0.15)
-        axes.set_title(f"{label(name, 24)}: {table.across[name][column.name]}", fontsize=8)
+        finding = table.across[name][column.name]
+        axes.set_title(f"{label(name, 24)}: {WORDS.get(finding, finding)}", fontsize=8)
     for axes in grid[len(names) :]:
         axes.remove()
     metric = label(column.metric.label)
     figure.suptitle(f"{metric}: difference and ≥95% interval, by\n{axis_label}", fontsize=9)
-    if shown := [kind for kind in MARKS if kind in kinds]:
-        handles = [Line2D([], [], markersize=5, **MARKS[kind]) for kind in shown]
-        legend_below(figure, handles, shown, ncols=4)
+    legend_of_marks(figure, kinds)
     return Plot(
         "differences", f"across-{column.name}", f"Differences in {metric} by setting", figure
     )

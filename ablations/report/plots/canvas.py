@@ -22,7 +22,7 @@ BLACK, GREY = "#000000", "#666666"
 # From Okabe and Ito's palette for colour-blind readers. These two always mean better and worse.
 BLUE, VERMILION = "#0072b2", "#d55e00"
 PURPLE, GREEN, OCHRE, SILVER, BROWN = "#aa4499", "#117733", "#9a8700", "#8c8c8c", "#6b4a2b"
-"""For rows, so none is near those two."""
+"""For variants, so none is near those two."""
 WIDE_CHARACTER_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "IPAGothic")
 STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a name with two dollar signs stays a name

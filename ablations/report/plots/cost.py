@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ablations.analysis.table import JudgedColumn, Table
-from ablations.report.panels import judged_columns
+from ablations.report.columns import judged_columns
 from ablations.report.plots.canvas import (
     BLACK,
     LEGEND_LINE,
@@ -23,7 +23,7 @@ from ablations.report.plots.canvas import (
 from ablations.report.plots.forest import MARKS
 from ablations.report.plots.labels import row_labels
 
-BASE_MARK: dict[str, Any] = {"marker": "D", "color": BLACK}
+BASELINE_MARK: dict[str, Any] = {"marker": "D", "color": BLACK}
 PLAIN_MARK = MARKS["inconclusive"]
 LOG_AXIS_RATIO = 10
 AXES_POINTS = (290, 160)
@@ -65,9 +65,9 @@ def _scatter(
         return
     figure, axes = canvas(2.9 + LEGEND_LINE * math.ceil(len(points) / 2))
     for row, cost, mean, sd in points:
-        # A verdict against another row than the base would mislead beside the base's point.
+        # A verdict against another variant would mislead beside the baseline's point.
         verdict = None if row.result.against else row.scores[column.name].verdict
-        mark = BASE_MARK if row is table.rows[0] else MARKS.get(verdict or "", PLAIN_MARK)
+        mark = BASELINE_MARK if row is table.rows[0] else MARKS.get(verdict or "", PLAIN_MARK)
         axes.errorbar(cost, mean, sd, markersize=4, linewidth=0.8, **mark)
     low, high = axes.dataLim.intervalx
     if low > 0 and high > LOG_AXIS_RATIO * low:

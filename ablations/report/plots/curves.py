@@ -1,4 +1,4 @@
-"""A line per row through training. A small grid gets a panel per value of its last axis."""
+"""A line per variant through training. A small grid gets a panel per value of its last axis."""
 
 import math
 from collections import defaultdict
@@ -10,13 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ablations.analysis.table import JudgedRow, Table
+from ablations.records.results import VALIDATION
 from ablations.report.grid import Grid, grid_of
 from ablations.report.plots.canvas import Plot, label, plain_log_ticks
 from ablations.report.plots.labels import labels, row_labels
 from ablations.report.plots.lines import LEGEND_LABEL, LINES, THIN, groups, line_canvas
 
 KNOWN_CURVES = {
-    "valid_loss": "validation loss",
+    f"{VALIDATION}_loss": "validation loss",
     "train_loss": "training loss",
     "gradient_norm": "gradient norm",
     "logit_variance": "logit variance",
@@ -34,7 +35,7 @@ Series = Mapping[float, float]
 
 @dataclass
 class Histories:
-    """One row's runs on one key."""
+    """One variant's runs on one key."""
 
     finished: list[Series] = field(default_factory=list)
     diverged: list[Series] = field(default_factory=list)
@@ -101,7 +102,7 @@ def _histories(row: JudgedRow) -> dict[str, Histories]:
 
 
 def _draw(panels: Sequence[Axes], lines: Sequence[Sequence[Histories]]) -> None:
-    """`lines` holds each panel's rows."""
+    """`lines` holds each panel's variants."""
     drawn = [
         (axes, row, line)
         for axes, rows in zip(panels, lines, strict=True)

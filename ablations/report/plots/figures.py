@@ -12,7 +12,7 @@ import matplotlib.style
 from matplotlib.font_manager import fontManager
 
 from ablations.analysis.table import Table
-from ablations.report.panels import settings_of
+from ablations.report.columns import by_setting
 from ablations.report.plots.across import across_plots
 from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Plot, Section
 from ablations.report.plots.cost import cost_plots
@@ -57,12 +57,12 @@ def draw(table: Table, format: FigureFormat) -> list[Drawing]:
 def _plots(table: Table) -> Iterator[tuple[str, Plot]]:
     """Settings differ in scale, and may in data, so each also has figures of its own."""
     yield from (("", plot) for plot in across_plots(table))
-    for setting, own in (settings_of(table) or {"": table}).items():
+    for setting, own in by_setting(table).items():
         for kind in (forest_plots, curve_plots, cost_plots, length_plots):
             for plot in kind(own):
                 if setting:
                     plot.figure.suptitle(labels(table.settings, 60)[setting], fontweight="bold")
-                yield setting, plot
+                yield setting or "", plot
 
 
 def _drawings(table: Table, format: FigureFormat) -> Iterator[Drawing]:

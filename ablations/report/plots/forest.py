@@ -1,14 +1,17 @@
-"""Each row's difference from the row that it is tested against, with its interval."""
+"""Each variant's difference from the one that it is tested against, with its interval."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from ablations.analysis.scores import JudgedScore
 from ablations.analysis.table import JudgedColumn, Table
-from ablations.report.panels import judged_columns, verdict
+from ablations.report.columns import direction, judged_columns
 from ablations.report.plots.canvas import (
     BLACK,
     BLUE,
@@ -46,24 +49,14 @@ def _forest(table: Table, column: JudgedColumn) -> Plot:
     ]
     has_others = any(row.result.against for row in rows)
     figure, axes = canvas(1.35 + (0.3 if has_others else 0.21) * len(rows))
-    key: dict[str, Any] = {}
+    kinds = set()
     for place, row in enumerate(rows):
         score = row.scores[column.name]
         if score.delta is None or score.survivors:
             where = axes.get_yaxis_transform()
-            axes.text(0.02, place, verdict(score), transform=where, va="center", style="italic")
-            continue
-        if score.margin:
-            axes.barh(place, 2 * score.margin, 1, -score.margin, color=MARGIN_SHADE, zorder=0)
-        kind = score.verdict or "no verdict"
-        if score.low is not None and score.high is not None:
-            axes.plot([score.low, score.high], [place, place], color=MARKS[kind]["color"])
-        axes.plot(score.delta, place, markersize=5, **MARKS[kind])
-        key[kind] = Line2D([], [], markersize=5, **MARKS[kind])
-    key = {kind: key[kind] for kind in MARKS if kind in key}
-    if axes.patches:
-        axes.use_sticky_edges = False
-        key["margin"] = Patch(color=MARGIN_SHADE)
+            axes.text(0.02, place, score.in_words, transform=where, va="center", style="italic")
+        else:
+            kinds |= draw_difference(axes, score, place, 1, upright=False)
     axes.axvline(0, color=BLACK, linewidth=0.7, zorder=1)
     axes.set_yticks(range(len(rows)), names)
     axes.set_ylim(len(rows) - 0.4, -0.6)
@@ -71,8 +64,29 @@ def _forest(table: Table, column: JudgedColumn) -> Plot:
     axes.grid(axis="y", color="#dddddd", linewidth=0.4)
     axes.set_axisbelow(True)
     name = label(column.metric.label)
-    axes.set_title(f"{name} ({'higher' if column.metric.goal == 'max' else 'lower'} is better)")
-    axes.set_xlabel(f"difference{' from the base' * (not has_others)}, ≥95% interval")
+    axes.set_title(f"{name} ({direction(column)})")
+    axes.set_xlabel(f"difference{'' if has_others else ' from the baseline'}, ≥95% interval")
+    legend_of_marks(figure, kinds)
+    return Plot("differences", column.name, f"Differences in {name}", figure)
+
+
+def draw_difference(
+    axes: Axes, score: JudgedScore, place: float, room: float, upright: bool
+) -> set[str]:
+    """Its mark and interval, over its margin. Returns what the legend must explain."""
+    kind, order = score.verdict or "no verdict", 1 if upright else -1
+    if score.margin:
+        axes.use_sticky_edges = False
+        bar = axes.bar if upright else axes.barh
+        bar(place, 2 * score.margin, room, -score.margin, color=MARGIN_SHADE, zorder=0)
+    if score.low is not None and score.high is not None:
+        axes.plot(*([place, place], [score.low, score.high])[::order], color=MARKS[kind]["color"])
+    axes.plot(*(place, score.delta or 0)[::order], markersize=5, **MARKS[kind])
+    return {kind, "margin"} if score.margin else {kind}
+
+
+def legend_of_marks(figure: Figure, kinds: Collection[str]) -> None:
+    handles = {kind: Line2D([], [], markersize=5, **mark) for kind, mark in MARKS.items()}
+    key = {x: y for x, y in {**handles, "margin": Patch(color=MARGIN_SHADE)}.items() if x in kinds}
     if key:
         legend_below(figure, list(key.values()), list(key), ncols=3)
-    return Plot("differences", column.name, f"Differences in {name}", figure)

@@ -27,7 +27,7 @@ def labels(names: Iterable[str], longest: int = LONGEST_LABEL) -> dict[str, str]
 
 
 def row_labels(table: Table, longest: int = LONGEST_LABEL) -> dict[str, str]:
-    """Among all the rows, because a figure may show only some."""
+    """Among all the variants, because a figure may show only some."""
     return labels((row.name for row in table.rows), longest)
 
 

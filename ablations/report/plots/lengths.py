@@ -1,11 +1,11 @@
-"""A line per row over sentence length."""
+"""A line per variant over sentence length."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from ablations.analysis.table import Table
-from ablations.report.panels import judged_columns
+from ablations.report.columns import judged_columns
 from ablations.report.plots.canvas import Plot, label
 from ablations.report.plots.labels import row_labels
 from ablations.report.plots.lines import LEGEND_LABEL, LINES, THIN, groups, line_canvas
@@ -25,10 +25,9 @@ def length_plots(table: Table) -> Iterator[Plot]:
             and row.twin is None
             and row.scores[column.name].comparable
         ]
+        marks = [" †" if row.scores[column.name].survivors else "" for row in rows]
         for group in groups(range(len(rows))):
-            names = [
-                short[rows[i].name] + " †" * rows[i].scores[column.name].survivors for i in group
-            ]
+            names = [short[rows[i].name] + marks[i] for i in group]
             figure, [axes] = line_canvas(names)
             for i, line in zip(group, LINES, strict=False):
                 axes.plot(np.array(rows[i].by_length[column.name], dtype=float), **line, **THIN)

@@ -1,4 +1,4 @@
-"""What figures with a line per row share."""
+"""What figures with a line per variant share."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ THIN: dict[str, Any] = {"linewidth": 1.2, "markersize": 3.5}
 
 
 def groups(rows: Sequence[int]) -> Iterator[list[int]]:
-    """As many figures as it takes to tell the lines apart, each with the first row."""
+    """As many figures as it takes to tell the lines apart, each with the baseline."""
     if rows:
         figures = max(1, math.ceil((len(rows) - 1) / (len(LINES) - 1)))
         for others in np.array_split(np.array(rows[1:], dtype=int), figures):

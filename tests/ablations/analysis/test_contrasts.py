@@ -142,7 +142,7 @@ def test_holm_is_closed_testing_with_bonferroni(p):
     assert holm(p) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("sentences", [500, resampling.MOST_SENTENCES_AS_FLOATS + 1])
+@pytest.mark.parametrize("sentences", [500, resampling.MOST_EXAMPLES_AS_FLOATS + 1])
 def test_resamples_of_a_mean_have_its_standard_error(sentences):
     values = np.random.default_rng(0).exponential(size=sentences)
     resampled = resampled_scores(np.column_stack([values, np.ones(sentences)]), mean_of_counts)

@@ -59,9 +59,9 @@ def test_a_row_that_the_test_set_cannot_settle_is_given_up_at_the_second_look():
     assert judged(5).obstacle == "test set too small"
 
 
-def test_simulated_rounds_keep_their_error_rates_and_settle_table_3():
+def test_simulated_sequential_tests_keep_their_error_rates_and_resolve_table_3():
     effects = false_findings.SentenceEffects(np.random.default_rng(0))
-    shares = false_findings.measure_rounds(false_findings.SEEDS, 20, effects)
+    shares = false_findings.measure_sequential(false_findings.SEEDS, 20, effects)
     assert max(shares["false findings"], shares["false equivalent"]) <= 0.05
     assert shares["coverage"] >= 0.99
     settled, runs = false_findings.measure_table3(3000, 10, effects)

@@ -23,7 +23,7 @@ def test_flags_for_size_and_compute():
     assert [[flag.message for flag in r.flags] for r in result.rows] == [
         [],
         [],
-        ["0.50× the base's parameters", "3.00× the base's compute"],
+        ["0.50× the baseline's parameters", "3.00× the baseline's compute"],
     ]
 
 
@@ -85,7 +85,7 @@ def test_a_row_on_other_sentences_gets_no_verdict_and_disturbs_no_other(size, mo
 def test_a_row_without_counts_leaves_seeds_alone_and_says_so(order):
     rows = [row("a", NEAR), row("b", np.random.default_rng(0).normal(size=(3, 50)))][::order]
     result = table(*rows, metric=COUNTED)
-    assert result.columns[0].sentences is None
+    assert result.columns[0].examples is None
     assert "seeds alone" in result.warnings[0]
     assert result.rows[1].scores["score"] == scores(*rows)[1]
 

@@ -60,7 +60,7 @@ def test_an_unstable_base_gives_no_row_an_interval():
     result = table(row("base", [10, 10.1, "diverged"]), HIGH)
     score = result.rows[1].scores["score"]
     assert (score.verdict, score.low, score.reason) == (None, None, "base unstable")
-    assert "The base is unstable" in result.warnings[0]
+    assert "The baseline is unstable" in result.warnings[0]
 
 
 @pytest.mark.parametrize("status", ["failed", "pending", "running"])

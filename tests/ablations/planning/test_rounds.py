@@ -85,7 +85,7 @@ def test_a_budget_stops_in_good_order_and_the_same_command_goes_on(toy):
     study = toy(**STUDY | {"seeds": "3..5"})
     first = call("run", study, "--budget", "0.001s")
     assert "The budget of 0.001s is used up" in first.stderr
-    assert "provisional: 11 runs to go in this round" in first.stdout
+    assert "provisional: 11 runs to go for this analysis" in first.stdout
     while "used up" in call("run", study, "--budget", "0.05s").stderr:
         pass
     assert outcome(table_json("table", study)) == outcome(table_json("run", study, "--store", "b"))

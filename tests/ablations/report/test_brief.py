@@ -45,14 +45,14 @@ def test_eight_rows_are_one_table_with_at_most_five_lines_under_it():
     assert "inconclusive" in grid and "better" in grid
     assert all(
         x in " ".join(under.split())
-        for x in ("1.50× the base's parameters", "--seeds 3..", "has third")
+        for x in ("1.50× the baseline's parameters", "--seeds 3..", "has third")
     )
 
 
 def test_a_base_alone_has_no_difference_to_explain():
     many = eight_rows()
     alone = build_table(replace(many.results, rows=many.results.rows[:1]))
-    assert "Δ is from the base" in render(many, "text", 80, False)
+    assert "Δ is from the baseline" in render(many, "text", 80, False)
     assert "Δ" not in render(alone, "text", 80, False)
 
 
@@ -80,7 +80,7 @@ def test_the_next_step_is_more_sentences_or_nothing_where_seeds_cannot_help():
     advice = next_step(table(*rows, metric=COUNTED, base_config={"data.hold_out": 0}))
     assert "--set data.hold_out=300 halves their noise, for 6 runs" in advice
     equal = table(row("base", [1, 2, 3]), row("x", [2, 3, 1.001]))
-    assert next_step(equal).startswith("Nothing within reach settles 'x'")
+    assert next_step(equal).startswith("A conclusive verdict on 'x' would take over 100 seeds")
     assert next_step(table(row("base", [1, 2, 3]), row("x", [21, 22, 23]))) is None
 
 
@@ -117,5 +117,5 @@ def test_the_last_line_sets_the_table_against_the_paper():
     *_, pointer, last = render(table(*rows, pointer="Go on."), "text", 200, False).splitlines()
     assert pointer == "Go on."
     assert last.endswith(
-        "paper: 3 agree, 1 disagrees, 1 open; rank correlation 0.66 [-0.43, 0.97]."
+        "paper: 3 agree, 1 disagrees, 1 inconclusive; rank correlation 0.66 [-0.43, 0.97]."
     )

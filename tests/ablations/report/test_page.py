@@ -1,5 +1,7 @@
 import io
+import re
 from dataclasses import replace
+from html import unescape
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,7 +14,6 @@ from playwright.sync_api import expect
 from ablations.analysis.table import build_table
 from ablations.planning.reading import combined
 from ablations.records.results import StudyResults
-from ablations.report.findings import findings
 from ablations.report.formats import page as pages
 from ablations.report.plots.canvas import BLUE, VERMILION
 from ablations.report.plots.figures import draw, save_figures
@@ -79,15 +80,17 @@ def test_the_findings_say_what_a_row_changes_and_what_it_is_tested_against():
         return StudyResults("study", "valid", [SCORE], rows)
 
     result = build_table(combined({"small": setting(-2), "large": setting(3)}))
-    [found] = findings(result)
-    assert [heading for heading, _ in found.headings] == ["small", "large", "across settings"]
-    _, everything, without = found.lines
-    assert (everything.changes, without.remarks) == ("a=1, b=2", ["against 'all'"])
-    assert [(x.difference[:4], x.verdict, x.seeds) for x in without.cells] == [
-        ("-2.0", "worse", "seeds: 4"),
-        ("+3.0", "better", "seeds: 4"),
-        ("", "flips", ""),
-    ]
+    page = pages.render_page(sheet_of(result), False).partition("</table>")[0]
+    head, _, everything, without = (
+        " ".join(unescape(re.sub("<[^>]*>", " ", line)).split()) for line in page.split("<tr>")[1:]
+    )
+    assert head.endswith("small large across settings")
+    assert everything.startswith("all a=1, b=2 5.10")
+    assert re.fullmatch(
+        r"without a against 'all' 3.10 ± \S+ worse -2.00 \[.*\] seeds: 4 "
+        r"8.10 ± \S+ better \+3.00 \[.*\] seeds: 4 flips",
+        without,
+    )
     drawn = {x.name: "|".join(ElementTree.XML(x.content).itertext()) for x in draw(result, "svg")}
     assert "without a" in next(iter(drawn.values())) and "small" in next(iter(drawn.values()))
     assert "against all" in drawn["differences-score-large"]
@@ -138,9 +141,15 @@ def test_every_figure_tells_long_names_apart_and_no_line_has_a_verdicts_colour()
 
 def test_a_page_needs_nothing_but_scores():
     page = render_page(table(row("base", [1.0, 1.1, 1.2]), row("b", [5.0, 5.1, 5.2])))
-    assert "is better than the base: +4.00" in page
+    assert "is better than the baseline: +4.00" in page
     assert "Sample outputs" not in page
     assert "provisional" in render_page(table(row("base", ["pending"]), row("b", ["pending"])))
+
+
+def test_names_stay_text_in_the_page(awkward_table, awkward_names):
+    page = pages.render_page(sheet_of(awkward_table), False)
+    assert all(printable(name) in unescape(page) for name in awkward_names)
+    assert not re.search("<(script|img|b|i)[ >]|\x1b", page)
 
 
 def test_names_stay_text_in_figures(awkward_table, tmp_path):

@@ -98,7 +98,7 @@ def test_methods_says_what_was_run(home):
         "a beam of 2 and the length penalty ((5 + length) / 6)^0.6.",
         "300 training pairs",
         "cosine.py:Cosine",
-        "2 seeds per row",
+        "2 seeds per variant",
         "Holm",
         "4 trainings took",
         "float32",
