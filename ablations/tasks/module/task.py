@@ -192,10 +192,12 @@ class ModuleTask(TrainerTask):
 
     def _train(self, run: Work, folder: TrainingFolder) -> Trained:
         from ablations.tasks.lightning.training_loop import train
+        from ablations.tasks.module.fixed_paths import watching_files
         from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
 
-        with torch_left_as_found(run.setup):
+        with torch_left_as_found(run.setup), watching_files(folder) as files:
             training = ModuleTraining(run.setup, run.run.seed)
+            files.is_fitting = True
             return train(run, training, folder, training.conclude, own_modules(run.setup))
 
     def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:

@@ -11,7 +11,9 @@ import pytest
 
 from ablations.execution.work import run_job
 from ablations.tasks.lightning import recorders
+from ablations.tasks.module import fixed_paths
 from ablations.tracking.trackers import Trackers
+from lightning_modules.plugins import load_class
 from tests.in_process import call
 from tests.support import job_for, planned, runs_of, table_json
 
@@ -400,6 +402,70 @@ def test_scores_that_several_loaders_lost_come_back(study, store, body, base, tr
     assert not json.loads(scores.read_text())["splits"]["test"]["values"]
     assert scores_by_loader(path, store) == pytest.approx(right)
     assert scores.with_name("log.txt").read_text().count("Starting.") == trainings
+
+
+RELOADING = """
+    def path(self): return pathlib.Path(WHERE) / "best.pt"
+    def on_train_end(self):
+        SAVE
+        self.meanwhile()
+        self.load_state_dict(torch.load(self.path())["state_dict"])
+    def meanwhile(self): pass
+"""
+SAVES = {
+    "torch": 'torch.save({"state_dict": self.state_dict()}, self.path())',
+    "Lightning": "self.trainer.save_checkpoint(self.path())",
+}
+
+
+@pytest.mark.parametrize("save", SAVES)
+@pytest.mark.parametrize(
+    ("where", "overlap", "is_refused"),
+    [("'.'", True, True), ("'.'", False, False), ("self.trainer.default_root_dir", True, False)],
+)
+def test_a_run_never_loads_another_runs_weights(
+    study, store, tmp_path, monkeypatch, save, where, overlap, is_refused
+):
+    monkeypatch.chdir(tmp_path)
+    body = RELOADING.replace("WHERE", where).replace("SAVE", SAVES[save])
+    first, second = planned(study(body, variants={"slow": {"module.lr": 0.001}}), store).rows
+
+    def run_the_second(module):
+        if module.lr == 0.1:  # between the first run's save and its load, as if in another worker
+            with mock.patch.object(fixed_paths, "_watched", []):
+                run_job(job_for(store, second))
+
+    if overlap:
+        monkeypatch.setattr(load_class(first.setup.config["module"]), "meanwhile", run_the_second)
+    else:
+        assert run_job(job_for(store, second)).status == "done"
+    cause, record = run_job(job_for(store, first)).cause, store.folder(first.runs[0]).record()
+    if is_refused:
+        assert "reads best.pt, which another run" in cause and record is None
+    else:
+        own = fitted_alone(tmp_path).callback_metrics["val_loss"]
+        assert record.splits["valid"].metrics["val_loss"] == float(own)
+
+
+def test_a_run_does_not_start_from_the_last_runs_file_but_may_share_a_cache(
+    study, store, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    body = """
+        def train_dataloader(self):
+            if pathlib.Path("data.pt").exists(): torch.load("data.pt")
+            torch.save(rows(32, 0), "data.pt")
+            return DataLoader(torch.load("data.pt"), 8)
+        def on_train_start(self):
+            if pathlib.Path("last.pt").exists(): self.load_state_dict(torch.load("last.pt"))
+        def on_train_end(self):
+            with __import__("contextlib").suppress(Exception):
+                torch.save(self.state_dict(), "last.pt")
+    """
+    [row] = planned(study(body, seeds=2), store).rows
+    first, second = (run_job(job_for(store, row, run)) for run in row.runs)
+    assert first.status == "done" and "reads last.pt, and then replaces it" in second.cause
+    assert store.folder(row.runs[1]).record() is None
 
 
 def test_a_run_resumes_with_numpy_scalars_own_classes_and_plain_attributes(

@@ -1,0 +1,135 @@
+"""Stops a module that could read another run's results from a fixed path, such as `best.pt`.
+
+Runs have their working directory in common, because that is where a module finds its data. Python's
+audit events show what a run opens, and each run lists in its folder what it has written elsewhere.
+"""
+
+import contextlib
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from traceback import walk_stack
+from typing import Any
+
+import torch
+
+from ablations.store.files import read_json, write_json
+from ablations.store.folders import TrainingFolder
+from lightning_modules.errors import InputError
+
+_WRITTEN = "written_elsewhere.json"
+"""When the run first wrote each file outside its folder."""
+_WRITING_FLAGS = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
+_OF_TOOLS = re.compile(r"^/(dev|proc|sys)/|(^|/)(\.[^./]|__pycache__|site-packages)")
+_FILLS_CACHES = ("torch.utils.data", "torch._inductor", "triton", "numba")
+_PREPARES_DATA = re.compile(r"prepare_data|setup|\w+_dataloader")
+
+
+class FileUse:
+    """Of one run. Caches and prepared data are the same for all runs, and are left alone."""
+
+    def __init__(self, folder: TrainingFolder) -> None:
+        self._folder, self._runs = folder, f"{folder.path.parent.resolve()}/"
+        self._here = f"{Path.cwd()}/"
+        is_resumed = any(path.exists() for path in folder.checkpoints)
+        self._written: dict[str, float] = (is_resumed and read_json(folder.path / _WRITTEN)) or {}
+        self._read: set[str] = set()
+        self.is_fitting = False
+        self.error: InputError | None = None
+
+    def note(self, file: Any, writes: bool) -> None:
+        if not isinstance(file, str | bytes | os.PathLike):  # a descriptor or a buffer
+            return
+        path = os.path.abspath(os.fsdecode(file))  # noqa: PTH100
+        if path.startswith(self._runs) or _OF_TOOLS.search(path.removeprefix(self._here)):
+            return
+        frames = [frame for frame, _ in walk_stack(None)]
+        if any(str(x.f_globals.get("__name__")).startswith(_FILLS_CACHES) for x in frames):
+            return
+        if not writes:
+            self._reading(path)
+        elif self.is_fitting and not any(
+            _PREPARES_DATA.fullmatch(x.f_code.co_name) for x in frames
+        ):
+            self._writing(path)
+
+    def _reading(self, path: str) -> None:
+        if not os.path.isfile(path):  # noqa: PTH113  (Path raises where a folder is not readable)
+            return
+        if path not in self._written:
+            self._read.add(path)
+        elif self._has_another_writer(path):
+            self._refuse(path, "which another run has also written")
+
+    def _writing(self, path: str) -> None:
+        if path in self._read:
+            self._refuse(path, "and then replaces it, so each run would start from another's")
+        if path not in self._written:
+            self._written[path] = time.time()
+            self.save()
+
+    def save(self) -> None:
+        """The list's own time tells other runs until when this one may have written."""
+        if self._written:
+            write_json(self._folder.path / _WRITTEN, self._written, durable=False)
+
+    def _has_another_writer(self, path: str) -> bool:
+        for listing in self._folder.path.parent.glob(f"*/{_WRITTEN}"):
+            other = TrainingFolder(listing.parent)
+            is_writer = other != self._folder and path in (read_json(listing) or ())
+            if is_writer and (other.is_claimed() or listing.stat().st_mtime > self._written[path]):
+                return True
+        return False
+
+    def _refuse(self, path: str, why: str) -> None:
+        self.error = InputError(
+            f"the module reads {path.removeprefix(self._here)}, {why}. Keep that file under "
+            "self.trainer.default_root_dir, which is the run's own folder, and give a "
+            "ModelCheckpoint no dirpath"
+        )
+        raise self.error
+
+
+_watched: list[FileUse] = []
+
+
+@cache
+def _listen() -> None:
+    """Once, because an audit hook cannot be removed."""
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and _watched and not arguments[2] & os.O_APPEND:
+            _watched[0].note(arguments[0], writes=bool(arguments[2] & _WRITING_FLAGS))
+        elif event == "os.rename" and _watched:
+            _watched[0].note(arguments[1], writes=True)
+
+    sys.addaudithook(hook)
+
+
+@contextlib.contextmanager
+def watching_files(folder: TrainingFolder) -> Iterator[FileUse]:
+    """Around a run. It raises where the run opens a file that it must not."""
+    serialization: Any = torch.serialization
+    use, open_writer = FileUse(folder), serialization._open_zipfile_writer
+
+    def noted_writer(file: Any) -> Any:
+        use.note(file, writes=True)
+        return open_writer(file)
+
+    _listen()
+    _watched.append(use)
+    # torch.save writes from C++, which raises no audit event.
+    serialization._open_zipfile_writer = noted_writer
+    try:
+        yield use
+    finally:
+        serialization._open_zipfile_writer = open_writer
+        _watched.clear()
+        use.save()
+        if use.error:  # also if the module has caught it
+            folder.drop_checkpoints()  # they may hold another run's weights
+            raise use.error
