@@ -5,6 +5,7 @@ import os
 import sys
 
 from ablations.cli.interrupts import exit_on_signals
+from ablations.variables import overriding
 from lightning_modules.errors import InputError
 
 
@@ -15,7 +16,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="")
     # The coordinator's arithmetic is small; its thread pools would only take the workers' cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ.update(overriding(os.environ, {"OPENBLAS_NUM_THREADS": "1"}))
     from ablations.cli.app import app
 
     try:
@@ -27,8 +29,8 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> None:
+    from ablations.redaction import hide_passwords
     from ablations.report.printable import printable
-    from ablations.tracking.mlflow_client import redact
 
-    print(*map(printable, redact(message).split("\n")), sep="\n", file=sys.stderr)
+    print(*map(printable, hide_passwords(message).split("\n")), sep="\n", file=sys.stderr)
     sys.exit(code)

@@ -144,10 +144,10 @@ def _refuse(given: Mapping[str, object], form: str) -> None:
 
 
 def _command(given: Mapping[str, object], sources: Sequence[str]) -> str:
-    from ablations.tracking.mlflow_client import redact
+    from ablations.redaction import hide_passwords
 
     words = ["ablate", "compare"]
     for name, value in given.items():
         for item in value if isinstance(value, list) else filter(None, [value]):
-            words += [name, redact(str(item))]
+            words += [name, hide_passwords(str(item))]
     return shlex.join([*words, *sources])

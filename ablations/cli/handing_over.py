@@ -44,18 +44,35 @@ def export(
     weights: Annotated[
         bool, Option("--weights", help="Also the weights, and unfinished runs' checkpoints.")
     ] = False,
+    with_imports: Annotated[
+        bool, Option("--with-imports", help="Also the local files that your code imports.")
+    ] = False,
+    with_output: Annotated[
+        bool, Option("--with-output", help="Also what your program printed, and its metrics.json.")
+    ] = False,
     scores_only: Annotated[
         bool, Option("--scores-only", help="Just what the table and the curves need.")
     ] = False,
 ) -> None:
     """Pack a study, its code and its runs into one file, for `ablate import`."""
+    from ablations.store.archive.packing import Extras
     from ablations.store.store import Store
     from ablations.workflows.exporting import export_study
     from lightning_modules.data.readers.records import counted
 
-    plan, finished = export_study(study, overrides, Store(store), output, weights, scores_only)
-    runs = counted(finished, "finished run")
+    extras = Extras(weights, with_imports, with_output)
+    plan, packed = export_study(study, overrides, Store(store), output, extras, scores_only)
+    runs = counted(packed.finished_runs, "finished run")
     say(f"Wrote {output}: {plan.title}, {runs}, {output.stat().st_size / 1e6:,.1f} MB.")
+    if packed.files:
+        say(f"It holds these files of yours: {', '.join(packed.files)}.")
+    if packed.redacted:
+        say(f"Secrets were replaced by *** in: {', '.join(packed.redacted)}.")
+    if packed.left_out:
+        names = ", ".join(packed.left_out)
+        say(f"To extend the study, its reader also needs: {names}. --with-imports adds them.")
+    if packed.lacks_program_output:
+        say("To read other metrics from these runs, they need --with-output.")
 
 
 def import_study(
@@ -75,4 +92,6 @@ def import_study(
     say(f"To read it: ablate table {shlex.quote(found.plan.title)}{flag}")
     if found.project:
         say(f"Its study file and code are in {found.project}. Read them before you run them.")
+    if names := ", ".join(found.incomplete):
+        say(f"To extend it, get the originals of these from its author: {names}.")
     say(f"To go on: {found.plan.command}{flag}")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from ablations.tracking.mlflow_client import connect, redact, schema_revision, sqlite_uri
+from ablations.redaction import hide_passwords
+from ablations.tracking.mlflow_client import connect, schema_revision, sqlite_uri
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,7 +67,9 @@ def _readable(uri: str, scratch: Path) -> str:
     engine = create_engine(uri, poolclass=NullPool)
     if _get_schema_version(engine) != ours:
         if not uri.startswith(SQLITE):
-            raise InputError(f"{redact(uri)} is of another MLflow version. Give its server's URL.")
+            raise InputError(
+                f"{hide_passwords(uri)} is of another MLflow version. Give its server's URL."
+            )
         _upgrade_db(engine)
     return uri
 
@@ -86,8 +89,8 @@ def reading(uri: str) -> Iterator["MlflowClient"]:
         known = MlflowException | SQLAlchemyError | ModuleNotFoundError | CommandError
         if not isinstance(error, known):
             raise
-        cause = " ".join(redact(str(error)).split())
-        raise InputError(f"Cannot read MLflow at {redact(uri)}: {cause}") from None
+        cause = " ".join(hide_passwords(str(error)).split())
+        raise InputError(f"Cannot read MLflow at {hide_passwords(uri)}: {cause}") from None
 
 
 def _checked(path: Path) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ablations.execution.budget import Budget
 from ablations.execution.engines import Resources, start_engine
+from ablations.execution.failures import Failures
 from ablations.execution.forecast import Forecast, Underway
 from ablations.execution.jobs import Engine, Job, Outcome
 from ablations.execution.progress import Progress
@@ -26,10 +27,9 @@ class Coordinator:
     def __init__(
         self, store: Store, resources: Resources, progress: Progress, budget: Budget
     ) -> None:
-        self.failures: dict[str, str] = {}
-        """Causes, by run id. A failed run is tried again by the next command, not by this one."""
+        self.failures = Failures()
         self.stopped = False
-        """By the budget."""
+        """By the budget, or by failures."""
         self._store, self._resources, self._progress = store, resources, progress
         self._budget = budget
         self._engine: Engine | None = None
@@ -48,12 +48,13 @@ class Coordinator:
         """Each run once, though twin rows share it."""
         missing: dict[str, Entry] = {}
         for entry in entries(plan):
-            if entry.run.id in self._ended or entry.run.id in self.failures:
+            if entry.run.id in self._ended or entry.run.id in self.failures.causes:
                 continue
             if (record := self._store.folder(entry.run).record()) is None:
                 missing.setdefault(entry.run.id, entry)
             elif record.status == "finished":
                 self._ended.add(entry.run.id)
+                self.failures.has_success = True
                 self._forecast.recall(entry, record.seconds)
         return list(missing.values())
 
@@ -92,7 +93,8 @@ class Coordinator:
             seats = engine.slots * self._resources.runs_per_worker
             if self._finished > before and needed < seats + len(elsewhere):
                 self._submit(replan())
-            if self._budget.is_spent and self._may_stop():
+            should_stop = self._budget.is_spent or self.failures.are_hopeless()
+            if self.failures.unsafe or (should_stop and self._may_stop()):
                 self.stopped = len(self._open) > len(self._spare)
                 return
             if time.monotonic() - self._shown > _TICK:
@@ -122,7 +124,7 @@ class Coordinator:
         for entry in entries_ahead(plan) if self._resources.engine != "slurm" else ():
             if len(self._open) >= engine.slots:
                 break
-            is_taken = entry.run.id in self._open or entry.run.id in self.failures
+            is_taken = entry.run.id in self._open or entry.run.id in self.failures.causes
             if not is_taken and self._store.folder(entry.run).record() is None:
                 self._open[entry.run.id] = entry
                 self._spare.add(entry.run.id)
@@ -196,14 +198,17 @@ class Coordinator:
             self._finished += 1
             if record := folder.record():
                 self._ended.add(run.id)
+                self.failures.has_success = True
                 if record.status == "finished":
                     # A worker's first job pays for imports, and a resumed run's is only a part.
                     whole = outcome.seconds / len(job.runs) if self._finished > slots else 0
                     self._forecast.measure(entry, max(record.seconds, whole))
                 what = _summary(record)
             else:
-                cause = self.failures[run.id] = outcome.cause or "the job ended without a result"
+                cause = outcome.cause or "the job ended without a result"
+                first = self.failures.add(entry, cause, outcome.stops_the_study)
                 what = f"failed: {cause}. Its log is {folder.training.log}"
+                what = what if first is entry else f"failed as '{first.name}' did"
                 with contextlib.suppress(OSError):  # the cause may be that nothing can be written
                     folder.fail(cause)
                     with folder.training.log.open("a") as log:

@@ -47,6 +47,7 @@ class Outcome(Record):
     status: Literal["done", "busy", "failed"]
     """`busy`: another process has claimed the training."""
     cause: str = ""
+    stops_the_study: bool = False
     notes: list[str] = []
     seconds: float = 0.0
     """Of all the job's work, without the worker's start."""

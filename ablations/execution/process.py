@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 
 from ablations.execution.jobs import Check, Job, Outcome
+from ablations.variables import overriding
 from lightning_modules.errors import InputError
 
 SECONDS_TO_CHECKPOINT = 25
@@ -44,6 +45,8 @@ class WorkerProcess:
     def __init__(self, threads: int, environment: Mapping[str, str] = {}) -> None:
         require_posix()
         pools = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+        ours = {name: os.environ.get(name, x) for name, x in _GPU_QUEUES.items()}
+        ours |= dict.fromkeys(pools, str(threads))
         self.jobs: dict[int, Job] = {}
         """Those that have not ended, by the number that their outcome will have."""
         self._numbers, self._unfinished = itertools.count(), b""
@@ -53,7 +56,7 @@ class WorkerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._start_up_log,
-            env={**_GPU_QUEUES, **os.environ, **dict.fromkeys(pools, str(threads)), **environment},
+            env={**os.environ, **overriding(os.environ, ours), **environment},
         )
 
     @property

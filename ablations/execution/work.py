@@ -16,11 +16,12 @@ from filelock import Timeout
 
 from ablations.execution.jobs import OUT_OF_MEMORY, Check, Job, Outcome
 from ablations.execution.ranks import is_follower, other_ranks
+from ablations.redaction import Secrets
 from ablations.store.files import remove_unfinished, write_json
 from ablations.store.folders import RunFolder, RunRecord, SplitResult, checksums
 from ablations.store.store import Store
 from ablations.tasks import Task, task_named, task_of, turns
-from ablations.tasks.contract import Evaluation, Work
+from ablations.tasks.contract import Evaluation, UnsafeToGoOn, Work
 from lightning_modules.errors import InputError, describe_exception
 
 
@@ -56,7 +57,9 @@ def run_job(job: Job) -> Outcome:
         finally:
             lock.release()
     except Exception as error:
-        return Outcome(status="failed", cause=_cause(error, job), notes=notes)
+        cause = Secrets.of(setup for setup, _ in job.runs).hide(_cause(error, job))
+        stops = isinstance(error, UnsafeToGoOn)
+        return Outcome(status="failed", cause=cause, stops_the_study=stops, notes=notes)
     return Outcome(status="done", notes=notes, seconds=turns.clock() - started)
 
 

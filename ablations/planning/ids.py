@@ -10,5 +10,6 @@ def identify(setup: Setup, seed: int, pruning: dict[str, Any] | None = None) -> 
     """A run that may be pruned is another run than one that may not."""
     parts = [setup.task, setup.training_identity, seed]
     training_id = digest([*parts, pruning] if pruning else parts)
+    training_id = setup.repeats.get(training_id, training_id)
     run_id = digest([training_id, setup.evaluation_identity])
     return Run(seed=seed, training_id=training_id, id=run_id, pruning=pruning)

@@ -7,7 +7,8 @@ from typing import Any
 from ablations.planning.amendments import with_amendments
 from ablations.planning.matching import matched_rows
 from ablations.planning.origin import own_title
-from ablations.planning.runs import plan_study
+from ablations.planning.repeats import Repeats
+from ablations.planning.runs import plan_study, with_reported_split
 from ablations.planning.sequential import SequentialSeeds
 from ablations.planning.tuning import with_searches
 from ablations.records.plan import Plan, Setup
@@ -39,7 +40,8 @@ class Planner:
         included = load_included(study, outline)
         if not outline:  # counting builds the models
             self.rows = matched_rows(study, self.rows, store, cache)
-        first = plan_study(study, self.rows, cache)
+        self.repeats = Repeats(store)
+        first = self.repeats.applied_to(plan_study(study, self.rows, cache))
         first = first.model_copy(update={"title": own_title(store, first)})
         self.first = with_amendments(store, first)
         """Before any search or second round."""
@@ -53,7 +55,10 @@ class Planner:
     def plan(self, may_ask: bool = False) -> Plan:
         """Only with `may_ask` do searches go beyond what the store holds."""
         store = self._store
-        plan = with_searches(self.study, self.rows, self.first, store, self._cache, may_ask)
+        plan = with_searches(
+            self.study, self.rows, self.first, store, self._cache, self.repeats, may_ask
+        )
+        plan = with_reported_split(self.study, store, plan)
         rows = [
             row.model_copy(update={"computes_the_base": True})
             if row.setup.plugins and store.answer(sameness(row.setup, plan.base_of(row).setup))

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ablations.planning.repairs import defect_warnings
+from ablations.planning.repeats import on_older_data
 from ablations.records.plan import Plan, Run, full_name
 from ablations.records.results import Metric, RowResult, RunResult, StudyResults
+from ablations.redaction import without_secrets
 from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
 from ablations.store.store import Store
 from ablations.tasks import task_of
@@ -71,6 +73,7 @@ def read_results(
     store: Store, plan: Plan, split: str | None = None, failures: Mapping[str, str] = {}
 ) -> StudyResults:
     """`failures` are causes by run id, for when a full disk kept them out of the folders."""
+    plan = without_secrets(plan)
     warnings = [*plan.warnings, *defect_warnings(store, plan)]
     plan = plan.model_copy(update={"warnings": warnings})
     parts = plan.by_setting().items()
@@ -99,8 +102,14 @@ def read_setting(
         raise InputError(f"{plan.title} has no {split} split.")
     rows, warnings = [], list(plan.warnings)
     signatures: dict[str, str] = {}
+    stored = {run.id: store.folder(run).record() for _, run in plan.table_runs()}
+    if outdated := on_older_data(store, plan, stored):
+        warnings.append(
+            f"Some runs read another {min(outdated.values())} than later ones, so they are left "
+            "out. `ablate run` repeats them."
+        )
     for row in plan.rows:
-        records = [store.folder(run).record() for run in row.runs]
+        records = [None if run.id in outdated else stored[run.id] for run in row.runs]
         done = [record for record in records if record and record.parameters is not None]
         for record in done:
             for name, signature in (

@@ -9,6 +9,7 @@ from ablations.planning.ids import identify
 from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Setup
 from ablations.records.results import Metric
 from ablations.records.validation import suggestion
+from ablations.store.store import Store
 from ablations.study.changes import Layer, anchor_value, blaming
 from ablations.study.loading import Study
 from ablations.study.rows import Row, grid_axes
@@ -97,6 +98,20 @@ def _split(study: Study, bases: Sequence[Setup], setups: Sequence[Setup]) -> tup
         raise InputError(f"{study.document.place('split')}: {lacking[0]} has no test split.")
     split = "valid" if lacking else wanted
     return split, [FLATTERED] if is_chosen and split == "valid" else []
+
+
+def with_reported_split(study: Study, store: Store, plan: Plan) -> Plan:
+    """A program shows only by its runs whether it has a test split."""
+    if study.file.split or not plan.tune or study.task.knows_its_splits:
+        return plan
+    records = (store.folder(run).record() for run in plan.needed_runs())
+    scored = [record.splits for record in records if record and record.splits]
+    if not scored or any(
+        "test" not in x or plan.objective.name not in x["test"].metrics for x in scored
+    ):
+        return plan
+    warnings = [warning for warning in plan.warnings if warning != FLATTERED]
+    return plan.model_copy(update={"split": "test", "warnings": warnings})
 
 
 def _anchored(study: Study, claim: Claim) -> dict[str, Any]:

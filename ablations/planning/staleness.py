@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ablations.planning.origin import located
+from ablations.planning.repeats import Repeats
 from ablations.records.plan import Plan
 from ablations.store.store import Store
 from ablations.study.document import parse_document, read_document
@@ -47,12 +48,16 @@ def _changed(store: Store, plan: Plan, cache_folder: Path) -> Iterator[str]:
     if _is_edited(source, plan.study_text) and b"by_languages" not in source.read_bytes():
         yield source.name
     task, present = task_of(plan.rows[0].setup), cache(present_fingerprint)
+    repeats = Repeats(store)
     for row in plan.rows:
         for reference, hashed in row.setup.plugins.items():
             if present(moved(reference)) not in (None, hashed):
                 yield f"the code of {Path(reference).name}"
         config = {key: moved(value) for key, value in row.setup.config.items()}
-        yield from task.changed_data(row.setup.model_copy(update={"config": config}), cache_folder)
+        setup = row.setup.model_copy(update={"config": config})
+        yield from task.changed_data(setup, cache_folder)
+        for run in row.runs:
+            yield from repeats.changes(setup, store.folder(run).record())
     for included in plan.included.values():
         yield from _changed(store, included.model_copy(update={"home": plan.home}), cache_folder)
 

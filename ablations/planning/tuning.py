@@ -14,6 +14,7 @@ from typing import Any
 
 from ablations.planning.ids import identify
 from ablations.planning.reading import split_metrics
+from ablations.planning.repeats import Repeats
 from ablations.planning.runs import set_up
 from ablations.planning.sampling import Observed, Space, ask, importances
 from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Setup, Trial
@@ -93,6 +94,7 @@ class Search:
     metric: PlannedMetric
     store: Store
     cache: Path
+    repeats: Repeats
     may_ask: bool
     """Whether to go beyond what the store holds."""
 
@@ -115,7 +117,7 @@ class Search:
             return planned.model_copy(update={"trials": trials}), [warning]
         sign = 1 if self.metric.goal == "min" else -1
         winner = trials[min((sign * value, n) for value, n in scored)[1]]
-        setup = self._set_up(row, winner.params)
+        setup = self.repeats.resolved(self._set_up(row, winner.params), self.study.seeds)
         update = {
             "trials": trials,
             "setup": setup,
@@ -147,6 +149,7 @@ class Search:
             except InputError:  # values that are fine alone but not together
                 trials.append(Trial(number=number, params=params))
                 continue
+            setup = self.repeats.resolved(setup, [TUNING_SEED], pruning)
             run = identify(setup, TUNING_SEED, pruning)
             trials.append(Trial(number=number, params=params, setup=setup, run=run))
         return trials
@@ -194,7 +197,13 @@ class Search:
 
 
 def with_searches(
-    study: Study, rows: Sequence[Row], plan: Plan, store: Store, cache: Path, may_ask: bool
+    study: Study,
+    rows: Sequence[Row],
+    plan: Plan,
+    store: Store,
+    cache: Path,
+    repeats: Repeats,
+    may_ask: bool,
 ) -> Plan:
     """The plan as far as the searches in the store have come."""
     if (tune := study.file.tune) is None or not plan.rows[0].setup.training_identity:
@@ -206,7 +215,7 @@ def with_searches(
                 f"{study.document.place('tune', 'space', key)}: {plan.objective.label} does not "
                 f"compare across values of {key}. Tune on another metric, or make them rows."
             )
-    search = Search(study, tune, space, plan.objective, store, cache, may_ask)
+    search = Search(study, tune, space, plan.objective, store, cache, repeats, may_ask)
     advanced = [search.advance(*pair) for pair in zip(rows, plan.rows, strict=True)]
     warnings = [*plan.warnings, *(warning for _, found in advanced for warning in found)]
     planned = [row for row, _ in advanced]

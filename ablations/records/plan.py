@@ -39,6 +39,10 @@ class Setup(Record):
     sizes: dict[str, int] = {}
     """How many examples each split has, if the task knows."""
     notes: list[str] = []
+    details: dict[str, Any] = {}
+    """What else the task needs in a worker, and ids leave out."""
+    repeats: dict[str, str] = {}
+    """For a training id whose stored run read other data, the id that takes its place."""
     chosen_on_validation: bool = False
     """Whether the validation split picks the weights, which flatters their scores there."""
 
@@ -161,6 +165,10 @@ class Plan(Record):
     @property
     def rule(self) -> Rule:
         return Rule(seeds=self.seeds, looks=self.looks, settle=self.settle, margins=self.margins)
+
+    def setups(self) -> list[Setup]:
+        trials = [trial.setup for row in self.rows for trial in row.trials if trial.setup]
+        return [*(row.setup for row in self.rows), *trials]
 
     def with_setups(self, change: Callable[[Setup], Setup]) -> "Plan":
         """With each variant's and each trial's setup changed, but not those of included studies."""

@@ -11,6 +11,8 @@ from typing import Any
 from ablations.records.digest import digest
 
 _UNFINISHED = ".unfinished-"
+REMOVED = ".removed-"
+"""Starts the name of a folder whose removal has begun."""
 
 
 def write_bytes(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
@@ -48,15 +50,17 @@ def remove_unfinished(folder: Path) -> None:
 
 def remove_folder(folder: Path) -> None:
     """Renames first, so that no reader ever sees half of it."""
-    doomed = folder.with_name(f".removed-{folder.name}")
-    shutil.rmtree(doomed, ignore_errors=True)
-    if folder.exists():
+    doomed = folder if folder.name.startswith(REMOVED) else folder.with_name(REMOVED + folder.name)
+    if doomed != folder and folder.exists():
+        remove_folder(doomed)
         folder.rename(doomed)
+    if doomed.exists():
         shutil.rmtree(doomed)
 
 
 def size_on_disk(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+    files = (x for x in (path, *path.rglob("*")) if x.is_file() and not x.is_symlink())
+    return sum(file.stat().st_size for file in files)
 
 
 def file_name(text: str) -> str:

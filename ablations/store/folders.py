@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from ablations.records.plan import Record
 from ablations.records.results import Counts, Status
+from ablations.redaction import Secrets
 from ablations.store.files import read_json, write_bytes, write_json
 from ablations.store.migrations import upgraded_record
 
@@ -45,6 +46,8 @@ class Trained(Record):
     """Of the task's loop; in a run's record, of its scoring."""
     files: dict[str, int | None] = {}
     """The CRC-32, if it is known, of each file that belongs to the record."""
+    inputs: dict[str, str] = {}
+    """The hash of each file or folder that it read and its id does not cover."""
 
 
 class SplitResult(Record):
@@ -57,6 +60,8 @@ class RunRecord(Trained):
     """Written last: a run is done when this exists."""
 
     splits: dict[str, SplitResult] = {}
+    is_condensed: bool = False
+    """It came from an export of scores alone, without its outputs and counts."""
 
 
 R = TypeVar("R", bound=Record)
@@ -194,6 +199,9 @@ class RunFolder:
     def record(self) -> RunRecord | None:
         return _read(RunRecord, self.path / "result.json")
 
+    def finished_at(self) -> float:
+        return (self.path.parent / "trained.json").stat().st_mtime
+
     def finish(self, record: RunRecord) -> None:
         write_json(self.path / "result.json", record.model_dump())
 
@@ -212,7 +220,7 @@ class RunFolder:
 
     def failure(self) -> str | None:
         cause: str | None = (read_json(self.path / "failure.json") or {}).get("cause")
-        return cause
+        return cause and Secrets.of([]).hide(cause)  # an earlier release may have stored it
 
     def fail(self, cause: str) -> None:
         write_json(self.path / "failure.json", {"cause": cause})

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from ablations.records.plan import Plan, Run
-from ablations.store.files import remove_folder
+from ablations.store.files import REMOVED, remove_folder
 from ablations.store.folders import WEIGHTS_REMOVED, TrainingFolder
 from ablations.store.store import HEX, Store
 from lightning_modules.errors import InputError
@@ -59,10 +59,14 @@ def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[P
                 paths.add(folder.training.weights)
         elif run.id not in kept_runs and not weights_only:
             paths.add(folder.path)
+    caches = [f"cache/{name}" for name in ("corpora", "pieces", "tokens", "revisions", "commits")]
+    hashed = HEX * 16
+    # What an earlier removal had begun when it was killed.
+    patterns = [f"{x}/{REMOVED}{hashed}" for x in ("runs", f"runs/{hashed}", "sources", *caches)]
     if not others and not weights_only:
-        caches = (f"cache/{name}/{{}}" for name in ("corpora", "pieces", "revisions"))
-        ours = (*caches, "searches/{}.json", "sources/{}")
-        paths.update(path for pattern in ours for path in store.root.glob(pattern.format(HEX * 16)))
+        patterns += [f"{x}/{hashed}" for x in ("sources", "cache/downloads", *caches)]
+        patterns += [f"searches/{hashed}.json", f"inputs/*{hashed}.json", f"cache/inputs/{hashed}*"]
+    paths.update(path for pattern in patterns for path in store.root.glob(pattern))
     return sorted(path for path in paths if path.exists())
 
 
@@ -70,7 +74,7 @@ def remove(store: Store, paths: Sequence[Path]) -> None:
     runs = store.root / "runs"
 
     def trainings(path: Path) -> list[TrainingFolder]:
-        inside = path.is_relative_to(runs)
+        inside = path.is_relative_to(runs) and not path.name.startswith(REMOVED)
         return [TrainingFolder(runs / path.relative_to(runs).parts[0])] if inside else []
 
     require_unclaimed({folder for path in paths for folder in trainings(path)})
@@ -78,4 +82,4 @@ def remove(store: Store, paths: Sequence[Path]) -> None:
         with claiming(trainings(path)):
             if path.name == "weights.pt":
                 path.with_name(WEIGHTS_REMOVED).touch()
-            remove_folder(path) if path.is_dir() else path.unlink()
+            remove_folder(path) if path.is_dir() else path.unlink(missing_ok=True)

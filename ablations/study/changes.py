@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from ablations.records.numerals import Numeral
 from ablations.study.document import Address, Document
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.plugins import is_reference
@@ -92,13 +93,14 @@ def _multiply(key: str, setting: Setting, base: Any) -> int | float:
     except (ValueError, ZeroDivisionError):
         message = f"times is {factor!r}, but it must be a number or a fraction such as 1/3"
         raise InputError(f"{setting.place}: {message}.") from None
-    if type(base) not in (int, float) or ratio < 0:
+    base = base.number if isinstance(base, Numeral) else base
+    if isinstance(base, bool) or not isinstance(base, int | float) or ratio < 0:
         cause = "times is negative" if ratio < 0 else f"the base's {key} is not a number"
         raise InputError(f"{setting.place}: cannot multiply: {cause}.")
     product = Fraction(str(base)) * ratio
     if product > 1e300:
         raise InputError(f"{setting.place}: times makes {key} too large.")
-    return max(1, math.floor(product + Fraction(1, 2))) if type(base) is int else float(product)
+    return max(1, math.floor(product + Fraction(1, 2))) if isinstance(base, int) else float(product)
 
 
 def multiplied(layer: Layer, resolve_base: Callable[[], Mapping[str, Any]]) -> Layer:

@@ -16,6 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scalarstring import ScalarString
 
+from ablations.records.numerals import with_text
 from lightning_modules.errors import InputError
 
 MAX_BYTES = 256 * 1024
@@ -29,7 +30,12 @@ _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WHOLE = re.compile(r"[-+]?[0-9][0-9_]{0,30}(?<!_)")
 _REAL = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 # Where 1.10 is not 1.1, and 007 is not 7.
-_TEXT = re.compile(r"name|(.*\.)?data\.(path|version|revision|train|valid|test)|.*\.(row|against)")
+_TEXT = re.compile(
+    r"name|(.*\.)?(data\.(path|version|revision|train|valid|test)|code\.revision)|.*\.(row|against)"
+)
+_FOR_A_PROGRAM = re.compile(r"(.*\.)?(args\..*|command)")
+_PLACEHOLDERS = ([("seed", "")], [("folder", "")], [("here", "")])
+"""Without quotes, YAML reads `{seed}` as a mapping."""
 
 
 @dataclass
@@ -121,11 +127,14 @@ def _scalar(text: str, address: Address) -> Any:
         return str(text)
     if text.lower() in _CONSTANTS:
         return _CONSTANTS[text.lower()]
-    if _TEXT.fullmatch(".".join(part for part in address if isinstance(part, str))):
+    if _TEXT.fullmatch(_key_of(address)) or not (_WHOLE.fullmatch(text) or _REAL.fullmatch(text)):
         return str(text)
-    if _WHOLE.fullmatch(text):
-        return int(text.replace("_", ""))
-    return float(text) if _REAL.fullmatch(text) else str(text)
+    number = int(text.replace("_", "")) if _WHOLE.fullmatch(text) else float(text)
+    return with_text(number, str(text)) if _FOR_A_PROGRAM.fullmatch(_key_of(address)) else number
+
+
+def _key_of(address: Address) -> str:
+    return ".".join(part for part in address if isinstance(part, str))
 
 
 def _plain(document: Document, node: Any, address: Address, spent: Counter[str]) -> Any:
@@ -148,6 +157,9 @@ def _plain(document: Document, node: Any, address: Address, spent: Counter[str])
         raise InputError(f"{document.place(*address)}: {cause}.")
     if isinstance(node, str):
         return _scalar(node, address)
+    is_placeholder = isinstance(node, dict) and list(node.items()) in _PLACEHOLDERS
+    if is_placeholder and node.fa.flow_style() and _FOR_A_PROGRAM.fullmatch(_key_of(address)):
+        return f"{{{next(iter(node))}}}"
     document.lines |= {(*address, key): x[0] + 1 for key, x in (node.lc.data or {}).items()}
     if isinstance(node, list):
         return [_plain(document, x, (*address, n), spent) for n, x in enumerate(node)]

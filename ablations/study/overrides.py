@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ablations.records.numerals import typed_text
 from ablations.study.document import parse_document
 from lightning_modules.errors import InputError
 
@@ -42,6 +43,10 @@ class Overrides:
 
 def _flag_value(value: Any, key: str) -> str:
     """Text that reads back as `value`."""
+    if text := typed_text(value):
+        return text
+    if isinstance(value, list) and any(map(typed_text, value)):
+        return f"[{', '.join(typed_text(x) or json.dumps(x) for x in value)}]"
     with contextlib.suppress(InputError):
         if isinstance(value, str) and parse_document(value, "", (key,)).value == value:
             return value

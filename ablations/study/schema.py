@@ -233,6 +233,10 @@ class StudyFile(Settings):
     """For a metric, a regular expression whose one group is the score in what it prints."""
     sources: Names = []
     """Globs of further files that its results depend on."""
+    shared: Names = []
+    """Folders that all its runs have in common, such as a download cache. `.` is the study's."""
+    lists: Annotated[Literal["examples", "history"], AnyCase] | None = None
+    """What a list in its `metrics.json` holds. Unset: examples, unless it looks like a history."""
     timeout: Real | str | None = None
     """Seconds, or a time such as `90m` or `2h`, after which one of its runs fails."""
     metrics: dict[str, Annotated[Literal["min", "max"], BeforeValidator(_goal)]] = {}

@@ -74,6 +74,10 @@ class Finding:
 DIFFERS = "differs from base"
 
 
+class UnsafeToGoOn(InputError):
+    """Raised by a run whose failure means that further runs could give wrong scores."""
+
+
 @dataclass(frozen=True)
 class FinishedRow:
     name: str
@@ -161,6 +165,10 @@ class Task(ABC):
     def changed_data(self, setup: Setup, cache: Path) -> list[str]:
         """The files besides plug-ins that differ from what the ids hashed."""
         return []
+
+    def input_folder(self, setup: Setup) -> Path:
+        """Where the relative names in `Trained.inputs` start."""
+        return Path.cwd()
 
     def describe(self, setup: Setup) -> str:
         """The model, its data and its training, in a phrase for the methods paragraph."""

@@ -3,12 +3,12 @@
 import importlib
 import logging
 import os
-import re
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from ablations.variables import overriding
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ QUIET_ENVIRONMENT = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
 }
+_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+"""MLflow's defaults wait minutes for a server that is down; we try again later instead."""
 
 
 def sqlite_uri(path: Path) -> str:
@@ -34,17 +36,9 @@ def sqlite_uri(path: Path) -> str:
     raise InputError(f"{name} has a '?' in its path, which needs SQLAlchemy 2.1 or later.")
 
 
-def redact(text: str) -> str:
-    """Hides the password of every URI in `text`."""
-    text = re.sub(r"(://[^/:\s]*):\S*@", r"\1:***@", text)
-    return re.sub(r"(?i)(password=)[^&\s]*", r"\1***", text)
-
-
 def import_quietly() -> None:
-    os.environ.update(QUIET_ENVIRONMENT)
-    # MLflow's defaults wait minutes for a server that is down; we try again later instead.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+    patience = {name: os.environ.get(name, x) for name, x in _PATIENCE.items()}
+    os.environ.update(overriding(os.environ, QUIET_ENVIRONMENT | patience))
     importlib.import_module("mlflow")
     for name in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

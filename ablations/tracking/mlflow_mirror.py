@@ -179,17 +179,22 @@ class MlflowMirror:
         add_aliases(self._store, news := {run.id: run.tags[ID_TAG] for run in ours})
         self._aliases |= news
 
-    def remove(self, plan: Plan, title: str) -> list[str]:
-        """Deletes our runs, and the experiment unless it holds others. Returns their folders."""
+    def _existing(self, plan: Plan, title: str) -> Experiment | None:
         found = self._client.get_experiment_by_name(experiment_name(self._client, title))
-        if found is None:
+        return None if found is None else self.experiment(plan, title)
+
+    def artifact_folders(self, plan: Plan, title: str) -> list[str]:
+        if (experiment := self._existing(plan, title)) is None:
             return []
-        experiment = self.experiment(plan, title)
-        folders = [run.id for run in experiment.runs.values()]
-        folders += [f"models/{model.model_id}" for model in experiment.models.values()]
+        models = [f"models/{model.model_id}" for model in experiment.models.values()]
+        return [*(run.id for run in experiment.runs.values()), *models]
+
+    def remove(self, plan: Plan, title: str) -> None:
+        """Deletes our runs, and the experiment unless it holds others."""
+        if (experiment := self._existing(plan, title)) is None:
+            return
         for key in list(experiment.runs):
             experiment.discard(key)
         if not self._client.search_runs([experiment.id], max_results=1):
             self._client.delete_experiment(experiment.id)
         del self._experiments[title]
-        return folders

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from ablations.planning.entries import tuning_title
 from ablations.records.plan import Plan
+from ablations.redaction import hide_passwords, without_secrets
 from ablations.store.files import file_name
 from ablations.store.store import Store
 from ablations.tracking.databases import open_mlflow, optuna_database
-from ablations.tracking.mlflow_client import connect, redact
+from ablations.tracking.mlflow_client import connect
 from ablations.tracking.mlflow_mirror import MlflowMirror
 from ablations.tracking.mlflow_summaries import publish_report, publish_rows
 from ablations.tracking.throttle import Throttle
@@ -95,6 +96,7 @@ class Trackers:
     ) -> None:
         """Given no table, as after an interrupt, it makes the one so far; figures if `draw`."""
         with self._tolerating("the store"), self.exclusive():
+            plan = without_secrets(plan)
             with self._tolerating("MLflow"):
                 standing = self.mlflow().sync(plan)
                 if table is not None:
@@ -136,9 +138,11 @@ class Trackers:
         with self.exclusive():
             for title in (plan.title, tuning_title(plan)):
                 artifacts = self._store.root / "artifacts" / file_name(title)
-                for folder in self.mlflow().remove(plan, title):
+                # First, since MLflow forgets whose they are.
+                for folder in self.mlflow().artifact_folders(plan, title):
                     shutil.rmtree(artifacts / folder, ignore_errors=True)
-            self.optuna().remove(plan)
+                self.mlflow().remove(plan, title)
+            self.optuna().remove(without_secrets(plan))
 
     @contextmanager
     def live(self, plan: Plan) -> Iterator[None]:
@@ -173,7 +177,9 @@ class Trackers:
         except Exception as error:
             self._forget(name)
             if name not in self._down:
-                cause = redact(next(iter(str(error).splitlines()), type(error).__name__))[:300]
+                cause = hide_passwords(next(iter(str(error).splitlines()), type(error).__name__))[
+                    :300
+                ]
                 self._warn(
                     f"Cannot log to {name}: {cause.rstrip('.')}. No training is lost: logging "
                     "catches up when it works again, or with the next `ablate run`."

@@ -7,10 +7,10 @@ from ablations.analysis.table import Table
 from ablations.planning.entries import tuning_title
 from ablations.planning.staleness import with_staleness
 from ablations.records.plan import Plan
+from ablations.redaction import hide_passwords
 from ablations.report.printable import printable
 from ablations.store.files import file_name
 from ablations.store.store import Store
-from ablations.tracking.mlflow_client import redact
 from ablations.tracking.mlflow_summaries import open_report
 from ablations.tracking.mlflow_views import report_path, view_path
 from ablations.tracking.trackers import Servers, Trackers
@@ -22,7 +22,9 @@ def page_address(tracking_uri: str) -> str:
     """Of a server's UI, without the user and password."""
     parts = urlsplit(tracking_uri)
     if parts.scheme not in ("http", "https"):
-        raise InputError(f"--tracking-uri {redact(tracking_uri)}: `ui` needs a server's http URL.")
+        raise InputError(
+            f"--tracking-uri {hide_passwords(tracking_uri)}: `ui` needs a server's http URL."
+        )
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
@@ -37,7 +39,9 @@ def prepare_links(
             with trackers.exclusive():
                 links = dict(_links(store, plan, trackers, address, not servers.tracking_uri))
         except Exception as error:
-            raise InputError(f"Cannot open MLflow: {redact(describe_exception(error))}") from None
+            raise InputError(
+                f"Cannot open MLflow: {hide_passwords(describe_exception(error))}"
+            ) from None
         lines += [plan.title, *(f"  {label + ':':<8}{link}" for label, link in links.items())]
     return list(map(printable, lines))
 

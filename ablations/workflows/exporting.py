@@ -7,24 +7,24 @@ from ablations.analysis.resampling import condensed
 from ablations.planning.repairs import defects
 from ablations.records.plan import Plan
 from ablations.store.archive import plans_in
-from ablations.store.archive.packing import pack
+from ablations.store.archive.packing import Extras, Packed, pack
 from ablations.store.store import Store
 from ablations.study.overrides import Overrides
 from ablations.tasks import task_of
-from ablations.workflows.finding import find_plan, stored_plans
+from ablations.workflows.finding import plan_with_secrets, stored_plans
 from lightning_modules.errors import InputError
 
 
 def export_study(
-    study: str, overrides: Overrides, store: Store, output: Path, weights: bool, scores_only: bool
-) -> tuple[Plan, int]:
-    """The plan, and the number of its finished runs."""
-    if weights and scores_only:
-        raise InputError("Choose --weights or --scores-only, not both.")
+    study: str, overrides: Overrides, store: Store, output: Path, extras: Extras, scores_only: bool
+) -> tuple[Plan, Packed]:
+    if scores_only and (extras.weights or extras.program_output):
+        flag = "--weights" if extras.weights else "--with-output"
+        raise InputError(f"Choose {flag} or --scores-only, not both.")
     if not (plans := stored_plans(study, store)):
         raise InputError(f"{study} has no runs in {store.root} to export.")
-    plan = find_plan(study, overrides, store) if overrides else plans[0]
-    for defect in defects(store, plan, weights):
+    plan = plan_with_secrets(study, overrides, store) if overrides else plans[0]
+    for defect in defects(store, plan, extras.weights):
         if defect.is_damage:
             raise InputError(f"{defect.cause}. `ablate run` makes it again; export after that.")
     from_counts = {
@@ -34,4 +34,4 @@ def export_study(
         if (function := task_of(own.rows[0].setup).from_counts(metric.name))
     }
     condense = partial(condensed, from_counts=from_counts) if scores_only else None
-    return plan, pack(store, plan, output, weights, condense)
+    return plan, pack(store, plan, output, extras, condense)

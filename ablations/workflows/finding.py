@@ -6,6 +6,7 @@ from ablations.planning.origin import came_from
 from ablations.planning.planner import Planner
 from ablations.planning.staleness import with_staleness
 from ablations.records.plan import Plan
+from ablations.redaction import without_secrets
 from ablations.store.store import Store
 from ablations.study.loading import Study, load_study, read_study
 from ablations.study.overrides import Overrides
@@ -39,6 +40,10 @@ def fresh_plan(study: Study, store: Store, cache: Path, outline: bool = False) -
 
 def find_plan(study: str | Path, overrides: Overrides, store: Store) -> Plan:
     """Given only its name, the study as it was last run. Only flags can make it run user code."""
+    return without_secrets(plan_with_secrets(study, overrides, store))
+
+
+def plan_with_secrets(study: str | Path, overrides: Overrides, store: Store) -> Plan:
     if not overrides and (plans := stored_plans(study, store)):
         return with_staleness(store, plans[0])
     loaded = load_study(study, overrides, outline=not overrides)

@@ -12,7 +12,7 @@ from ablations.execution.budget import Budget
 from ablations.execution.coordinator import Coordinator
 from ablations.execution.engines import Resources
 from ablations.execution.progress import Progress
-from ablations.planning.entries import entries
+from ablations.planning.entries import Entry, entries
 from ablations.planning.ids import identify
 from ablations.planning.planner import Planner
 from ablations.planning.repairs import discard_defects, require_weights_for_new_defaults
@@ -90,10 +90,14 @@ def run_study(
                 coordinator.start()  # an engine that cannot start must not cost the old results
                 _discard(store, [x.plan() for x in planners], retrain_shared, progress.say)
             tables = [_run(x, store, coordinator, trackers, progress) for x in planners]
-        if coordinator.stopped:
+        if coordinator.stopped and (why := coordinator.failures.reason_to_stop()):
+            progress.say(f"Stopped: {why}. Fix that, and the same command resumes.")
+        elif coordinator.stopped:
             without = " without --retrain" * (retrain or retrain_shared)
             progress.say(f"The budget of {budget} is used up. The same command{without} goes on.")
-    return Finished(sheet_of(replace(tables[-1], picked=metrics)), bool(coordinator.failures))
+    return Finished(
+        sheet_of(replace(tables[-1], picked=metrics)), bool(coordinator.failures.causes)
+    )
 
 
 def _discard(store: Store, plans: Sequence[Plan], shared: bool, say: Callable[[str], None]) -> None:
@@ -133,7 +137,12 @@ def _run(
         if not (repairs and plan.looks):
             break
     keep_sources(store, [entry.setup for entry in entries(plan)])
-    _announce(plan, len(coordinator.missing(plan)), progress)
+    if changed := planner.repeats.changed:
+        progress.say(
+            f"The data has changed in {', '.join(sorted(changed)[:3])}. The runs that read it are "
+            "repeated, and the older ones stay in the store."
+        )
+    _announce(store, plan, coordinator.missing(plan), progress)
     table = None
     with ExitStack() as ending:
         try:
@@ -142,15 +151,19 @@ def _run(
                 ending.enter_context(progress.waiting(trackers.state))
             if computed := compute_claims(store, plan):
                 plan = store.remember(plan.model_copy(update={"computed": computed}))
-            table = tabulate(store, with_staleness(store, plan), failures=coordinator.failures)
+            table = tabulate(
+                store, with_staleness(store, plan), failures=coordinator.failures.causes
+            )
         finally:
             trackers.sync(plan, table)
     return table
 
 
-def _announce(plan: Plan, missing: int, progress: Progress) -> None:
+def _announce(store: Store, plan: Plan, missing: Sequence[Entry], progress: Progress) -> None:
     runs = {entry.run.id for entry in entries(plan)}
-    what = "all are trained" if not missing else f"{missing} to train"
+    trained = sum(store.folder(entry.run).training.can_be_scored() for entry in missing)
+    counts = {"train": len(missing) - trained, "score": trained}
+    what = ", ".join(f"{n} to {verb}" for verb, n in counts.items() if n) or "all are trained"
     so_far = " so far" if plan.ahead or not all(row.runs for row in plan.rows) else ""
     size = f"{counted(len(plan.rows), 'row')}, {counted(len(runs), 'run')}"
     progress.say(f"{plan.title}: {size}{so_far}, {what}.")

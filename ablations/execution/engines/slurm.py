@@ -60,8 +60,6 @@ class ArrayTask:
     _pool: Pool | None = None
 
     def __call__(self, jobs: list[Job], outcome_files: list[str]) -> None:
-        if isinstance(jobs, Job):  # an earlier release queued it
-            jobs, outcome_files = [Job.model_validate(vars(jobs))], [str(outcome_files)]
         files = {job.training_id: Path(x) for job, x in zip(jobs, outcome_files, strict=True)}
         self._pool = Pool(1, lambda _: WorkerProcess(jobs[0].threads))
         self._pool.submit([job for job in jobs if not files[job.training_id].exists()])

@@ -7,11 +7,14 @@ MANIFEST = "export.json"
 PROJECT = "/ablate-export"
 """In an export's paths, stands for the folder that holds the study and its code."""
 WEIGHTS = ("weights.pt", "checkpoint.pt")
+PROGRAM_OUTPUT = ("output.txt", "metrics.json", "metrics-time.json")
 
 
 class Manifest(Record):
     format: int = FORMAT
     plan: Plan
+    incomplete: list[str] = []
+    """Files that the study needs to run, and that were left out or had a secret removed."""
 
 
 def plans_in(plan: Plan) -> list[Plan]:

@@ -3,11 +3,10 @@
 import json
 import re
 import zipfile
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from ablations.records.plan import Plan, Setup
-from ablations.store.archive import FORMAT, MANIFEST, WEIGHTS, plans_in
+from ablations.records.plan import Plan
+from ablations.store.archive import FORMAT, MANIFEST, Manifest, plans_in
 from ablations.store.folders import RunRecord, Trained
 from ablations.store.migrations import read_plan
 
@@ -24,7 +23,7 @@ class Refused(Exception):
     pass
 
 
-def checked_plan(archive: zipfile.ZipFile, room: int) -> Plan:
+def checked_manifest(archive: zipfile.ZipFile, room: int) -> Manifest:
     """`room` is the free disk space."""
     members = archive.infolist()
     names = {member.filename for member in members}
@@ -55,19 +54,15 @@ def checked_plan(archive: zipfile.ZipFile, room: int) -> Plan:
     for name in names:
         if name.endswith(".json") and not name.startswith("study/"):
             _check_record(archive, name, names)
-    return plan
-
-
-def _setups(plan: Plan) -> Iterator[Setup]:
-    for row in plan.rows:
-        yield from (row.setup, *(trial.setup for trial in row.trials if trial.setup))
+    return Manifest.model_validate(manifest | {"plan": plan})
 
 
 def _check_plan(plan: Plan, is_included: bool) -> None:
     """Whatever in it becomes a part of a path."""
     ids = [x for run in (*plan.all_runs(), *plan.left_behind) for x in (run.id, run.training_id)]
     ids += plan.answers
-    for setup in _setups(plan):
+    for setup in plan.setups():
+        ids += setup.repeats.values()
         ids += [hashed.rpartition("@")[2] for hashed in setup.plugins.values()]
         ids += [setup.corpus] if setup.corpus else []
         if not {plan.split, *setup.splits} <= {"valid", "test"}:
@@ -92,7 +87,9 @@ def _check_record(archive: zipfile.ZipFile, name: str, names: set[str]) -> None:
             raise Refused(f"{name} has no training")
         for file, checksum in record.files.items():
             member = f"{path.parent}/{file}"
-            if member not in names and file not in WEIGHTS:
+            if not re.fullmatch(_NAME, file):
+                raise Refused(f"{name} lists '{file}', which has no place in a run's folder")
+            if member not in names and kind is RunRecord:
                 raise Refused(f"{member} is missing")
             if member in names and checksum not in (None, archive.getinfo(member).CRC):
                 raise Refused(f"{member} is not the file that its run wrote")

@@ -1,4 +1,4 @@
-"""Merging an export into a store. What the store has finished is never replaced."""
+"""Merging an export into a store. What the store has finished is only ever completed."""
 
 import itertools
 import json
@@ -13,9 +13,9 @@ from pathlib import Path, PurePosixPath
 from ablations.records.digest import digest
 from ablations.records.plan import Plan
 from ablations.store.archive import MANIFEST, PROJECT, plans_in
-from ablations.store.archive.checking import Refused, checked_plan
+from ablations.store.archive.checking import Refused, checked_manifest
 from ablations.store.files import file_name, write_bytes
-from ablations.store.folders import WEIGHTS_REMOVED, RunFolder, TrainingFolder
+from ablations.store.folders import WEIGHTS_REMOVED, RunFolder, RunRecord, Trained, TrainingFolder
 from ablations.store.removal import claiming, require_unclaimed
 from ablations.store.store import Store
 from lightning_modules.errors import InputError, describe_exception
@@ -29,20 +29,40 @@ class Imported:
     """Runs that the store had already."""
     project: Path | None
     """Where the study file and its code were put."""
+    incomplete: list[str]
+    """The files there that are missing, or have had a secret removed."""
 
 
 def unpack(store: Store, path: Path, tasks: Collection[str]) -> Imported:
     room = shutil.disk_usage(next(x for x in (store.root, *store.root.parents) if x.exists())).free
     try:
         archive = zipfile.ZipFile(path)
-        plan = checked_plan(archive, room)
+        manifest = checked_manifest(archive, room)
+        plan = manifest.plan
         for task in {row.setup.task for own in plans_in(plan) for row in own.rows} - set(tasks):
             raise Refused(f"its task, {task}, needs a newer ablate")
     except Exception as error:  # damage can surface as nearly any error
         cause = str(error) if isinstance(error, Refused) else describe_exception(error)[:200]
         raise InputError(f"{path} cannot be imported: {cause}. Nothing was changed.") from None
     with archive:
-        return _Merge(store, archive, plan).merge()
+        return _Merge(store, archive, plan).merge(manifest.incomplete)
+
+
+def _gains(
+    ours: RunRecord | None,
+    our_training: Trained | None,
+    theirs: RunRecord | None,
+    their_training: Trained | None,
+) -> bool:
+    """Whether a run in an export is new to the store, or is the whole of what it has in part."""
+    if ours is None or theirs is None:
+        return ours is None
+
+    def is_whole(record: RunRecord, training: Trained | None) -> bool:
+        return not record.is_condensed and bool(training and training.files)
+
+    is_same = ours.seconds == theirs.seconds
+    return is_same and is_whole(theirs, their_training) and not is_whole(ours, our_training)
 
 
 class _Merge:
@@ -52,7 +72,7 @@ class _Merge:
         version = digest([(x.filename, x.CRC) for x in self._code])
         self._project = store.root / "imported" / file_name(f"{plan.name} {version}")
 
-    def merge(self) -> Imported:
+    def merge(self, incomplete: list[str]) -> Imported:
         store, names = self._store, self._archive.namelist()
         trainings = defaultdict(list)
         for name in (name for name in names if name.startswith("runs/")):
@@ -77,7 +97,8 @@ class _Merge:
         plan = Plan.model_validate_json(self._homed(self._plan.model_dump_json()))
         included = {name: self._remember(other) for name, other in plan.included.items()}
         plan = self._remember(plan.model_copy(update={"included": included}))
-        return Imported(plan, len(results) - known, known, self._project if self._code else None)
+        project = self._project if self._code else None
+        return Imported(plan, len(results) - known, known, project, incomplete)
 
     def _homed(self, text: str) -> str:
         return text.replace(PROJECT, json.dumps(str(self._project))[1:-1])
@@ -89,34 +110,45 @@ class _Merge:
         write_bytes(place, content)
 
     def _merge_training(self, folder: TrainingFolder, members: list[str]) -> None:
-        prefix, root = f"runs/{folder.path.name}/", self._store.root
-        ours, arrives_trained = folder.trained(), f"{prefix}trained.json" in members
-        takes_training = ours is None and (arrives_trained or not folder.checkpoints[0].exists())
-        if takes_training and arrives_trained:
-            folder.drop_checkpoints()
-            if f"{prefix}weights.pt" not in members:
-                write_bytes(folder.path / WEIGHTS_REMOVED, b"")
-        unscored = {
-            parent
-            for name in members
-            if (parent := (root / name).parent) != folder.path
-            and RunFolder(parent).record() is None
-        }
+        by_folder = defaultdict(list)
         # The records last, as a worker writes them.
-        order = {"trained.json": 1, "result.json": 2}
-        for name in sorted(members, key=lambda name: order.get(PurePosixPath(name).name, 0)):
-            place = root / name
-            if place.parent in unscored or (takes_training and place.parent == folder.path):
-                self._write(name, place)
-        weights = f"{prefix}weights.pt"
-        lacked = None if ours is None or folder.weights.exists() else ours.files
-        if (
-            lacked
-            and weights in members
-            and lacked.get("weights.pt") == self._archive.getinfo(weights).CRC
+        for name in sorted(
+            members, key=lambda name: name.endswith(("trained.json", "result.json"))
         ):
-            self._write(weights, folder.weights)
+            by_folder[(self._store.root / name).parent].append(name)
+        own, ours = by_folder.pop(folder.path, []), folder.trained()
+        theirs = self._record_among(own)
+        for path, names in by_folder.items():
+            if _gains(RunFolder(path).record(), ours, self._record_among(names), theirs):
+                own += names
+        wanted = [x for x in own if self._is_wanted(folder, x, ours, theirs)]
+        if theirs and not ours:
+            folder.drop_checkpoints()
+            write_bytes(folder.path / WEIGHTS_REMOVED, b"")  # until they turn out to have come
+        for name in wanted:
+            self._write(name, self._store.root / name)
+        if folder.can_be_scored():
             (folder.path / WEIGHTS_REMOVED).unlink(missing_ok=True)
+
+    def _record_among(self, names: list[str]) -> RunRecord | None:
+        if not names or not names[-1].endswith(("trained.json", "result.json")):
+            return None
+        stored = json.loads(self._archive.read(names[-1]))
+        unlisted = dict.fromkeys(PurePosixPath(name).name for name in names[:-1])
+        return RunRecord.model_validate({"files": unlisted} | stored)
+
+    def _is_wanted(
+        self, folder: TrainingFolder, name: str, ours: Trained | None, theirs: Trained | None
+    ) -> bool:
+        """A finished training only gains files that it lacks, and only its own."""
+        place = self._store.root / name
+        if place.parent != folder.path:
+            return True
+        if ours is None:
+            return theirs is not None or not folder.checkpoints[0].exists()
+        if not ours.files and theirs and theirs.files:  # an earlier export of scores listed none
+            return ours.seconds == theirs.seconds
+        return not place.exists() and ours.files.get(place.name) == self._archive.getinfo(name).CRC
 
     def _remember(self, plan: Plan) -> Plan:
         """Over the same study if it has come further, and beside any other of its title."""

@@ -1,19 +1,30 @@
-"""From a command and a row's `args.*` to the program's arguments. No shell ever sees them."""
+"""From a command and a variant's `args.*` to the program's arguments. No shell ever sees them."""
 
 import json
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ablations.records.numerals import Numeral, typed_text
 from ablations.records.validation import suggestion
+from ablations.tasks.command.options import Option
 from ablations.tasks.contract import Config
 from lightning_modules.errors import SettingError
 
 LATE = ("seed", "folder", "here")
 """The placeholders that only a run can fill."""
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(args\.[^\s{}]+|\w+)\}")
+_LATE_IN_A_VALUE = re.compile(r"\{(\{(?:seed|folder|here)\})\}|(?<!\$)\{(seed|folder|here)\}")
+_SURELY_A_NUMBER = re.compile(
+    r"[-+]?(0?\.\d+|(0|[1-9]\d*)(\.0*|\.\d*[1-9])?|[1-9]\d{0,2}(_\d{3})+|[\d.]+[eE][-+]?\d{1,2})"
+)
 _SHELL_SYNTAX = re.compile(r"&&?|\|[|&]?|;|<|[12&]?>.*")
+
+
+def is_surely_a_number(text: str) -> bool:
+    """Not 1.10, 007 or 2024_01, which may be a version, a name or a date."""
+    return bool(_SURELY_A_NUMBER.fullmatch(text))
 
 
 def mark(name: str) -> str:
@@ -26,7 +37,7 @@ def split_command(command: Any) -> list[str]:
         if any(isinstance(word, dict | list) or word is None for word in command):
             cause = "each word of the command must be text; in a list, quote '{seed}'."
             raise SettingError(cause, "command")
-        words = list(map(_plain, command))
+        words = [Numeral(x) if (x := typed_text(word)) else _plain(word) for word in command]
     elif isinstance(command, str):
         line = command.replace("\\\n", " ")
         try:
@@ -47,9 +58,29 @@ def split_command(command: Any) -> list[str]:
     return words
 
 
-def template(config: Config) -> list[str]:
-    """The program and all its arguments, with a mark for each late placeholder."""
-    given = {key: x for key, x in sorted(config.items()) if key.startswith("args.")}
+def template(
+    config: Config, option_of: Callable[[str], Option] = lambda _: Option(()), as_typed: bool = True
+) -> list[str]:
+    """The program and all its arguments, with a mark for each late placeholder.
+
+    Without `as_typed`, for an id, a number has one spelling wherever it is surely meant as one.
+    """
+
+    def prepared(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [prepared(key, x) for x in value]
+        if isinstance(value, Numeral) or typed_text(value):
+            text = Numeral(typed_text(value) or value)
+            kind = option_of(_option(key.removeprefix("args."))).kind
+            is_number = kind is float or (kind is not str and is_surely_a_number(text))
+            return text.number if is_number and not as_typed else text
+        if isinstance(value, str):
+            marked = _LATE_IN_A_VALUE.sub(lambda found: found[1] or mark(found[2]), value)
+            return Numeral(marked) if marked == mark("seed") else marked
+        return value
+
+    keys = sorted(key for key in config if key.startswith("args."))
+    given = {key: prepared(key, config[key]) for key in keys}
     used = set()
 
     def fill(found: re.Match[str]) -> str:
@@ -65,17 +96,57 @@ def template(config: Config) -> list[str]:
             raise SettingError(cause + (hint or " Set it under 'base:'."), "command", name)
         return found[0]
 
-    words = [_PLACEHOLDER.sub(fill, word) for word in config["command"]]
-    append = _STYLES[config["arguments"]]
-    unused = ((key.removeprefix("args."), x) for key, x in given.items() if key not in used)
-    return [*words, *(word for name, value in unused for word in append(name, value))]
+    words = [
+        _plain(prepared("", word)) if isinstance(word, Numeral) else _PLACEHOLDER.sub(fill, word)
+        for word in config["command"]
+    ]
+    style, own_words = config["arguments"], list(words)
+    for key in (key for key in given if key not in used):
+        name, value = key.removeprefix("args."), given[key]
+        if isinstance(value, bool) and style != "hydra":
+            words += _as_switch(name, value, style, option_of(_option(name)), own_words)
+        else:
+            words += _STYLES[style](name, value)
+    return words
 
 
-def filled(words: Sequence[str], late: Mapping[str, str]) -> list[str]:
-    return [re.sub(mark(r"(\w+)"), lambda found: late[found[1]], word) for word in words]
+def filled(words: Sequence[str], late: Mapping[str, str], style: str = "flags") -> list[str]:
+    def fill(word: str) -> str:
+        # Hydra's grammar needs quotes around a path, and an escape for a quote within it.
+        is_quoted = style == "hydra" and re.fullmatch(r"[^=]*=[\['{].*", word, re.DOTALL)
+        values = {k: x.replace("'", "\\'") for k, x in late.items()} if is_quoted else late
+        return re.sub(mark(r"(\w+)"), lambda found: values[found[1]], word)
+
+    return list(map(fill, words))
+
+
+def _as_switch(
+    name: str, is_on: bool, style: str, option: Option, command: Sequence[str]
+) -> list[str]:
+    flag = _option(name)
+    if style == "equals":
+        return _with_equals(name, option.values[is_on])
+    if is_on:
+        return [flag] if option.on is None else list(option.on)
+    if flag in command and not option.off:
+        cause = f"args.{name} is false, but the command itself has {flag}."
+        raise SettingError(f"{cause} Move it to 'base:', as args.{name}: true.", f"args.{name}")
+    if option.off is None:
+        raise SettingError(
+            f"args.{name} is false, but ablate cannot tell how to turn the program's {flag} off. "
+            f"If it is off by default, write null to leave it out. Otherwise give the program's "
+            f"own spelling, such as args.{name}: 'false' for `{flag} false`, or "
+            f"args.no-{name.lstrip('-')}: true for `--no-{name.lstrip('-')}`.",
+            f"args.{name}",
+        )
+    return list(option.off)
 
 
 def _plain(value: Any) -> str:
+    if isinstance(value, list):
+        items = (x if isinstance(x, Numeral) else json.dumps(x, ensure_ascii=False) for x in value)
+        # JSON would escape the marks of placeholders.
+        return f"[{', '.join(items)}]".replace("\\u0000", "\0")
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -84,8 +155,8 @@ def _option(name: str) -> str:
 
 
 def _as_flag(name: str, value: Any) -> list[str]:
-    if value is None or isinstance(value, bool):
-        return [_option(name)] if value else []
+    if value is None:
+        return []
     if isinstance(value, list):
         return [_option(name), *map(_plain, value)]
     # Alone, argparse would take `-1e-05` or `-x` for another option.
@@ -103,13 +174,13 @@ def _for_hydra(value: Any) -> str:
         return f"[{','.join(map(_for_hydra, value))}]"
     if isinstance(value, dict):
         return "{" + ",".join(f"{key}:{_for_hydra(x)}" for key, x in value.items()) + "}"
-    if not isinstance(value, str):
-        return json.dumps(value)
+    if isinstance(value, Numeral) or not isinstance(value, str):
+        return _plain(value)
     is_word = re.fullmatch(r"[A-Za-z_/][\w./-]*", value, re.ASCII)
     if is_word and value.lower() not in ("true", "false", "null", "inf", "nan"):
         return value
     # Hydra reads a backslash as an escape only before a quote.
-    escaped = re.sub(r"(\\*)('|\Z)", lambda x: 2 * x[1] + "\\'" * bool(x[2]), value)
+    escaped = re.sub(r"(\\*)('|\Z)", lambda x: 2 * x[1] + ("\\'" if x[2] else ""), value)
     return f"'{escaped}'"
 
 

@@ -1,100 +1,85 @@
 """A run of a command: its place, its curve as it prints, and the ways in which it can fail."""
 
 import math
-import os
 import shlex
-import shutil
 import signal
-import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ablations.records.digest import digest
 from ablations.records.plan import Setup
 from ablations.store.files import write_bytes, write_json
-from ablations.store.folders import Point, Trained, TrainingFolder, checksums
+from ablations.store.folders import Ending, Point, Trained, TrainingFolder, checksums
 from ablations.store.sources import source_folder
 from ablations.store.store import Store
-from ablations.tasks.command import revisions, sources
+from ablations.tasks.command import sources
 from ablations.tasks.command.arguments import filled
+from ablations.tasks.command.environment import (
+    package_versions,
+    program_environment,
+    revision_python_path,
+)
+from ablations.tasks.command.isolation import Isolation, study_folder
+from ablations.tasks.command.mentions import MOST_POINTS
+from ablations.tasks.command.metrics_file import has_nan
+from ablations.tasks.command.output import RESUMED, Output, ending_of, ends_with_a_nan_loss
 from ablations.tasks.command.program import running
-from ablations.tasks.command.scores import as_number, pattern_of, readable
+from ablations.tasks.command.scores import METRICS, METRICS_TIME, OUTPUT
 from ablations.tasks.contract import Work
 from ablations.tasks.environment import processor
-from ablations.tasks.pruning import lags
+from ablations.tasks.pruning import lags_at
 from lightning_modules.errors import InputError
 
-OUTPUT, METRICS = "output.txt", "metrics.json"
-_SECONDS_BETWEEN_LOOKS = 1
-
-
-def study_folder(setup: Setup) -> Path:
-    return Path(setup.config["code.study"]).parent
-
-
-def search_path() -> str:
-    """With our own environment last, so that there is a `python` where none is activated."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+_SECONDS_BETWEEN_READS = 1
 
 
 def failure(cause: str, folder: TrainingFolder) -> InputError:
-    with (folder.path / OUTPUT).open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 10_000))
-        lines = [x.strip() for x in readable(file.read()).splitlines() if x.strip(" ^~")]
+    lines = [x.strip() for x in ending_of(folder.path / OUTPUT).splitlines() if x.strip(" ^~")]
     end = " | ".join(lines[-3:])[-300:]
     return InputError(f"{cause}. Its output ends: {end}" if end else f"{cause}. It printed nothing")
 
 
-class _Curve:
-    """Point n has the nth value of each metric."""
+class _History:
+    """Point n has the nth value of each metric, over all of the run's attempts."""
 
-    def __init__(self, work: Work) -> None:
-        names = dict.fromkeys([*work.setup.goals, "train_loss"])
-        self._patterns = {x: pattern_of(x, work.setup.config["patterns"]) for x in names}
-        self._seen = dict.fromkeys(names, 0)
-        self._pruning = work.run.pruning
+    def __init__(self, work: Work, folder: TrainingFolder) -> None:
+        self._names = list(dict.fromkeys([*work.setup.goals, "train_loss"]))
+        self.output = Output(self._names, work.setup.config["patterns"])
+        self._folder, self._pruning = folder, work.run.pruning
+        self._elapsed: list[float] = []
         self.points: list[Point] = []
-        self.lagged = False
+        self.is_pruned = False
 
-    def extend(self, text: str, elapsed: float) -> bool:
-        """Whether it has grown."""
-        before = dict(self._seen)
-        for name, pattern in self._patterns.items():
-            for value in map(as_number, pattern.findall(text)):
-                if value is None:
-                    continue
-                nth = self._seen[name] = self._seen[name] + 1
-                if nth > len(self.points):
-                    self.points.append({"step": nth, "done": 0, "elapsed": elapsed})
-                self.points[nth - 1][name] = value
-                is_judged = self._pruning and self._pruning["key"] == name
-                if is_judged and lags(self._pruning, self.points[:nth]):
-                    # Cut here, so that the record does not depend on how fast it printed.
-                    self.points, self.lagged = self.points[:nth], True
-                    return True
-        return before != self._seen
+    def update(self, seconds: float, has_ended: bool) -> None:
+        self.output.read(self._folder.path / OUTPUT)
+        if has_ended:
+            self.output.finish()
+        curves = {name: self.output.mentions[name].curve() for name in self._names}
+        length = max(map(len, curves.values()))
+        self._elapsed += [seconds] * (length - len(self._elapsed))
+        points: list[Point] = [{"done": 0, "elapsed": x} for x in self._elapsed[:length]]
+        for name, curve in curves.items():
+            step = 0
+            for point, (value, _, skipped) in zip(points, curve, strict=False):
+                step += 1 + skipped
+                point |= {name: value, "step": point.get("step", step)}
+        if self._pruning:
+            judged = curves[self._pruning["key"]][:MOST_POINTS]
+            lagging = (n for n, x in enumerate(judged) if lags_at(self._pruning, n, x.value))
+            if (nth := next(lagging, None)) is not None:
+                # Cut here, so that the record does not depend on how fast it printed.
+                points, self.is_pruned = points[: nth + 1], True
+        if points != self.points:
+            self.points = points
+            self._folder.write_history(points)
 
-
-def _environment(late: Mapping[str, str], place: Path) -> dict[str, str]:
-    return {
-        **os.environ,
-        **{f"ABLATE_{name.upper()}": value for name, value in late.items()},
-        "PATH": search_path(),
-        "PWD": str(place),
-        "PYTHONUNBUFFERED": "1",
-        # Python trusts bytecode whose source has the same size and second.
-        "PYTHONDONTWRITEBYTECODE": "1",
-    }
-
-
-def _python_path(setup: Setup, copy: Path) -> str:
-    """The commit's modules come first, or an editable install would bring in the work tree's."""
-    here = study_folder(setup).resolve()
-    repository = here.joinpath(*[".."] * len(Path(setup.training_identity["in"]).parts)).resolve()
-    roots = [x.resolve() for x in (*sources.python_roots(here), repository, repository / "src")]
-    moved = [copy / x.relative_to(repository) for x in roots if x.is_relative_to(repository)]
-    return os.pathsep.join(filter(None, [*map(str, moved), os.environ.get("PYTHONPATH")]))
+    def ends_with_nan(self, metrics: Sequence[str]) -> bool:
+        last = (self.output.mentions[name].likeliest() for name in metrics)
+        values = (x.value for x in last if x and x.value is not None)
+        return not all(map(math.isfinite, values)) or ends_with_a_nan_loss(
+            self._folder.path / OUTPUT
+        )
 
 
 def _keep_sources(setup: Setup, folder: TrainingFolder) -> None:
@@ -116,73 +101,110 @@ def _edited(name: str) -> InputError:
     )
 
 
-def execute(work: Work, folder: TrainingFolder) -> Trained:
-    setup, identity = work.setup, work.setup.training_identity
-    # Two levels down, where no file of the program's can pass for a run's record.
-    own, copy = folder.path / "program" / "out", folder.path / "program" / "code"
-    own.mkdir(parents=True, exist_ok=True)
-    for stale in (own / METRICS, folder.path / METRICS, folder.path / "history.json"):
-        stale.unlink(missing_ok=True)
-    here = study_folder(setup)
-    stamps = {name: sources.stamp(here / name) for name in identity["files"]}
-    if names := sources.differing(identity["files"], here):
-        raise _edited(names[0])
-    _keep_sources(setup, folder)
-    late = {"seed": str(work.run.seed), "folder": str(own), "here": str(here)}
-    if "tree" not in identity:
-        return _watch(work, folder, late, _environment(late, here), stamps)
-    exported = revisions.export_folder(work.cache, identity["tree"])
-    revisions.copy_for_a_run(exported, copy)
-    environment = _environment(late, copy / identity["in"])
-    environment["PYTHONPATH"] = _python_path(setup, copy)
-    try:
-        return _watch(work, folder, late, environment, stamps)
-    finally:
-        revisions.keep_only_what_was_written(exported, copy)
+class Execution:
+    def __init__(self, work: Work, folder: TrainingFolder) -> None:
+        self._work, self._folder, self._here = work, folder, study_folder(work.setup)
+        self._isolation, self._history = Isolation(work, folder), _History(work, folder)
+        self._files = work.setup.training_identity["files"]
+        self._stamps = {name: sources.stamp(self._here / name) for name in self._files}
+        self._timeout = work.setup.config["timeout"] or math.inf
+        self._seconds, self._printed_before_metrics = 0.0, 0
+
+    def run(self) -> Trained:
+        setup, folder, isolation = self._work.setup, self._folder, self._isolation
+        if names := sources.differing(self._files, self._here):
+            raise _edited(names[0])
+        _keep_sources(setup, folder)
+        self._begin(resumes=isolation.prepare())
+        late = {"seed": str(self._work.run.seed), "folder": str(isolation.own_folder)}
+        late["here"] = str(self._here)
+        words = filled(setup.details["words"], late, setup.config["arguments"])
+        with isolation.working_directory() as place:
+            status = self._watch(words, place, self._environment(late, place))
+        if edited := self._edited_file():
+            isolation.discard()  # the next attempt must not resume from it
+            raise _edited(edited)
+        if (written := isolation.own_folder / METRICS).is_file():
+            write_bytes(folder.path / METRICS, written.read_bytes())
+            write_json(folder.path / METRICS_TIME, self._printed_before_metrics)
+        ending, cause = self._ending(Path(words[0]).name, status)
+        if advice := isolation.repeated_download(place):
+            self._work.warn(advice)
+        texts = [sources.text_of(self._here / x) for x in self._files if x.endswith(".py")]
+        return Trained(
+            status=ending,
+            cause=cause,
+            steps=int(self._history.points[-1]["step"]) if self._history.points else 0,
+            seconds=self._seconds,
+            environment={
+                **package_versions(words[0], self._here, texts),
+                "threads": str(self._work.threads),
+                **processor(),
+            },
+            files=checksums(folder.path / name for name in (OUTPUT, METRICS, METRICS_TIME)),
+            inputs=isolation.inputs,
+        )
+
+    def _begin(self, resumes: bool) -> None:
+        """A program that resumes prints only the rest of its curve, so its output is kept."""
+        path = self._folder.path
+        for stale in (METRICS, METRICS_TIME, "history.json", *([] if resumes else [OUTPUT])):
+            (path / stale).unlink(missing_ok=True)
+        (self._isolation.own_folder / METRICS).unlink(missing_ok=True)
+        if (path / OUTPUT).exists():
+            with (path / OUTPUT).open("ab") as file:
+                file.write(RESUMED)
+
+    def _environment(self, late: Mapping[str, str], place: Path) -> dict[str, str]:
+        environment = program_environment(late, place, self._work.threads)
+        if (subfolder := self._work.setup.training_identity.get("in")) is not None:
+            copy = Path(*place.parts[: len(place.parts) - len(Path(subfolder).parts)])
+            environment["PYTHONPATH"] = revision_python_path(self._here, subfolder, copy)
+        return environment
+
+    def _edited_file(self) -> str | None:
+        return next(
+            (x for x, y in self._stamps.items() if sources.stamp(self._here / x) != y), None
+        )
+
+    def _watch(self, words: Sequence[str], place: Path, variables: Mapping[str, str]) -> int | None:
+        """The exit status, or None if the program had to be stopped."""
+        print(f"$ {shlex.join(words)}", flush=True)
+        output, metrics = self._folder.path / OUTPUT, self._isolation.own_folder / METRICS
+        started, known = time.perf_counter(), None
+        with running(words, place, variables, output) as program:
+            while program.status is None and self._seconds < self._timeout:
+                program.wait(min(_SECONDS_BETWEEN_READS, self._timeout - self._seconds))
+                self._seconds = time.perf_counter() - started
+                if (written := sources.stamp(metrics)) and written != known:
+                    known, printed = written, output.stat()
+                    is_later = written[1] > printed.st_mtime_ns
+                    self._printed_before_metrics = (
+                        printed.st_size if is_later else self._history.output.bytes_read
+                    )
+                self._history.update(self._seconds, has_ended=program.status is not None)
+                if self._history.is_pruned or self._edited_file():
+                    break
+            return program.status
+
+    def _ending(self, program: str, status: int | None) -> tuple[Ending, str | None]:
+        history, goals = self._history, list(self._work.setup.goals)
+        if history.is_pruned:
+            return "pruned", f"it lagged behind earlier trials at step {len(history.points)}"
+        has_crashed = status != 0 or history.output.has_crashed()
+        if has_crashed and (
+            history.ends_with_nan(goals) or has_nan(self._folder.path / METRICS, goals)
+        ):
+            return "diverged", "it printed a value that is not finite, and then crashed"
+        if status == 0:
+            return "finished", None
+        raise failure(f"{program} {_describe_exit(status, self._timeout)}", self._folder)
 
 
-def _watch(
-    work: Work,
-    folder: TrainingFolder,
-    late: Mapping[str, str],
-    environment: Mapping[str, str],
-    stamps: Mapping[str, sources.Stamp],
-) -> Trained:
-    words, own = filled(work.setup.training_identity["words"], late), Path(late["folder"])
-    timeout, curve = work.setup.config["timeout"] or math.inf, _Curve(work)
-    print(f"$ {shlex.join(words)}", flush=True)
-    started, seconds, edited = time.perf_counter(), 0.0, None
-    with running(words, Path(environment["PWD"]), environment, folder.path / OUTPUT) as program:
-        while program.status is None and seconds < timeout and not (curve.lagged or edited):
-            printed = program.wait(min(_SECONDS_BETWEEN_LOOKS, timeout - seconds))
-            seconds = time.perf_counter() - started
-            if curve.extend(readable(printed), seconds):
-                folder.write_history(curve.points)
-            now = {name: sources.stamp(Path(late["here"], name)) for name in stamps}
-            edited = next((name for name in stamps if now[name] != stamps[name]), None)
-        status = program.status
-    if edited:
-        shutil.rmtree(own, ignore_errors=True)  # the next attempt must not resume from it
-        raise _edited(edited)
-    if status != 0 and not curve.lagged:
-        raise failure(f"{Path(words[0]).name} {_ending(status, timeout)}", folder)
-    if (own / METRICS).is_file():
-        write_bytes(folder.path / METRICS, (own / METRICS).read_bytes())
-    steps = len(curve.points)
-    return Trained(
-        status="pruned" if curve.lagged else "finished",
-        cause=f"it lagged behind earlier trials at step {steps}" if curve.lagged else None,
-        steps=steps,
-        seconds=seconds,
-        environment={"threads": str(work.threads), **processor()},
-        files=checksums([folder.path / OUTPUT, folder.path / METRICS]),
-    )
-
-
-def _ending(status: int | None, timeout: float) -> str:
+def _describe_exit(status: int | None, timeout: float) -> str:
     if status is None:
         return f"passed its timeout of {timeout:g} s"
     if status > 0:
         return f"exited with code {status}"
-    hint = ", perhaps because memory ran out" * (status == -signal.SIGKILL)
+    hint = ", perhaps because memory ran out" if status == -signal.SIGKILL else ""
     return f"was ended by signal {-status} ({signal.strsignal(-status)}){hint}"

@@ -62,6 +62,10 @@ def scripts_in(text: str, folders: Sequence[Path]) -> Iterator[Path]:
             yield from filter(os.path.isfile, paths)
 
 
+def is_python(path: Path) -> bool:
+    return _language(path) == ".py"
+
+
 def _language(path: Path) -> str | None:
     if path.suffix:
         return suffix if (suffix := path.suffix.lower()) in (".py", *SCRIPTS, *CONFIGS) else None

@@ -13,29 +13,28 @@ _GUARDIAN = Path(__file__).with_name("guardian.py")
 _SECONDS_TO_SAVE = 15
 """After an interruption; less than the worker itself is given."""
 _SECONDS_TO_EXIT = 2
+_MOST_LOGGED_BYTES = 2**22
 
 
 class Program:
-    def __init__(self, guardian: "subprocess.Popen[bytes]", report: int, output: Path) -> None:
+    def __init__(
+        self, guardian: "subprocess.Popen[bytes]", report: int, output: Path, start: int
+    ) -> None:
         self._guardian, self._report, self._output = guardian, report, output
-        self._read, self._unfinished_line = 0, b""
+        self._logged = self._start = start
         self.status: int | None = None
         """Negative for a signal."""
 
-    def wait(self, seconds: float) -> bytes:
-        """The whole lines that it has printed since the last call. All is copied to our log."""
+    def wait(self, seconds: float) -> None:
+        """Until it ends, at most. The start of what it prints is copied to our log."""
         if self.status is None and select.select([self._report], [], [], seconds)[0]:
             self.status = int(os.read(self._report, 20) or -signal.SIGKILL)
-        with self._output.open("rb") as file:
-            file.seek(self._read)
-            new = file.read()
-        self._read += len(new)
-        with open(1, "wb", closefd=False) as log:
-            log.write(new)
-        text = self._unfinished_line + new
-        end = len(text) if self.status is not None else text.rfind(b"\n") + 1
-        self._unfinished_line = text[end:]
-        return text[:end]
+        if (room := self._start + _MOST_LOGGED_BYTES - self._logged) > 0:
+            with self._output.open("rb") as file, open(1, "wb", closefd=False) as log:
+                file.seek(self._logged)
+                self._logged += log.write(new := file.read(room))
+                if len(new) == room:
+                    log.write(f"\nThe rest is in {self._output.name}.\n".encode())
 
     def stop(self, patience: float) -> None:
         assert self._guardian.stdin is not None
@@ -56,7 +55,8 @@ def running(
     with ExitStack() as stack:
         report, reporter = os.pipe()
         stack.callback(os.close, report)
-        with output.open("wb") as file, open(reporter, "wb"):  # noqa: PTH123
+        with output.open("ab") as file, open(reporter, "wb"):  # noqa: PTH123
+            start = file.tell()
             guardian = subprocess.Popen(
                 [sys.executable, "-I", "-S", _GUARDIAN, str(reporter), *words],
                 stdin=subprocess.PIPE,
@@ -67,7 +67,7 @@ def running(
                 pass_fds=[reporter],
                 start_new_session=True,
             )
-        program = Program(guardian, report, output)
+        program = Program(guardian, report, output, start)
 
         def end_both(number: int, _: object) -> None:
             signal.signal(number, signal.SIG_IGN)

@@ -1,7 +1,6 @@
 """A git commit as plain files. The repository, its index and its work tree are only read."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -47,7 +46,7 @@ def find_commit(folder: Path, revision: str) -> Commit:
 
 
 def export_folder(cache: Path, tree: str) -> Path:
-    return cache / "revisions" / tree[:16]
+    return cache / "commits" / tree[:16]
 
 
 def export(commit: Commit, cache: Path) -> Path:
@@ -73,24 +72,16 @@ def _check_out(repository: Path, name: str, into: Path, scratch: Path) -> None:
     _git(
         repository, "-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", name, **own
     )
-    _git(repository, "checkout-index", "--all", f"--prefix={into}/", **own)
+    # As its work tree, or git would apply the `.gitattributes` of the user's.
+    own["GIT_DIR"] = _git(repository, "rev-parse", "--absolute-git-dir")
+    _git(into, "--work-tree", str(into), "checkout-index", "--all", **own)
     for entry in _git(repository, "ls-tree", "-rz", name).split("\0"):
         if entry.startswith("160000"):
             description, _, path = entry.partition("\t")
-            if (repository / path / ".git").exists():
-                _check_out(repository / path, description.split()[2], into / path, scratch)
-
-
-def copy_for_a_run(exported: Path, into: Path) -> None:
-    """A copy each, because a program may write where it runs."""
-    shutil.rmtree(into, ignore_errors=True)
-    shutil.copytree(exported, into, symlinks=True)
-
-
-def keep_only_what_was_written(exported: Path, copy: Path) -> None:
-    for place, _, names in os.walk(copy, topdown=False):
-        for path in (Path(place, name) for name in names):
-            if os.path.lexists(exported / path.relative_to(copy)):
-                path.unlink()
-        if not any(Path(place).iterdir()):
-            Path(place).rmdir()
+            if not (repository / path / ".git").exists():
+                raise SettingError(
+                    f"the submodule {path} is not checked out in {repository}, so the runs would "
+                    "find it empty. Run `git submodule update --init --recursive` there.",
+                    KEY,
+                )
+            _check_out(repository / path, description.split()[2], into / path, scratch)

@@ -29,7 +29,8 @@ def is_source(path: Path) -> bool:
     suffix = path.suffix.lower()
     is_code = suffix in (".py", *SCRIPTS)
     is_setting = (suffix in CONFIGS or _SOURCE.fullmatch(suffix)) and not _PRIVATE.search(path.name)
-    return bool(is_code or is_setting) and path.stat().st_size <= SMALL_FILE_BYTES
+    is_small = path.is_file() and path.stat().st_size <= SMALL_FILE_BYTES
+    return bool(is_code or is_setting) and is_small
 
 
 def stamp(path: Path) -> Stamp:
@@ -59,18 +60,28 @@ def differing(hashes: Mapping[str, str], folder: Path) -> list[str]:
     return [name for name, hashed in hashes.items() if content_hash(folder / name) != hashed]
 
 
-def names_in(words: Sequence[str], here: Path) -> Iterator[str]:
-    """Whatever in a command may be the name of something that it reads."""
+def text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def values_in(words: Sequence[str], here: Path) -> Iterator[tuple[str, str]]:
+    """Whatever in a command may be a path, with the option that it is given to."""
     for before, word in zip(["", *words], words, strict=False):
         word = word.replace(mark("here"), str(here))
         if "\0" in word or _INTERPRETER.fullmatch(word) and not word.endswith(".py"):  # noqa: RUF021
             continue
         option, equals, value = word.partition("=")
         if not equals:
-            option, value = before * before.startswith("-"), word
+            option, value = before if before.startswith("-") else "", word
+        parts = [word, value, value.strip("'"), *re.split(r"""[\[\]'",:@]""", value)]
+        yield from ((option, part) for part in dict.fromkeys(parts) if part)
+
+
+def names_in(words: Sequence[str], here: Path) -> Iterator[str]:
+    """Whatever in a command may be the name of something that it reads."""
+    for option, value in values_in(words, here):
         if not _WRITTEN.fullmatch(option) or value.endswith((".py", *CONFIGS)):
-            parts = [word, value, value.strip("'"), *re.split(r"""[\[\]'",:@]""", value)]
-            yield from filter(None, dict.fromkeys(parts))
+            yield value
 
 
 def named_files(words: Sequence[str], folder: Path, here: Path) -> list[Path]:
@@ -79,15 +90,20 @@ def named_files(words: Sequence[str], folder: Path, here: Path) -> list[Path]:
     return [*filter(os.path.isfile, paths), *(x for y in lines for x in scripts_in(y, [folder]))]
 
 
+def project_folder(folder: Path) -> Path | None:
+    marks = (".git", "pyproject.toml", "setup.py")
+    above = (folder, *folder.parents)
+    return next((x for x in above if any((x / name).exists() for name in marks)), None)
+
+
 def python_roots(folder: Path) -> list[Path]:
     """Where local modules may be. `sys.path` has PYTHONPATH and editable installs."""
     ours = Path(__file__).parents[3]
     listed = [*os.environ.get("PYTHONPATH", "").split(os.pathsep), *sys.path[1:]]
     outside = (folder / x for x in listed if x and not x.startswith((sys.prefix, sys.base_prefix)))
     local = (x for x in outside if x != ours and not x.name.endswith("-packages"))
-    marks = (".git", "pyproject.toml", "setup.py")  # of a project that is installed elsewhere
-    projects = [x for x in (folder, *folder.parents) if any((x / name).exists() for name in marks)]
-    tops = dict.fromkeys([folder, *(x for x in projects[:1] if x != ours)])
+    project = project_folder(folder)  # it may be installed elsewhere
+    tops = dict.fromkeys([folder, *([project] if project and project != ours else [])])
     return [*(x for top in tops for x in (top, top / "src")), *local]
 
 
@@ -137,7 +153,7 @@ def _files_under(top: Path, skipped: Sequence[str] = ()) -> Iterator[Path]:
 def _hydra_configs(files: Sequence[Path], words: Sequence[str], folder: Path) -> Iterator[Path]:
     """A Hydra program names its configs in its source."""
     for script in (path for path in files if path.suffix == ".py"):
-        text = script.read_text(encoding="utf-8", errors="replace")
+        text = text_of(script)
         places = re.findall(r"""(?:config_path["']?\s*[=:]|hydra\.main\()\s*["'](.*?)["']""", text)
         places += re.findall(r"(?:--config-(?:path|dir)|-c[pd])[=\n](.*)", "\n".join(words))
         if "hydra.main" in text and not places:

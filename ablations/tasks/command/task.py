@@ -1,4 +1,4 @@
-"""Any program as a task. Rows change its arguments, or the commit that it runs in."""
+"""Any program as a task. Variants change its arguments, or the commit that it runs in."""
 
 import json
 import math
@@ -11,21 +11,30 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from ablations.records.digest import digest
+from ablations.records.numerals import Numeral, typed_text
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
+from ablations.store.contents import Contents
+from ablations.store.files import remove_folder
 from ablations.store.folders import Trained, TrainingFolder
 from ablations.tasks.command import revisions, sources
-from ablations.tasks.command.arguments import STYLES, mark, split_command, template
-from ablations.tasks.command.execution import (
-    METRICS,
-    OUTPUT,
-    execute,
-    failure,
-    search_path,
-    study_folder,
+from ablations.tasks.command.arguments import (
+    STYLES,
+    is_surely_a_number,
+    mark,
+    split_command,
+    template,
 )
-from ablations.tasks.command.imports import SCRIPTS
-from ablations.tasks.command.scores import checked_patterns, read_scores, readable
+from ablations.tasks.command.environment import search_path
+from ablations.tasks.command.execution import Execution, failure
+from ablations.tasks.command.imports import SCRIPTS, is_python
+from ablations.tasks.command.isolation import study_folder
+from ablations.tasks.command.mentions import Ambiguous
+from ablations.tasks.command.metrics_file import LISTS
+from ablations.tasks.command.numbers import checked_patterns
+from ablations.tasks.command.options import Option, Options
+from ablations.tasks.command.scores import Incomplete, Skipped, read_scores
 from ablations.tasks.contract import Config, Evaluation, Finding, FinishedRow, Task, Work
 from ablations.tasks.reported import mean_of_counts, names_on_test, planned_metrics
 from lightning_modules.errors import InputError, SettingError
@@ -39,6 +48,8 @@ _DEFAULTS: Config = {
     "arguments": "flags",
     "patterns": {},
     "sources": [],
+    "shared": [],
+    "lists": None,
     "timeout": None,
     "code.study": None,
     "code.revision": None,
@@ -60,6 +71,10 @@ def _seconds(timeout: Any) -> float:
 
 
 def _argument(key: str, value: Any, folder: Path) -> Any:
+    if (text := typed_text(value)) and not is_surely_a_number(text):
+        return Numeral(text)
+    if isinstance(value, list) and any(map(typed_text, value)):
+        return [_argument(key, x, folder) for x in value]
     try:
         json.dumps(value, allow_nan=False)
     except (TypeError, ValueError):
@@ -73,20 +88,36 @@ def _argument(key: str, value: Any, folder: Path) -> Any:
     return value
 
 
+def _shared(listed: Any, here: Path) -> list[str]:
+    """From the study's folder, unless they are absolute and outside it."""
+    names = []
+    for name in listed if isinstance(listed, list) else [listed]:
+        path = Path(os.path.expanduser(str(name).replace("{here}", str(here))))  # noqa: PTH111
+        is_relative = not path.is_absolute() or path.is_relative_to(here)
+        names.append(os.path.relpath(here / path, here) if is_relative else os.path.normpath(path))
+    return names
+
+
 def _holds_a_zero_byte(value: Any) -> bool:
     inner = value if isinstance(value, list) else [value]
     return any(isinstance(x, str) and "\0" in x for x in inner)
 
 
 class CommandTask(Task):
-    file_keys = ("command", "arguments", "patterns", "sources", "timeout", "metrics")
+    revision = 2
+    file_keys = (
+        *("command", "arguments", "patterns", "sources", "shared", "lists", "timeout"),
+        "metrics",
+    )
     knows_its_splits = False
 
     def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
         super().__init__(name, goals)
         # Looked at once, so that all rows and trials of a study mean the same code.
         self._hash, self._commit = cache(sources.content_hash), cache(revisions.find_commit)
-        self._identities: dict[str, Config] = {}
+        self._options = cache(lambda files: Options(map(sources.text_of, files)))
+        self._identities: dict[str, tuple[Config, list[str]]] = {}
+        self._spellings: dict[str, list[str]] = {}
         self._executed: set[Path] = set()
 
     def implied(self, study_file: Path) -> Config:
@@ -106,6 +137,8 @@ class CommandTask(Task):
                 raise SettingError(f"unknown key '{key}'.{hint}", key)
         if config["arguments"] not in STYLES:
             raise SettingError(f"arguments must be one of {', '.join(STYLES)}.", "arguments")
+        if config["lists"] not in (None, *LISTS):
+            raise SettingError(f"lists must be {' or '.join(LISTS)}.", "lists")
         if type(config[revisions.KEY]) not in (str, int, type(None)):
             raise SettingError(f"{revisions.KEY} must be text. Quote it.", revisions.KEY)
         if not isinstance(config["patterns"], dict):
@@ -115,6 +148,7 @@ class CommandTask(Task):
             "command": split_command(config["command"]),
             "patterns": checked_patterns(config["patterns"], self.goals),
             "sources": list(map(str, globs if isinstance(globs, list) else [globs])),
+            "shared": _shared(config["shared"], Path(config["code.study"]).parent),
             "timeout": None if timeout is None else _seconds(timeout),
             **{x: str(config[x]) for x in (revisions.KEY, "data.version") if config[x] is not None},
         }
@@ -122,9 +156,11 @@ class CommandTask(Task):
         return config
 
     def set_up(self, config: Config, cache: Path) -> Setup:
-        if (question := json.dumps(config, sort_keys=True)) not in self._identities:
+        if (question := json.dumps([config, template(config)])) not in self._identities:
             self._identities[question] = self._identity(config, cache)
-        identity, commit = self._identities[question], self._commit_of(config)
+        (identity, typed), commit = self._identities[question], self._commit_of(config)
+        self._require_one_spelling(identity, typed)
+        reading = {"patterns": config["patterns"], "metrics": sorted(self.goals)}
         words = config["command"]
         script = next((x for x in words if x.lower().endswith((".py", *SCRIPTS))), words[0])
         script = words[words.index("-m") + 1] if "-m" in words[1:2] and words[2:] else script
@@ -132,7 +168,8 @@ class CommandTask(Task):
             task=self.name,
             config=config | ({"code.commit": commit.name} if commit else {}),
             training_identity=identity,
-            evaluation_identity={"metrics": sorted(self.goals), "patterns": config["patterns"]},
+            evaluation_identity=reading | ({"lists": config["lists"]} if config["lists"] else {}),
+            details={"words": typed},
             data_label=" ".join(filter(None, [Path(script).name[:60], config["data.version"]])),
             goals=self.goals,
             splits=["valid", "test"],
@@ -142,16 +179,24 @@ class CommandTask(Task):
         revision, here = config[revisions.KEY], Path(config["code.study"]).parent
         return None if revision is None else self._commit(here, revision)
 
-    def _identity(self, config: Config, cache: Path) -> Config:
+    def _identity(self, config: Config, cache: Path) -> tuple[Config, list[str]]:
+        """What the id covers; and the command as the program gets it."""
         study_file, words = Path(config["code.study"]), template(config)
-        identity = {"words": words, "data": config["data.version"]}
+        identity, is_hydra = {"data": config["data.version"]}, config["arguments"] == "hydra"
         if commit := self._commit_of(config):
             # Any of its files may be what the commit changes, so all of them count.
             identity |= {"tree": commit.tree, "in": commit.subfolder}
-            files = self._beside_the_commit(config, revisions.export(commit, cache), commit)
+            exported = revisions.export(commit, cache)
+            files = self._beside_the_commit(config, exported, commit)
+            code = sources.source_files(words, [], exported / commit.subfolder / "_", is_hydra)
         else:
-            is_hydra = config["arguments"] == "hydra"
-            files = sources.source_files(words, config["sources"], study_file, is_hydra)
+            files = code = sources.source_files(words, config["sources"], study_file, is_hydra)
+        written = Contents(cache.parent, study_file.parent).written()
+        files = {x for x in files if not {str(x), os.path.relpath(x, study_file.parent)} & written}
+
+        def option_of(flag: str) -> Option:
+            options: Options = self._options(tuple(sorted(filter(is_python, {*code, *files}))))
+            return options.named(flag)
 
         def name_of(path: Path) -> str:
             """As the command has it, so that the project can move."""
@@ -159,7 +204,19 @@ class CommandTask(Task):
             return str(path) if is_absolute else os.path.relpath(path, study_file.parent)
 
         hashes = {name_of(path): self._hash(path) for path in files}
-        return identity | {"files": {name: x for name, x in sorted(hashes.items()) if x}}
+        identity["files"] = {name: x for name, x in sorted(hashes.items()) if x}
+        identity["words"] = template(config, option_of, as_typed=False)
+        return identity, template(config, option_of)
+
+    def _require_one_spelling(self, identity: Config, typed: list[str]) -> None:
+        """0.1 and 0.10 give one id, which is wrong if they are two versions of something."""
+        earlier = self._spellings.setdefault(digest(identity), typed)
+        for pair in zip(earlier, typed, strict=False):
+            if pair[0] != pair[1] and pair[0].rstrip("0") == pair[1].rstrip("0"):
+                raise SettingError(
+                    f"{pair[0]} and {pair[1]} are one number, so the two variants would share "
+                    "their runs. If the program reads them as text, put them in quotes."
+                )
 
     def _beside_the_commit(
         self, config: Config, exported: Path, commit: revisions.Commit
@@ -216,12 +273,14 @@ class CommandTask(Task):
             if commit and commit.tree != then["tree"]:
                 changed.append(f"the revision {setup.config[revisions.KEY]}")
             elif not commit:
-                changed += sorted(
-                    self._identity(setup.config, cache)["files"].keys() - then["files"]
-                )
+                now = self._identity(setup.config, cache)[0]
+                changed += sorted(now["files"].keys() - then["files"])
         except InputError:  # a branch or a file that is gone changes no result
             pass
         return changed
+
+    def input_folder(self, setup: Setup) -> Path:
+        return study_folder(setup)
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
         return planned_metrics(self.goals)
@@ -253,25 +312,26 @@ class CommandTask(Task):
 
     def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
         self._executed.update(folder.path for folder in folders)
-        return [execute(run, folder) for run, folder in zip(runs, folders, strict=True)]
+        return [Execution(run, folder).run() for run, folder in zip(runs, folders, strict=True)]
 
     def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
-        """From what the program left, so that a mended pattern or metric costs no training."""
+        """From what the program left, so that a corrected pattern or metric costs no training."""
         unscored = folder.path / run.run.id / "unscored"
         if unscored.exists() and folder.path not in self._executed:  # reading it again is no use
             folder.forget()
-            folder.finish(trained := self.train([run], [folder])[0])
+            [trained] = self.train([run], [folder])
+            folder.finish(trained.model_copy(update={"revision": self.revision}))
             if trained.status != "finished":
                 return {}
         unscored.unlink(missing_ok=True)
-        output, patterns = (
-            readable((folder.path / OUTPUT).read_bytes()),
-            run.setup.config["patterns"],
-        )
         try:
-            return read_scores(self.goals, patterns, folder.path / METRICS, output)
+            return read_scores(folder.path, self.goals, run.setup.config)
+        except Ambiguous:
+            raise
         except InputError as error:
-            unscored.touch()
+            if isinstance(error, Skipped):
+                remove_folder(folder.path / "program")
+            folder.forget() if isinstance(error, Incomplete) else unscored.touch()
             raise failure(f"the program gave no score: {error}", folder) from None
 
 

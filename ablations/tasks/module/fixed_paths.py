@@ -19,7 +19,7 @@ import torch
 
 from ablations.store.files import read_json, write_json
 from ablations.store.folders import TrainingFolder
-from lightning_modules.errors import InputError
+from ablations.tasks.contract import UnsafeToGoOn
 
 _WRITTEN = "written_elsewhere.json"
 """When the run first wrote each file outside its folder."""
@@ -39,7 +39,7 @@ class FileUse:
         self._written: dict[str, float] = (is_resumed and read_json(folder.path / _WRITTEN)) or {}
         self._read: set[str] = set()
         self.is_fitting = False
-        self.error: InputError | None = None
+        self.error: UnsafeToGoOn | None = None
 
     def note(self, file: Any, writes: bool) -> None:
         if not isinstance(file, str | bytes | os.PathLike):  # a descriptor or a buffer
@@ -86,7 +86,7 @@ class FileUse:
         return False
 
     def _refuse(self, path: str, why: str) -> None:
-        self.error = InputError(
+        self.error = UnsafeToGoOn(
             f"the module reads {path.removeprefix(self._here)}, {why}. Keep that file under "
             "self.trainer.default_root_dir, which is the run's own folder, and give a "
             "ModelCheckpoint no dirpath"

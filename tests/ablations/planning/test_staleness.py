@@ -141,7 +141,7 @@ def test_fused_attention_in_a_plugin_counts_and_an_old_count_is_fixed(ran, proje
     [warning] = [x for x in table_json("table", "study", cwd=project)["warnings"] if "earlier" in x]
     assert warning.startswith("'base / seed 1' and 'fused / seed 1': an earlier release")
     done = call("run", "study.yaml", "--format=json", cwd=project)
-    assert "To be scored again" in done.stderr and "2 to train" in done.stderr
+    assert "To be scored again" in done.stderr and "2 to score" in done.stderr
     assert json.loads(done.stdout)["rows"][4]["flops"] == fused["flops"]
 
 

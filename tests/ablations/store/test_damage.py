@@ -54,7 +54,8 @@ def test_a_damaged_file_is_named_and_its_run_alone_is_made_again(ran, project, n
         assert path.name in table_json("table", "study", cwd=project)["warnings"][0]
         assert path.name in table_json("status", "study", cwd=project)["warnings"][0]
     done = call("run", "study.yaml", "--format=json", cwd=project)
-    assert path.name in done.stderr and "1 to train" in done.stderr
+    remedy = "train" if path.suffix == ".pt" else "score"
+    assert path.name in done.stderr and f"1 to {remedy}." in done.stderr
     assert scores(json.loads(done.stdout)) == scores(ran[1])
     assert path.suffix == ".npz" or path.read_bytes() == content
     assert trainings_begun(project) == 2 + (path.suffix == ".pt")

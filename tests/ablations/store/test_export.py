@@ -81,6 +81,35 @@ def test_scores_alone_give_the_same_table_and_a_study_that_goes_on(home, tmp_pat
     assert "seeds alone" in str(table_json("table", "study", cwd=tmp_path)["warnings"])
 
 
+def test_a_fuller_export_completes_a_thin_one_and_never_the_reverse(home, tmp_path):
+    call("export", "study", "-o", tmp_path / "scores.zip", "--scores-only", cwd=home)
+    for store, names in (("a", ["scores", "full"]), ("b", ["full", "scores"]), ("c", ["full"])):
+        for name in names:
+            call(
+                "import",
+                (home if name == "full" else tmp_path) / f"{name}.zip",
+                "--store",
+                tmp_path / store,
+            )
+    a, b, c = (
+        {
+            x.relative_to(tmp_path / store): y
+            for x, y in files_in(tmp_path / store / "runs").items()
+            if x.name != "config.json"
+        }
+        for store in "abc"
+    )
+    assert a == b == c
+
+
+def test_after_scores_alone_a_new_search_trains_again(home, tmp_path):
+    call("export", "study", "-o", tmp_path / "scores.zip", "--scores-only", cwd=home)
+    call("import", "scores.zip", cwd=tmp_path)
+    [study] = tmp_path.glob("mlruns/imported/*/study.yaml")
+    flags = ["--data", home / "corpus", "--seeds", 1, "--without=cosine", "--set=decode.beam=1"]
+    assert table_json("run", study, *flags, cwd=tmp_path)["rows"][0]["metrics"]["bleu"]["n"] == 1
+
+
 def test_weights_come_on_request_and_can_follow_later(home, tmp_path):
     run = table_json("table", "study", cwd=home)["rows"][1]["runs"][0]["id"]
     call("import", home / "light.zip", cwd=tmp_path)

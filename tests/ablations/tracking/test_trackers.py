@@ -6,8 +6,9 @@ from urllib.parse import unquote, urlparse
 
 import pytest
 
+from ablations.redaction import hide_passwords
 from ablations.store.store import Store
-from ablations.tracking.mlflow_client import connect, redact, sqlite_uri
+from ablations.tracking.mlflow_client import connect, sqlite_uri
 from ablations.tracking.mlflow_experiment import experiment_name, legal_name
 from ablations.tracking.trackers import Servers, Trackers
 from ablations.tracking.ui import free_port, serving
@@ -124,7 +125,7 @@ def test_names_and_uris_are_made_safe():
         _validate_metric_name(legal_name(name))
     assert len(set(map(legal_name, names))) == len(names) and legal_name("val/acc") == "val/acc"
     assert (
-        redact("at postgresql://me:p@ss/w@host/db?password=x&a=1")
+        hide_passwords("at postgresql://me:p@ss/w@host/db?password=x&a=1")
         == "at postgresql://me:***@host/db?password=***&a=1"
     )
 

@@ -1,59 +1,21 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
-from unittest import mock
 
 import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ablations import InputError
 from ablations.execution.work import run_job
 from ablations.tasks.command.arguments import template
-from ablations.tasks.command.scores import read_scores, readable
-from ablations.tracking.trackers import Trackers
+from tests.ablations.tasks.command.programs import COUNTS, SCORE, first_id, git, run
 from tests.in_process import call
 from tests.support import ABLATE, ROOT, job_for, planned, runs_of, table_json, wait_for
-
-SCORE = "import sys; print('val_loss:', 1 + int(sys.argv[1]) / 100)\n"
-
-
-@pytest.fixture(autouse=True)
-def no_trackers(request):
-    if "trackers" in request.node.name:
-        yield
-        return
-    with mock.patch.object(Trackers, "sync"):
-        yield
-
-
-@pytest.fixture
-def study(tmp_path):
-    def write(script=SCORE, **keys):
-        if script is not None:
-            (tmp_path / "train.py").write_text(script)
-        usual = {"command": [sys.executable, "train.py", "{seed}"], "metrics": {"val_loss": "min"}}
-        (tmp_path / "study.yaml").write_text(json.dumps(usual | {"seeds": 1} | keys))
-        return tmp_path / "study.yaml"
-
-    return write
-
-
-def run(path, store, **options):
-    return table_json("run", path, "--store", store.root, **options)
-
-
-def first_id(path, store):
-    return planned(path, store).rows[0].runs[0].id
-
-
-def git(folder, *arguments):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    return subprocess.check_output(["git", "-C", folder, *who, *arguments], text=True)
 
 
 def test_the_example_gets_verdicts_over_seeds_and_examples_and_trackers(tmp_path, store):
@@ -76,20 +38,21 @@ def test_the_example_gets_verdicts_over_seeds_and_examples_and_trackers(tmp_path
 
 
 def test_values_stay_single_arguments(study, store, tmp_path):
-    awkward = "a b; $(touch x) 'q' \"r\" {seed} * \\ é\nz"
+    awkward = "a b; $(touch x) 'q' \"r\" {x} * \\ é\nz"
     script = (
         "import json, os, sys\n"
         "seen = [sys.argv[1:], os.getcwd(), *map(os.getenv, ['ABLATE_SEED', 'ABLATE_FOLDER'])]\n"
-        "json.dump(seen, open('seen.json', 'w')); print('val_loss=1')"
+        "json.dump(seen, open(os.environ['ABLATE_HERE'] + '/seen.json', 'w')); print('val_loss=1')"
     )
-    base = {"args.inline": awkward, "args.text": awkward, "args.on": True, "args.off": False}
+    base = {"args.inline": awkward, "args.text": awkward, "args.on": True}
     base |= {"args.sizes": [1, 2], "args.shift": -1e-5, "args.none": None}
     command = "python train.py 'x={args.inline}' {folder}/y"
     run(study(script, command=command, base=base, seeds=[7]), store)
     arguments, place, seed, folder = json.loads((tmp_path / "seen.json").read_text())
     appended = ["--on", "--shift=-1e-05", "--sizes", "1", "2", "--text", awkward]
     assert arguments == [f"x={awkward}", f"{folder}/y", *appended]
-    assert (place, seed) == (str(tmp_path), "7") and folder.startswith(str(store.root))
+    assert seed == "7" and place.endswith(tmp_path.name)
+    assert place.startswith(str(store.root)) and folder.startswith(str(store.root))
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
@@ -134,30 +97,6 @@ def test_a_hydra_program_is_ablated_unchanged_and_its_configs_are_in_the_id(stud
     assert "conf/model/small.yaml changed" in call("table", path, "--store", store.root).stderr
 
 
-@pytest.mark.parametrize(
-    ("printed", "score"),
-    [
-        (b"val_loss: 1\nval_loss=2.5e-1, lr=3\nbest_val_loss: 9 x/val_loss: 9", 0.25),
-        (b"{'val_loss': tensor(-.5)}\r\n", -0.5),
-        (b"\x1b[1mval_loss\x1b[0m = 91.5%.", 91.5),
-        (b"val_loss=4 it/s\rval_loss=3 s/it\rval_loss=2 it/s\rdone\n\xff", 2),
-        (b"val_loss: 1,234.5.", 1234.5),
-        (b"val_loss: 0,35", "'0,35'"),
-        (b"val_loss: 91/100", "'91/100'"),
-        (b"val_loss: information", "printed no"),
-    ],
-)
-def test_a_printed_score_is_read_or_refused(tmp_path, printed, score):
-    def read():
-        return read_scores(["val_loss"], {}, tmp_path / "none", readable(printed))["valid"].metrics
-
-    if isinstance(score, str):
-        with pytest.raises(InputError, match=score):
-            read()
-    else:
-        assert read() == {"val_loss": score}
-
-
 def test_each_way_to_end_badly_is_told_apart(study, store):
     script = (
         "import sys, time, signal\n"
@@ -175,14 +114,15 @@ def test_each_way_to_end_badly_is_told_apart(study, store):
     assert "timeout of 1 s" in found[4]["error"]
 
 
-def test_a_mended_pattern_costs_no_training_and_a_retry_does(study, store, tmp_path):
-    script = "open('count', 'a').write('x'); print('Loss is 0.5; on test 0.7')"
+def test_a_corrected_pattern_costs_no_training_and_a_retry_does(study, store, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    script = COUNTS + "print('Loss is 0.5; on test 0.7')"
     for executions in ("x", "xx"):
-        run(study(script), store, code=1)
+        run(study(script, folder=folder), store, code=1)
         assert (tmp_path / "count").read_text() == executions
     patterns = {"val_loss": r"Loss is ([\d.]+)", "test_loss": r"test ([\d.]+)"}
     for split, score in (("valid", 0.5), ("test", 0.7)):
-        [found] = runs_of(run(study(script, patterns=patterns, split=split), store))
+        [found] = runs_of(run(study(script, folder=folder, patterns=patterns, split=split), store))
         assert found["metrics"]["val_loss"] == score
     assert (tmp_path / "count").read_text() == "xx"
 
@@ -220,7 +160,10 @@ def test_an_edit_before_or_during_a_run_gives_no_result(study, store, tmp_path):
     [row] = planned(study(), store).rows
     study(SCORE + "# edited")
     assert "train.py changed" in run_job(job_for(store, row)).cause
-    undone = "text = open(__file__).read()\nfor x in ('', text): open(__file__, 'w').write(x)\n"
+    undone = (
+        "import os; own = os.environ['ABLATE_HERE'] + '/train.py'\n"
+        "for x in ('', open(own).read()): open(own, 'w').write(x)\n"
+    )
     [row] = planned(study(undone + SCORE), store).rows
     assert "train.py changed" in run_job(job_for(store, row)).cause
     assert not list(store.root.glob("runs/*/*/result.json"))
@@ -292,13 +235,14 @@ def test_a_program_that_ignores_its_seed_is_pointed_out(study, store):
         ({"base": {"lr": 1}}, "args.NAME"),
         ({"patterns": {"val_loss": "loss"}}, "must have one (group)"),
         ({"sources": ["*.toml"]}, "nothing matches"),
+        ({"command": "python train.py --x", "base": {"args.x": False}}, "the command itself has"),
         ({"timeout": "soon"}, "such as 90m"),
         ({"base": {"code.revision": "main"}}, "not a git repository"),
     ],
 )
 def test_a_mistake_is_named_before_anything_runs(study, store, keys, message):
     said = call("run", study(**keys), "--store", store.root, code=2).stderr
-    assert "study.yaml:1: " in said and message in said
+    assert re.search(r"study.yaml:\d: ", said) and message in said
     assert not (store.root / "runs").exists()
 
 
@@ -312,6 +256,7 @@ def test_new_writes_a_study_that_runs(tmp_path, store):
 
 FAMILY = """
 import os, signal, subprocess, sys, time
+os.chdir(os.environ['ABLATE_HERE'])
 signal.signal(signal.SIGTERM, lambda *_: (open('saved', 'w'), sys.exit(0)))
 children = [subprocess.Popen(['sleep', '600'], start_new_session=own) for own in (False, True)]
 print('val_loss: 1')

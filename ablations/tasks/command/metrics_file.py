@@ -1,0 +1,114 @@
+"""A program's `metrics.json`, where a list may hold a value for each example or for each epoch."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean, median, pvariance
+from typing import Any
+
+from ablations.tasks.command.mentions import Ambiguous
+from ablations.tasks.command.numbers import as_number
+from lightning_modules.errors import InputError
+
+LISTS = ("examples", "history")
+_STEPS = re.compile(r"(?i)(.*[._])?(epoch|step|iter(ation)?)s?")
+_OF_TRAINING = re.compile(r"(?i)(.*\.)?(train\w*|lr|learning_rate)")
+_SMOOTH = 0.6
+"""Von Neumann's ratio is near 2 for values in no order, and near 0 for a curve."""
+
+
+def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, inner in value.items():
+        if isinstance(inner, dict):
+            yield from _flattened(inner, f"{prefix}{name}.")
+        else:
+            yield prefix + name, inner
+
+
+def read_metrics(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    try:
+        value = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"its metrics.json is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise InputError('its metrics.json must be an object, such as {"val_loss": 0.3}')
+    return dict(_flattened(value))
+
+
+def number_in_file(name: str, value: Any) -> float:
+    number = float(value) if isinstance(value, int | float) else as_number(str(value))
+    if number is None:
+        raise InputError(f"its metrics.json has {json.dumps(value)[:40]} for {name}, not a number")
+    return number
+
+
+def has_nan(path: Path, metrics: Sequence[str]) -> bool:
+    """Of a program that crashed, perhaps while it was writing the file."""
+    try:
+        written = read_metrics(path)
+    except InputError:
+        return False
+    listed = (x if isinstance(x := written.get(name), list) else [x] for name in metrics)
+    return any(isinstance(x, float) and not math.isfinite(x) for each in listed for x in each[-1:])
+
+
+def is_history(
+    name: str,
+    values: Sequence[float],
+    goal: str,
+    printed: Sequence[float],
+    neighbours: Mapping[str, Any],
+) -> bool:
+    """`neighbours` are the file's other entries, and the program's arguments."""
+    if len(set(values)) == 1:
+        return len(printed) == len(values) > 1 and _is_printed_as(values[0], printed[-1])
+    if len(printed) > 1 and len(printed) >= len(values) / 2:
+        ends = zip(reversed(values), reversed(printed), strict=False)
+        if all(_is_printed_as(*pair) for pair in ends):
+            return True
+    steps = [x for key, x in neighbours.items() if _STEPS.fullmatch(key)]
+    if any(isinstance(x, list) and len(x) == len(values) == len(set(map(str, x))) for x in steps):
+        return True
+    if printed and _is_printed_as(fmean(values), printed[-1]):
+        return False
+    if set(values) <= {0, 1}:
+        return False
+    bare = re.sub(r"(?i)^val(id(ation)?)?[_/]", "", name)
+    of_training = [
+        x for key, x in neighbours.items() if _OF_TRAINING.fullmatch(key) or key == bare != name
+    ]
+    signs = {
+        "the program printed its last value": printed and _is_printed_as(values[-1], printed[-1]),
+        "it has as many values as there are epochs": len(values) in steps,
+        "it is as long as a list about training": any(
+            isinstance(x, list) and len(x) == len(values) for x in of_training
+        ),
+        "it improves steadily": _improves([x if goal == "min" else -x for x in values]),
+    }
+    if sign := next((sign for sign, holds in signs.items() if holds), None):
+        raise Ambiguous(
+            f"the list for {name} in its metrics.json may be a history, since {sign}. Add "
+            "'lists: history' to the study to take its last value, or 'lists: examples' if it has "
+            "a value for each example. Finished runs are then read again, not trained again"
+        )
+    return False
+
+
+def _is_printed_as(value: float, printed: float) -> bool:
+    if not (math.isfinite(value) and math.isfinite(printed)):
+        return math.isfinite(value) == math.isfinite(printed)
+    decimals = len(f"{printed:.12f}".rstrip("0").partition(".")[2])
+    return abs(value - printed) <= 0.51 * math.pow(10, -max(decimals, 2))
+
+
+def _improves(losses: Sequence[float]) -> bool:
+    finite = list(filter(math.isfinite, losses))
+    if len(finite) < 4 or finite[0] <= median(finite):
+        return False
+    jumps = [after - before for before, after in pairwise(finite)]
+    return max(jumps) < 0 or fmean(x * x for x in jumps) < _SMOOTH * pvariance(finite)

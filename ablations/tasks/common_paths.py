@@ -1,0 +1,86 @@
+"""The files and folders that all runs see: which are data, and which the runs write."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from ablations.store.contents import Contents, Stamps, joined, stamps_of
+from ablations.tasks.contract import UnsafeToGoOn
+
+_OUTPUT = re.compile(
+    r"(?i)(.*[-_./])?(o|out|outputs?|save|logs?|logging|results?|runs|cache|work|tmp|wandb"
+    r"|tensorboard|tb|default_root)([-_.]?(file|path|to|as|model|json|csv|dir|folder|root))?"
+)
+_LOG = re.compile(r".*\.(log|txt|csv|tsv|jsonl|out|err|db)|(.*/)?[^./]*")
+
+
+def names_an_output(name: str) -> bool:
+    """Of an option or a folder."""
+    return bool(_OUTPUT.fullmatch(name))
+
+
+def is_within(name: str, folders: Collection[str]) -> bool:
+    def holds(folder: str) -> bool:
+        if folder == ".":
+            return not name.startswith(("/", "../"))
+        return f"{name}/".startswith(f"{folder}/")
+
+    return any(map(holds, folders))
+
+
+def shared_file_error(name: str, advice: str) -> UnsafeToGoOn:
+    return UnsafeToGoOn(
+        f"{name} changed during the run, and other runs can see it, so they may have read each "
+        f"other's results. {advice}. If you changed it yourself, run the study again"
+    )
+
+
+@contextmanager
+def watching(
+    contents: Contents,
+    data: Collection[str],
+    outputs: Collection[str] = (),
+    shared: Collection[str] = (),
+    advice: str = "Give each run a place of its own",
+) -> Iterator[dict[str, str]]:
+    """Around a run. Afterwards, the mapping holds the hash of each of `data` that exists.
+
+    Runs may add files anywhere. Only in `shared` may they replace one and read it back.
+    """
+    before = {name: stamps_of(contents.folder / name) for name in {*data, *outputs}}
+    inputs: dict[str, str] = {}
+    try:
+        yield inputs
+    finally:  # also after a failure: a download that it began is no change of the data
+        written, new, clashes = contents.written(), [], []
+        for name, stamps in before.items():
+            for file, growth in _changes(contents, name, stamps):
+                is_users = growth is not None and name in data and file not in written
+                is_replaced = growth is not None or file == name
+                is_appended_to = _LOG.fullmatch(file) and (growth is None or growth > 0)
+                is_reused = is_replaced and not is_appended_to and _was_read_back(contents, file)
+                if (is_users or is_reused) and not is_within(file, shared):
+                    clashes.append(file)
+                if not is_users or is_within(file, shared):
+                    new.append(file)
+        contents.mark_written(new)
+    if clashes:
+        raise shared_file_error(min(clashes), advice)
+    hashes = {name: contents.hash_of(name) for name in data if before[name]}
+    inputs |= {name: hashed for name, hashed in hashes.items() if hashed}
+
+
+def _changes(contents: Contents, name: str, before: Stamps) -> Iterator[tuple[str, int | None]]:
+    """Each file that has been written, with the bytes that it grew by, or None if it is new."""
+    for within, (size, modified, _) in stamps_of(contents.folder / name).items():
+        earlier = before.get(within)
+        if earlier is None or earlier[:2] != (size, modified):
+            yield joined(name, within), size - earlier[0] if earlier else None
+
+
+def _was_read_back(contents: Contents, file: str) -> bool:
+    try:
+        status = (contents.folder / file).stat()
+    except OSError:
+        return False
+    return status.st_atime_ns > status.st_mtime_ns
