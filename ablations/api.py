@@ -38,10 +38,10 @@ def run(
     Bad input raises `InputError`. A run that fails is in the table, with its cause.
     """
     from ablations.execution.engines import Resources
+    from ablations.runner import Request, run_study
     from ablations.store.store import Store
     from ablations.study.overrides import Overrides
     from ablations.tracking.trackers import Servers
-    from ablations.workflows.running import run_study
 
     finished = run_study(
         study,
@@ -49,8 +49,7 @@ def run(
         Store(store),
         Resources("local", workers, threads, devices),
         Servers.given(tracking_uri, optuna_storage),
-        retrain,
-        budget=budget,
+        Request(retrain, budget=budget),
     )
     return _result(finished.sheet)
 
@@ -64,7 +63,7 @@ def table(
     seeds: int | str | Sequence[int] | None = None,
     set: Mapping[str, Any] | None = None,
     store: str | Path = "mlruns",
-    split: Literal["valid", "test"] | None = None,
+    split: str | None = None,
     settle: str | Sequence[str] = (),
     without: str | Sequence[str] = (),
 ) -> "Result":

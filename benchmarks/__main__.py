@@ -25,7 +25,6 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"gpu; default: {',
 parser.add_argument("--data", type=Path, help="a folder with Multi30k; default: from the Hub")
 parser.add_argument("--text", type=Path, help="a folder with WikiText-2; default: from the Hub")
 parser.add_argument("--store", type=Path, help="reuse the trained model in this store")
-parser.add_argument("--release", type=Path, help="for gpu: a checkout of commit 1ad9d06")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - {*PARTS, "gpu"}:
     parser.error(f"unknown part: {', '.join(unknown)}")
@@ -38,6 +37,6 @@ for part in arguments.parts or PARTS:
 
     with tempfile.TemporaryDirectory() as scratch:
         print(f"\n## {part}\n", flush=True)
-        paths = (arguments.data, arguments.text, arguments.store, arguments.release)
+        paths = (arguments.data, arguments.text, arguments.store)
         bench = Bench(Path(scratch), *(path and path.resolve() for path in paths))
         importlib.import_module(f"benchmarks.{part}").run(bench)

@@ -11,7 +11,7 @@ import torch
 
 from ablations.store.store import Store
 from ablations.tasks.translation.inputs import corpus_of
-from ablations.workflows.inspecting import load_run
+from ablations.workflows.finished_runs import load_run
 from benchmarks.harness import Bench, Tick, ablate, heading, race, ratios, row, spread
 from lightning_modules.metrics import TextScorer, bleu
 from lightning_modules.models.positions import sinusoids

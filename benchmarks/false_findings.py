@@ -21,7 +21,7 @@ from ablations.analysis.sequential import allot_seeds, looks_between
 from ablations.analysis.verdicts import judge
 from ablations.records.margins import Margin
 from ablations.records.results import Counts, Metric
-from ablations.study.loading import read_study
+from ablations.study.loader import read_study
 from benchmarks import harness
 
 ROWS = 16

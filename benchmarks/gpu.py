@@ -2,7 +2,6 @@
 
 import json
 import math
-import subprocess
 from pathlib import Path
 from statistics import mean, median
 
@@ -10,16 +9,13 @@ import torch
 
 from ablations.execution.engines.local import usable_cores
 from ablations.records.plan import Setup
-from ablations.store.folders import TrainingFolder
-from ablations.tasks import task_of
+from ablations.tasks.registry import task_of
 from benchmarks import peers
 from benchmarks.harness import Bench, Tick, ablate, alone, heading, race, ratios, row, spread
 from benchmarks.ours import ours
 
 SIDE = 8192
 """Of the square matrices whose product gives the card's rate."""
-PATIENCE = 240
-"""Seconds for the older release's study, so that the whole part fits in 10 minutes."""
 
 
 def tokens_an_update(setup: Setup, cache: Path) -> float:
@@ -44,25 +40,7 @@ def study(bench: Bench, device: str, scale: str, seeds: int, *flags: str) -> Non
     rate = tokens / (trained - begun)
     heading("measure", "ours", "against", "ratio")
     row("target tokens a second", f"{rate:,.0f}", f"{eager:,.0f}", f"{rate / eager:.2f}")
-    if bench.release is None:
-        row("whole command", f"{wall:.0f} s", "not run", "")
-        return
-    short = [*command, "--seeds", 2, "--set", "train.steps=100", "--store"]
-    trials = {
-        n: ablate(*short, bench.scratch / f"trial{n}", "--workers", n, code=bench.release)[0]
-        for n in {max(1, usable_cores() // 2), usable_cores()}
-    }
-    workers = min(trials, key=trials.get)
-    old = [*whole, store := bench.scratch / "release", "--workers", workers]
-    try:
-        before = ablate(*old, code=bench.release, timeout=PATIENCE)[0]
-        against, ratio = f"{before:.0f} s", f"{before / wall:.2f}"
-    except subprocess.TimeoutExpired:
-        points = [x for path in store.glob("runs/*") for x in TrainingFolder(path).history()[-1:]]
-        share = sum(x["step"] for x in points) / sum(x["steps"] for x in results)
-        against = f"stopped after {PATIENCE} s and {share:.0%} of its updates,"
-        ratio = f"over {PATIENCE / wall:.2f}"
-    row("whole command", f"{wall:.0f} s", f"{against} with {workers} workers", ratio)
+    row("whole command", f"{wall:.0f} s", "", "")
 
 
 def multiply(tick: Tick, device: str, side: int) -> None:

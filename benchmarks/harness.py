@@ -2,7 +2,6 @@
 
 import contextlib
 import multiprocessing
-import os
 import subprocess
 import sys
 import time
@@ -17,7 +16,7 @@ from typing import Any
 from ablations.planning.runs import set_up
 from ablations.records.plan import Setup
 from ablations.store.store import Store
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
 
 Tick = Callable[[], None]
@@ -29,8 +28,6 @@ class Bench:
     data: Path | None
     text: Path | None
     kept_store: Path | None
-    release: Path | None = None
-    """A checkout of an older version, to compare with."""
 
     @property
     def store(self) -> Store:
@@ -116,16 +113,11 @@ def heading(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def ablate(
-    *arguments: object, code: Path | None = None, timeout: float | None = None
-) -> tuple[float, str]:
-    """The command's wall time and its output. `code` is another checkout to run it from."""
+def ablate(*arguments: object) -> tuple[float, str]:
+    """The command's wall time and its output."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "ablations", *map(str, arguments)]
-    place = {"cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}} if code else {}
-    done = subprocess.run(
-        command, capture_output=True, text=True, check=False, timeout=timeout, **place
-    )
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     return time.perf_counter() - started, done.stdout

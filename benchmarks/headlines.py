@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ablations.analysis.claims import judge_claims
 from ablations.analysis.scores import JudgedScore
-from ablations.planning.reading import read_results
+from ablations.planning.results import read_results
 from ablations.records.results import ClaimResult
 from ablations.store.store import Store
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
-from ablations.workflows.finding import stored_plans
+from ablations.workflows.lookup import stored_plans
 from benchmarks.harness import markdown_line
 
 TABLE3 = "table3 (converged, multi30k en-de)"

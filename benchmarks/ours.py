@@ -6,13 +6,14 @@ from typing import Any
 
 from pytorch_lightning import Callback
 
+from ablations.execution.shared_gpu.host import GraphHost
 from ablations.planning.ids import identify
 from ablations.records.plan import Setup
 from ablations.store.store import Store
-from ablations.tasks import task_of
 from ablations.tasks.contract import Work
 from ablations.tasks.lightning.devices import set_up_torch
 from ablations.tasks.lightning.training_loop import train
+from ablations.tasks.registry import task_of
 from benchmarks.harness import Tick
 
 
@@ -24,7 +25,7 @@ def ours(tick: Tick, setup: Setup, store: Store, capture: bool = False) -> None:
             tick()
 
     set_up_torch(1)
-    work = Work(setup, identify(setup, seed=1), store.cache, capture=capture)
+    work = Work(setup, identify(setup, seed=1), store.cache, host=GraphHost(capture))
     folder = store.folder(work.run).training
     folder.path.mkdir(parents=True, exist_ok=True)
     folder.drop_checkpoints()

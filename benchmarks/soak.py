@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 
 from ablations.tasks.lightning.weights import load_tensors
-from ablations.tracking.mlflow_client import connect, sqlite_uri
+from ablations.tracking.mlflow.client import connect, sqlite_uri
 
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 TIMINGS = ("seconds", "tokens_per_second")

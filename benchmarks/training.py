@@ -10,7 +10,7 @@ import torch
 
 from ablations.records.plan import Setup
 from ablations.store.store import Store
-from ablations.tasks import task_of
+from ablations.tasks.registry import task_of
 from benchmarks import peers
 from benchmarks.harness import Bench, Tick, alone, heading, race, ratios, row, spread
 from benchmarks.ours import ours

@@ -33,7 +33,7 @@ def subnormal_floats():
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
     """Writes a study of a task that takes no time, in a working directory with no trackers."""
-    from ablations.tasks import TASKS
+    from ablations.tasks.registry import TASKS
     from ablations.tracking.trackers import Trackers
     from tests import toy_task
 

@@ -62,8 +62,8 @@ def call(*arguments, code=0, cwd=".", input=None, env={}, figures=False, engine=
         stack.enter_context(contextlib.chdir(cwd))
         for name, stand_in in {
             "ablations.execution.coordinator.start_engine": engine,
-            "ablations.workflows.checking.WorkerProcess": Worker,
-            "ablations.workflows.probing.LocalEngine": Worker,
+            "ablations.workflows.checks.WorkerProcess": Worker,
+            "ablations.workflows.probes.local_engine": Worker,
             "ablations.tracking.databases._database": _copied_database,
             **({} if figures else {"ablations.report.formats.page.draw": lambda *_: []}),
         }.items():

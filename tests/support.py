@@ -14,10 +14,10 @@ from packaging.version import Version
 from ablations.execution.jobs import Job
 from ablations.planning.runs import plan_study, prepare_data
 from ablations.store.store import Store
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
-from ablations.study.rows import expand_rows
-from ablations.tracking.mlflow_client import connect, sqlite_uri
+from ablations.study.variants import expand_rows
+from ablations.tracking.mlflow.client import connect, sqlite_uri
 from tests.in_process import call
 
 ROOT = Path(__file__).parents[1]

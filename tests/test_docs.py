@@ -9,9 +9,9 @@ import typer.main
 
 from ablations.cli.app import app
 from ablations.store.store import Store
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
-from ablations.study.rows import expand_rows
+from ablations.study.variants import expand_rows
 from benchmarks import headlines, results
 from tests import keys_page
 from tests.in_process import call

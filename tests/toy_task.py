@@ -4,7 +4,8 @@ import numpy as np
 
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import Trained
-from ablations.tasks.contract import SECONDS, Evaluation, Size, Task
+from ablations.tasks.abilities import Size
+from ablations.tasks.contract import SECONDS, Evaluation, Task
 from lightning_modules.errors import SettingError
 
 NAME, REFERENCE = "toy", "tests.toy_task:Toy"
@@ -39,18 +40,17 @@ class Toy(Task):
     def metrics(self, setup):
         return [PlannedMetric(name="points", label="points", goal="max"), SECONDS]
 
-    def size(self, config, setup, cache):
+    def size(self, config, setup, cache, flops=True):
         return Size(config["toy.depth"] * config["toy.width"] ** 2, None)
 
     def cost(self, setup):
         return setup.config["toy.depth"]
 
-    def train(self, runs, folders):
-        [run] = runs
+    def train(self, run, folder):
         if run.run.seed == run.setup.config["toy.fails"]:
             raise RuntimeError("the dart broke")
         size = self.size(run.setup.config, None, None)
-        return [Trained(status="finished", steps=1, seconds=60, **vars(size))]
+        return Trained(status="finished", steps=1, seconds=60, **vars(size))
 
     def evaluate(self, run, folder):
         return {"valid": Evaluation({"points": score(run.setup.config, run.run.seed)})}

@@ -4,16 +4,24 @@ from typing import Annotated
 
 import typer
 
+from ablations.cli.attention import attention
+from ablations.cli.check import check
 from ablations.cli.compare import compare
 from ablations.cli.data import data
-from ablations.cli.dry_runs import check, plan
+from ablations.cli.export import export
 from ablations.cli.generate import generate
-from ablations.cli.handing_over import export, import_study, methods
-from ablations.cli.inspect import attention, translate
+from ablations.cli.import_ import import_study
+from ablations.cli.list_ import list_studies
+from ablations.cli.methods import methods
+from ablations.cli.new import new
+from ablations.cli.plan import plan
+from ablations.cli.report import report
+from ablations.cli.rm import rm
 from ablations.cli.run import run
-from ablations.cli.store import rm, ui
-from ablations.cli.studies import list_studies, new
-from ablations.cli.table import report, status, table
+from ablations.cli.status import status
+from ablations.cli.table import table
+from ablations.cli.translate import translate
+from ablations.cli.ui import ui
 
 app = typer.Typer(
     help="Train the variants of a model over several seeds and learn which differences are real.",

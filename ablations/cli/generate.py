@@ -20,7 +20,7 @@ def generate(
 ) -> None:
     """Sample text from a finished language model."""
     from ablations.store.store import Store
-    from ablations.workflows.inspecting import load_run
+    from ablations.workflows.finished_runs import load_run
 
     if not math.isfinite(temperature):
         raise InputError(f"--temperature is {temperature}, but it must be a number such as 0.8.")

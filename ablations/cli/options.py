@@ -19,7 +19,7 @@ Languages = Annotated[
 ]
 Store = Annotated[Path, Option(metavar="DIR", help="Where runs are kept.")]
 Split = Annotated[
-    Literal["valid", "test"] | None, Option(case_sensitive=False, help="The split to show.")
+    str | None, Option(metavar="NAME", help="The evaluation set to show, such as valid or test.")
 ]
 Format = Annotated[
     Literal["text", "markdown", "latex", "csv", "json"],
@@ -61,16 +61,18 @@ def _overrides(
     ] = None,
     languages: Languages = None,
     seeds: Annotated[
-        str | None, Option(metavar="N", help="Seeds 1 to N; a list, 4,9; or rounds, 3..20.")
+        str | None, Option(metavar="N", help="Seeds 1 to N; a list, 4,9; or sequential, 3..20.")
     ] = None,
     settle: Annotated[
-        list[str] | None, Option(metavar="METRIC", help="What rounds must settle; repeatable.")
+        list[str] | None,
+        Option(metavar="METRIC", help="Add seeds until this is conclusive; repeatable."),
     ] = None,
     assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the base; repeatable.")
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change the baseline; repeatable."),
     ] = None,
     without: Annotated[
-        list[str] | None, Option(metavar="VARIANT", help="Leave this row out; repeatable.")
+        list[str] | None, Option(metavar="VARIANT", help="Leave this variant out; repeatable.")
     ] = None,
 ) -> Overrides:
     count = int(seeds) if seeds and re.fullmatch(r"-?\d{1,30}", seeds) else seeds

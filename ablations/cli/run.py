@@ -61,28 +61,20 @@ def run(
 ) -> None:
     """Train what is missing, then print the table."""
     from ablations.execution.engines import Resources
+    from ablations.execution.shared_gpu.sharing import Sharing
+    from ablations.runner import Request, run_study
     from ablations.store.store import Store
     from ablations.tracking.trackers import Servers
-    from ablations.workflows.running import run_study
 
     servers = Servers.given(tracking_uri, optuna_storage)
+    sharing = Sharing(together=together, capture=capture)
     cluster = gpus, address, partition, time, sbatch
+    resources = Resources(engine, workers, threads, devices, *cluster, sharing)
+    request = Request(retrain, retrain_shared, budget, options.names(metrics), require_claims)
     try:
-        finished = run_study(
-            study,
-            overrides,
-            Store(store),
-            Resources(engine, workers, threads, devices, *cluster, capture, together),
-            servers,
-            retrain,
-            retrain_shared,
-            budget=budget,
-            metrics=options.names(metrics),
-            require_claims=require_claims,
-        )
+        finished = run_study(study, overrides, Store(store), resources, servers, request)
     except SystemExit:
-        without = " without --retrain" * (retrain or retrain_shared)
-        say(f"Interrupted. The same command{without} goes on from here.")
+        say(f"Interrupted. {request.how_to_resume}")
         raise
     print_sheet(finished.sheet, format, details)
     if finished.sheet.table and not servers.tracking_uri:

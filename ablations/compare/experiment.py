@@ -10,7 +10,7 @@ from ablations.compare.names import suggestion
 from ablations.compare.statuses import is_status_column, status_in
 from ablations.compare.variants import ListedRun, group_runs
 from ablations.records.results import Metric, RunResult, Status, StudyResults
-from ablations.tracking.mlflow_experiment import CURRENT_TAG, KIND_TAG
+from ablations.tracking.mlflow.experiment import CURRENT_TAG, KIND_TAG
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from ablations.redaction import hide_passwords
-from ablations.tracking.mlflow_client import connect, schema_revision, sqlite_uri
+from ablations.tracking.mlflow.client import connect, schema_revision, sqlite_uri
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:

@@ -15,10 +15,12 @@ from ablations.execution.jobs import Engine, Job, Outcome
 from ablations.execution.progress import Progress
 from ablations.planning.entries import Entry, entries, entries_ahead
 from ablations.records.plan import Plan
+from ablations.records.results import VALIDATION
 from ablations.report.numbers import duration
 from ablations.store.folders import RunRecord
 from ablations.store.store import Store
-from ablations.tasks import task_of
+from ablations.tasks.abilities import Resumes
+from ablations.tasks.registry import loaded_task_of
 
 _TICK = 0.5
 
@@ -45,7 +47,7 @@ class Coordinator:
         self._shown = 0.0
 
     def missing(self, plan: Plan) -> list[Entry]:
-        """Each run once, though twin rows share it."""
+        """Each run once, though twin variants share it."""
         missing: dict[str, Entry] = {}
         for entry in entries(plan):
             if entry.run.id in self._ended or entry.run.id in self.failures.causes:
@@ -90,7 +92,7 @@ class Coordinator:
                 else:
                     self._settle(job, outcome, engine.slots)
             needed = len(self._open) - len(self._spare)
-            seats = engine.slots * self._resources.runs_per_worker
+            seats = engine.slots * self._resources.sharing.runs_per_worker
             if self._finished > before and needed < seats + len(elsewhere):
                 self._submit(replan())
             should_stop = self._budget.is_spent or self.failures.are_hopeless()
@@ -138,7 +140,8 @@ class Coordinator:
 
     def _may_stop(self) -> bool:
         """Not before the command has gained something, nor while a run would lose its work."""
-        if not self._open or task_of(next(iter(self._open.values())).setup).resumes:
+        setups = [entry.setup for entry in self._open.values()]
+        if not setups or isinstance(loaded_task_of(setups[0]), Resumes):
             return self._finished > 0 or any(
                 self._clock(entry)[0] > self._head_starts[name]
                 for name, entry in self._open.items()
@@ -162,8 +165,7 @@ class Coordinator:
                 runs=runs,
                 threads=self._resources.threads,
                 devices=self._resources.devices,
-                together=self._resources.runs_per_worker,
-                capture=self._resources.capture,
+                sharing=self._resources.sharing,
             )
             for runs in by_training.values()
         ]
@@ -215,7 +217,7 @@ class Coordinator:
                         print(f"Failed: {cause}", file=log)
             left = self._forecast.seconds_left(self._underway(look=len(self._open) < 100), slots)
             outlook = "" if left is None else f"; {duration(left)} left"
-            outlook += " in this round" * (self._in_rounds and left is not None)
+            outlook += " before the next interim analysis" * (self._in_rounds and left is not None)
             count = f"[{self._finished}/{self._finished + len(self._open) - len(self._spare)}]"
             self._progress.say(f"{count} {entry.name}: {what}{outlook}")
 
@@ -223,5 +225,5 @@ class Coordinator:
 def _summary(record: RunRecord) -> str:
     if record.status != "finished":
         return f"{record.status}, {record.cause}"
-    scores = list(record.splits["valid"].metrics.items())[:2]
+    scores = list(record.splits[VALIDATION].metrics.items())[:2]
     return ", ".join([*(f"{name} {value:.4g}" for name, value in scores), duration(record.seconds)])

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from statistics import mean
 
 from ablations.planning.entries import Entry
-from ablations.tasks import task_of
+from ablations.tasks.abilities import Costs
+from ablations.tasks.registry import task_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def makespan(seconds: Iterable[float], slots: int) -> float:
 
 
 class Forecast:
-    """A row takes what its runs took; or else what the others took, in proportion to its cost."""
+    """A variant takes what its runs took; or else what others took, in proportion to its cost."""
 
     def __init__(self) -> None:
         self._costs: dict[str, float] = {}
@@ -42,7 +43,8 @@ class Forecast:
 
     def cost(self, entry: Entry) -> float:
         if entry.row.name not in self._costs:
-            self._costs[entry.row.name] = task_of(entry.setup).cost(entry.setup)
+            task = task_of(entry.setup)
+            self._costs[entry.row.name] = task.cost(entry.setup) if isinstance(task, Costs) else 1.0
         return self._costs[entry.row.name]
 
     def recall(self, entry: Entry, seconds: float) -> None:

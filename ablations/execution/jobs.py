@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
+from ablations.execution.shared_gpu.sharing import Sharing
 from ablations.records.plan import Record, Run, Setup
-from ablations.tasks.contract import Config, Finding
+from ablations.tasks.abilities import Finding
+from ablations.tasks.contract import Config
 
 OUT_OF_MEMORY = "out of memory"
 """Starts the cause of such a failure."""
@@ -19,9 +21,7 @@ class Job(Record):
     runs: list[tuple[Setup, Run]]
     threads: int = 1
     devices: int = 1
-    together: int = 1
-    """The most jobs that its worker may hold, this one included."""
-    capture: bool = False
+    sharing: Sharing = Sharing()
     needs_gpu: bool = False
     """It was given one by a scheduler, so it must not train on a CPU instead."""
     probe: bool = False
@@ -35,7 +35,7 @@ class Job(Record):
 
 
 class Check(Record):
-    """A row to test in a worker, where a crash of the user's code takes nothing else along."""
+    """A variant to test in a worker, where a crash of the user's code takes nothing else along."""
 
     task: str
     goals: dict[str, Literal["min", "max"]]

@@ -79,7 +79,7 @@ class Progress:
     ) -> None:
         summary = f"{finished} of {finished + len(unfinished)} runs done"
         summary += "" if left is None else f", about {duration(left)} left"
-        summary += " in this round" * in_rounds
+        summary += " before the next interim analysis" * in_rounds
         running = [run for run in unfinished if run.done > 0][:_MOST_BARS]
         if self._live:
             bars = Table.grid(padding=(0, 2))

@@ -20,29 +20,31 @@ from ablations.redaction import Secrets
 from ablations.store.files import remove_unfinished, write_json
 from ablations.store.folders import RunFolder, RunRecord, SplitResult, checksums
 from ablations.store.store import Store
-from ablations.tasks import Task, task_named, task_of, turns
-from ablations.tasks.contract import Evaluation, UnsafeToGoOn, Work
+from ablations.tasks.abilities import Checks, Probes, SetsUpWorkers
+from ablations.tasks.contract import Evaluation, Task, UnsafeToGoOn, Work
+from ablations.tasks.host import Host
+from ablations.tasks.registry import load_task, loaded_task_of, task_of
 from lightning_modules.errors import InputError, describe_exception
 
 
-def run_job(job: Job) -> Outcome:
-    notes: list[str] = []
+def run_job(job: Job, host: Host | None = None) -> Outcome:
+    host = host or Host()
     try:
         with contextlib.suppress(OSError):  # another node may not have it, and may not need it
             os.chdir(job.directory)
-        store, task = Store(job.store), task_of(job.runs[0][0])
-        task.start_worker(job.threads)
-        if job.needs_gpu and (problem := task.gpu_problem()):
-            raise InputError(f"it was given a GPU on {platform.node()}, but {problem}")
-        started, cache = turns.clock(), Path(job.cache or store.cache)
-        how = (cache, job.threads, job.devices, notes.append, job.capture)
-        runs = [Work(setup, run, *how) for setup, run in job.runs]
+        store, task = Store(job.store), loaded_task_of(job.runs[0][0])
+        if isinstance(task, SetsUpWorkers):
+            task.start_worker(job.threads)
+            if job.needs_gpu and (problem := task.gpu_problem()):
+                raise InputError(f"it was given a GPU on {platform.node()}, but {problem}")
+        started, cache = host.clock(), Path(job.cache or store.cache)
+        runs = [Work(setup, run, cache, job.threads, job.devices, host) for setup, run in job.runs]
         folder = store.folder(runs[0].run).training
         if job.probe:
             return _probe(task, runs[0])
         if is_follower():
             with _output_to(folder.log):
-                task.train(runs[:1], [folder])
+                task.train(runs[0], folder)
             return Outcome(status="done")
         lock = folder.lock()
         try:
@@ -59,24 +61,28 @@ def run_job(job: Job) -> Outcome:
     except Exception as error:
         cause = Secrets.of(setup for setup, _ in job.runs).hide(_cause(error, job))
         stops = isinstance(error, UnsafeToGoOn)
-        return Outcome(status="failed", cause=cause, stops_the_study=stops, notes=notes)
-    return Outcome(status="done", notes=notes, seconds=turns.clock() - started)
+        return Outcome(status="failed", cause=cause, stops_the_study=stops, notes=host.notes)
+    return Outcome(status="done", notes=host.notes, seconds=host.clock() - started)
 
 
 def tidy_after(job: Job) -> None:
     """In a worker that goes on with other jobs. Raises if it is unfit to."""
-    task_of(job.runs[0][0]).tidy()
+    if isinstance(task := task_of(job.runs[0][0]), SetsUpWorkers):
+        task.tidy()
 
 
 def run_check(check: Check) -> Outcome:
-    task = task_named(check.task, check.goals)
+    task = load_task(check.task, check.goals)
+    if not isinstance(task, Checks):
+        return Outcome(status="done")
     return Outcome(status="done", findings=task.check(task.resolve(check.config), check.base))
 
 
 def _probe(task: Task, work: Work) -> Outcome:
     started = time.time()
-    if (estimate := task.probe(work)) is None:
+    if not isinstance(task, Probes):
         return Outcome(status="done")
+    estimate = task.probe(work)
     # The allocator keeps what it has used, so what is resident now is the peak.
     measured = {"memory": psutil.Process().memory_info().rss, "started": started}
     return Outcome(status="done", measured=vars(estimate) | measured)
@@ -123,14 +129,15 @@ def _complete(job: Job, task: Task, work: Work, folder: RunFolder) -> None:
             training.forget()
         if training.trained() is None:
             with other_ranks(job):
-                [trained] = task.train([work], [training])
-            training.finish(trained.model_copy(update={"revision": task.revision}))
+                trained = task.train(work, training)
+            files = trained.files or checksums(training.files_of_the_task())
+            training.finish(trained.model_copy(update={"revision": task.revision, "files": files}))
         training.drop_checkpoints()
         folder.finish(_evaluate(task, work, folder))
 
 
 def _evaluate(task: Task, work: Work, folder: RunFolder) -> RunRecord:
-    started, trained = turns.clock(), folder.training.trained()
+    started, trained = work.host.clock(), folder.training.trained()
     finished = trained is not None and trained.status == "finished"
     evaluations = task.evaluate(work, folder.training) if finished else {}
     record = RunRecord.model_validate(
@@ -146,7 +153,7 @@ def _evaluate(task: Task, work: Work, folder: RunFolder) -> RunRecord:
             folder.write_counts(split, scored.counts)
     update = {
         "splits": {split: SplitResult(**vars(scored)) for split, scored in evaluations.items()},
-        "seconds": record.seconds + turns.clock() - started,
+        "seconds": record.seconds + work.host.clock() - started,
         "files": checksums(path for split in evaluations for path in folder.files(split)),
     }
     return record.model_copy(update=update)

@@ -6,7 +6,6 @@ import queue
 import signal
 import sys
 import threading
-import traceback
 from functools import partial
 from typing import IO
 
@@ -32,34 +31,28 @@ def main() -> None:
     from pydantic import TypeAdapter
 
     from ablations.execution.jobs import Check, Job
+    from ablations.execution.shared_gpu.server import Server
     from ablations.execution.work import run_check, run_job, tidy_after
-    from ablations.tasks.turns import Company
+    from ablations.tasks.host import Host
 
-    def answer(number: bytes, job: Job | Check) -> None:
-        outcome = run_job(job) if isinstance(job, Job) else run_check(job)
+    def answer(number: bytes, job: Job | Check, host: Host) -> None:
+        outcome = run_job(job, host) if isinstance(job, Job) else run_check(job)
         outcomes.write(b"%s %s\n" % (number, outcome.model_dump_json().encode()))
         outcomes.flush()
-
-    def answer_in_company(number: bytes, job: Job) -> None:
-        try:
-            answer(number, job)
+        if isinstance(job, Job) and outcome.status != "busy":
             tidy_after(job)
-        except BaseException:  # such as a broken GPU; the others go on in a new worker
-            traceback.print_exc()
-            os._exit(1)
 
-    company = Company()
+    shared = Server()
     while True:
         try:
             number, text = lines.get(timeout=0.2).split(b" ", 1)
         except queue.Empty:  # a signal that reached another thread is handled only now
             continue
         job: Job | Check = TypeAdapter(Job | Check).validate_json(text)
-        if isinstance(job, Job) and job.together > 1:
-            signal.signal(signal.SIGTERM, lambda *_: company.stop())
-            company.start(partial(answer_in_company, number, job))
+        if isinstance(job, Job) and job.sharing.is_used:
+            shared.serve(job.sharing, partial(answer, number, job))
         else:
-            answer(number, job)
+            answer(number, job, Host())
 
 
 if __name__ == "__main__":

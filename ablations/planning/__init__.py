@@ -1,1 +1,1 @@
-"""From rows to runs: ids, tuning, and what the runs measured."""
+"""From variants to runs: ids, tuning, and what the runs measured."""

@@ -1,4 +1,4 @@
-"""A plan's runs as the trackers show them: one entry per row and seed, or per row and trial."""
+"""A plan's runs as the trackers show them: an entry for each variant's seed or trial."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Entry:
 
     @property
     def key(self) -> str:
-        """Twin rows share an id, and an edited row keeps its name."""
+        """Twin variants share an id, and an edited variant keeps its name."""
         return f"{self.run.id} {self.name}"
 
 

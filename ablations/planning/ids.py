@@ -8,7 +8,8 @@ from ablations.records.plan import Run, Setup
 
 def identify(setup: Setup, seed: int, pruning: dict[str, Any] | None = None) -> Run:
     """A run that may be pruned is another run than one that may not."""
-    parts = [setup.task, setup.training_identity, seed]
+    # A user's task counts by its code, wherever that is.
+    parts = [setup.plugins.get(setup.task, setup.task), setup.training_identity, seed]
     training_id = digest([*parts, pruning] if pruning else parts)
     training_id = setup.repeats.get(training_id, training_id)
     run_id = digest([training_id, setup.evaluation_identity])

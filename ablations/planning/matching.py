@@ -1,4 +1,4 @@
-"""`match`: solves a key of each row so that the row has its base's parameters or compute."""
+"""`match`: solves a key of each variant so that it has its baseline's parameters or compute."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,14 +7,15 @@ from pathlib import Path
 
 from ablations.planning.runs import require_known, set_up
 from ablations.store.store import Store
-from ablations.study.changes import Setting, blaming, layered
-from ablations.study.loading import Study
-from ablations.study.rows import Row, base_of
+from ablations.study.changes import Setting, layered, locating_errors
+from ablations.study.loader import Study
 from ablations.study.schema import Match
+from ablations.study.variants import Row, base_of
+from ablations.tasks.abilities import Size, Sizes
 from lightning_modules.errors import InputError
 
 CLOSE_ENOUGH = 0.005
-"""A row this near to the base's size is left as it is."""
+"""A variant this near to the baseline's size is left as it is."""
 TOO_FAR = 0.1
 _MOST_TRIES = 12
 _WIDEST_GAP = 256
@@ -41,9 +42,13 @@ def _require_solvable(study: Study, rows: Sequence[Row], quantity: str, key: str
         raise InputError(f"{place}: {key} is tuned, so it cannot be matched too.")
     for row in rows:
         if type(row.config.get(key)) is not int:
-            raise InputError(f"{place}: {key} must be a whole number, in the base and every row.")
+            raise InputError(
+                f"{place}: {key} must be a whole number, in the baseline and every variant."
+            )
         if key in row.changes:
-            raise InputError(f"{place}: {key} is matched, so the row '{row.name}' cannot set it.")
+            raise InputError(
+                f"{place}: {key} is matched, so the variant '{row.name}' cannot set it."
+            )
 
 
 class _Matcher:
@@ -62,7 +67,7 @@ class _Matcher:
         if self._folder is None:
             value = find()
         else:
-            # Kept, because a count that changes with torch would change the row's ids.
+            # Kept, because a count that changes with torch would change the variant's ids.
             setups = [set_up(self._study, x.settings, x.name, self._folder) for x in (row, base)]
             question = ["match", self._quantity, self._key, *(x.training_identity for x in setups)]
             may_write = self._folder == self._store.cache
@@ -81,9 +86,10 @@ class _Matcher:
         study, folder = self._study, self._folder
         setup = set_up(study, row.settings, row.name, folder) if folder else None
         of = (setup.config if setup else row.config, setup, folder or Path())
-        with blaming(row.settings, study.document.name, row.name):
+        with locating_errors(row.settings, study.document.name, row.name):
             is_flops = self._quantity == "flops"
-            found = study.task.size(*of).flops if is_flops else study.task.parameters(*of)
+            size = study.task.size(*of, is_flops) if isinstance(study.task, Sizes) else Size()
+        found = size.flops if is_flops else size.parameters
         if not found:
             raise InputError(f"{self._place}: {self._quantity} cannot be counted for this task.")
         return float(found)
@@ -103,11 +109,11 @@ class _Matcher:
         target = self._targets[base.name]
         miss = cache(lambda value: self._size(self._with(row, value)) / target - 1)
         best = closest_to_zero(miss, row.config[self._key], partial(self._accepted_near, row))
-        # A trial of a few updates cannot come closer than half of one.
+        # A trial of a few steps cannot come closer than half of one.
         is_trial = self._key == "train.steps" and base.config[self._key] * TOO_FAR < 1
         if abs(miss(best)) > TOO_FAR and not is_trial:
             raise InputError(
-                f"{self._place}: no {self._key} gives the row '{row.name}' the base's "
+                f"{self._place}: no {self._key} gives the variant '{row.name}' the baseline's "
                 f"{self._quantity}; the nearest, {best}, gives {1 + miss(best):.2f} times as many."
             )
         return best

@@ -13,15 +13,15 @@ from ablations.planning.sequential import SequentialSeeds
 from ablations.planning.tuning import with_searches
 from ablations.records.plan import Plan, Setup
 from ablations.store.store import Store
-from ablations.study.loading import Study, load_included
-from ablations.study.rows import expand_rows
+from ablations.study.loader import Study, load_included
 from ablations.study.schema import Claim
+from ablations.study.variants import expand_rows
 
 
 def sameness(row: Setup, base: Setup) -> list[Any]:
     """The question under which the store keeps a check's finding that the two compute the same."""
     return [
-        "computes the base",
+        "computes the baseline",
         *((x.training_identity, x.evaluation_identity) for x in (row, base)),
     ]
 
@@ -44,7 +44,7 @@ class Planner:
         first = self.repeats.applied_to(plan_study(study, self.rows, cache))
         first = first.model_copy(update={"title": own_title(store, first)})
         self.first = with_amendments(store, first)
-        """Before any search or second round."""
+        """Before any tuning or interim analysis."""
         about = {x: [y for y in study.file.claims if y.study == x] for x in (None, *included)}
         self.rounds = SequentialSeeds(store, [*claims, *about[None]])
         self.included = {

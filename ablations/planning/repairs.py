@@ -11,7 +11,7 @@ from ablations.store import migrations
 from ablations.store.files import read_json
 from ablations.store.removal import claiming
 from ablations.store.store import Store
-from ablations.tasks import task_of
+from ablations.tasks.registry import task_of
 from lightning_modules.errors import InputError
 
 _OUTDATED = "an earlier release scored it, and this one may score it differently"
@@ -38,7 +38,7 @@ def defects(store: Store, plan: Plan, thorough: bool = False) -> Iterator[Defect
             cause = f"{path.relative_to(store.root)} is {'damaged' if path.exists() else 'missing'}"
             yield Defect(entry, cause, "trained" if path in lost else "scored", is_damage=True)
         trained = folder.training.trained() or record
-        is_outdated = migrations.scoring_revision(task.name, record) < task.revision
+        is_outdated = migrations.scoring_revision(entry.setup, record) < task.revision
         if fault := migrations.training_fault(entry.setup, trained):
             yield Defect(entry, f"in an earlier release, {fault}", "trained")
         elif is_outdated and trained.status == "finished":

@@ -16,7 +16,8 @@ from ablations.records.plan import Plan, Setup
 from ablations.store.contents import Contents
 from ablations.store.folders import RunRecord, Trained, TrainingFolder
 from ablations.store.store import Store
-from ablations.tasks import task_of
+from ablations.tasks.abilities import RunsBesideTheStudy
+from ablations.tasks.registry import task_of
 
 _ABSENT = "absent"
 
@@ -60,9 +61,11 @@ class Repeats:
 
     def changes(self, setup: Setup, trained: Trained | None) -> dict[str, str]:
         """A changed file in each input that the run read, with that input's hash now."""
-        changes = {}
-        for name, then in trained.inputs.items() if trained else ():
-            folder: Path = task_of(setup).input_folder(setup)
+        if not (trained and trained.inputs):
+            return {}
+        task, changes = task_of(setup), {}
+        folder = task.input_folder(setup) if isinstance(task, RunsBesideTheStudy) else Path.cwd()
+        for name, then in trained.inputs.items():
             now = self._hash_of(folder, name) or (_ABSENT if self._absence_counts else then)
             if file := Contents(self._store.root, folder).difference(name, then, now):
                 changes[file] = now

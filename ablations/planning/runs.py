@@ -1,4 +1,4 @@
-"""From a study's rows to its plan: reads the data, gives each run its id, checks the rest."""
+"""From a study's variants to its plan: reads the data, gives each run its id, checks the rest."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,14 +7,16 @@ from typing import Any
 from ablations.analysis.sequential import looks_between
 from ablations.planning.ids import identify
 from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Setup
-from ablations.records.results import Metric
+from ablations.records.results import TEST, VALIDATION, Metric
 from ablations.records.validation import suggestion
 from ablations.store.store import Store
-from ablations.study.changes import Layer, anchor_value, blaming
-from ablations.study.loading import Study
-from ablations.study.rows import Row, grid_axes
+from ablations.study.changes import Layer, anchor_value, locating_errors
+from ablations.study.loader import Study
 from ablations.study.schema import Claim
-from ablations.tasks import Config
+from ablations.study.variants import Row, grid_axes
+from ablations.tasks.abilities import Cautions, Prepares
+from ablations.tasks.contract import Config
+from ablations.tasks.registry import with_its_source
 from lightning_modules.errors import InputError
 
 FLATTERED = (
@@ -32,15 +34,17 @@ def set_up(study: Study, settings: Layer, name: str, cache: Path) -> Setup:
     config = study.resolve(settings, name)
     if lacks_data(study, config):
         raise InputError(f"{study.name} needs {study.file.needs_data}: add --data FOLDER.")
-    with blaming(settings, study.document.name, name):
-        return study.task.set_up(config, cache)
+    with locating_errors(settings, study.document.name, name):
+        return with_its_source(study.task, study.task.set_up(config, cache))
 
 
 def cautions(study: Study, rows: Sequence[Row]) -> list[str]:
+    if not isinstance(study.task, Cautions):
+        return []
     found = []
     for row in rows:
         chosen = [key for key, setting in row.settings.items() if not setting.preset]
-        with blaming(row.settings, study.document.name, row.name):
+        with locating_errors(row.settings, study.document.name, row.name):
             found += study.task.cautions(row.config, chosen)
     return list(dict.fromkeys(found))
 
@@ -91,27 +95,23 @@ def _settled_metrics(study: Study, metrics: Sequence[PlannedMetric]) -> list[str
 
 def _split(study: Study, bases: Sequence[Setup], setups: Sequence[Setup]) -> tuple[str, list[str]]:
     is_chosen = study.file.tune or any(setup.chosen_on_validation for setup in setups)
-    prefers_test = is_chosen and study.task.knows_its_splits
-    wanted = study.file.split or ("test" if prefers_test else "valid")
+    wanted = study.file.split or (TEST if is_chosen else VALIDATION)
     lacking = [base.data_label for base in bases if wanted not in base.splits]
     if lacking and study.file.split:
-        raise InputError(f"{study.document.place('split')}: {lacking[0]} has no test split.")
-    split = "valid" if lacking else wanted
-    return split, [FLATTERED] if is_chosen and split == "valid" else []
+        raise InputError(f"{study.document.place('split')}: {lacking[0]} has no {wanted} split.")
+    split = VALIDATION if lacking else wanted
+    return split, [FLATTERED] if is_chosen and split == VALIDATION else []
 
 
 def with_reported_split(study: Study, store: Store, plan: Plan) -> Plan:
-    """A program shows only by its runs whether it has a test split."""
-    if study.file.split or not plan.tune or study.task.knows_its_splits:
+    """A user's code shows only by its runs whether it reports on the test split."""
+    if study.file.split or plan.split == VALIDATION:
         return plan
-    records = (store.folder(run).record() for run in plan.needed_runs())
-    scored = [record.splits for record in records if record and record.splits]
-    if not scored or any(
-        "test" not in x or plan.objective.name not in x["test"].metrics for x in scored
-    ):
+    records = (store.folder(run).record() for _, run in plan.table_runs())
+    scored = (record.splits for record in records if record and record.splits)
+    if all(plan.split in x and plan.objective.name in x[plan.split].metrics for x in scored):
         return plan
-    warnings = [warning for warning in plan.warnings if warning != FLATTERED]
-    return plan.model_copy(update={"split": "test", "warnings": warnings})
+    return plan.model_copy(update={"split": VALIDATION, "warnings": [*plan.warnings, FLATTERED]})
 
 
 def _anchored(study: Study, claim: Claim) -> dict[str, Any]:
@@ -119,7 +119,7 @@ def _anchored(study: Study, claim: Claim) -> dict[str, Any]:
 
 
 def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
-    """Tuned rows have no runs yet, nor have those of a task's outline."""
+    """Tuned variants have no runs yet, nor have those of a task's outline."""
     file, names = study.file, [row.own_name for row in rows]
     warnings = cautions(study, rows)
     groups = {row: heading for heading, members in file.groups.items() for row in members}
@@ -177,6 +177,8 @@ def prepare_data(study: Study, rows: Sequence[Row], plan: Plan, cache: Path) -> 
     """The last checks before training, and notes on what was guessed or dropped."""
     notes = []
     for row, planned in zip(rows, plan.rows, strict=True):
-        with blaming(row.settings, study.document.name, row.name):
-            notes += [*planned.setup.notes, *study.task.prepare(planned.setup, cache)]
+        with locating_errors(row.settings, study.document.name, row.name):
+            notes += planned.setup.notes
+            if isinstance(study.task, Prepares):
+                notes += study.task.prepare(planned.setup, cache)
     return list(dict.fromkeys(notes))

@@ -94,7 +94,7 @@ def _readable(limits: dict[str, Any], value: Any) -> Any:
 
 
 def ask(space: Space, goal: str, seen: Sequence[Observed], count: int) -> list[dict[str, Any]]:
-    """The first batch is the same for every row; TPE proposes the later ones."""
+    """The first batch is the same for every variant; TPE proposes the later ones."""
     with warnings.catch_warnings(action="ignore"):
         if seen:
             study = _replay(space, goal, seen, startup=count)

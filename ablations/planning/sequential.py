@@ -11,7 +11,7 @@ from ablations.analysis.claims import undecided
 from ablations.analysis.sequential import allot_seeds
 from ablations.analysis.table import build_table
 from ablations.planning.ids import identify
-from ablations.planning.reading import read_setting
+from ablations.planning.results import read_setting
 from ablations.planning.tuning import is_searching
 from ablations.records.plan import Plan, PlannedRow, Run, full_name
 from ablations.records.results import StudyResults

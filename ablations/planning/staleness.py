@@ -10,7 +10,8 @@ from ablations.planning.repeats import Repeats
 from ablations.records.plan import Plan
 from ablations.store.store import Store
 from ablations.study.document import parse_document, read_document
-from ablations.tasks import task_of
+from ablations.tasks.abilities import TracksChanges
+from ablations.tasks.registry import task_of
 from lightning_modules.errors import InputError
 from lightning_modules.plugins import fingerprint
 
@@ -55,7 +56,8 @@ def _changed(store: Store, plan: Plan, cache_folder: Path) -> Iterator[str]:
                 yield f"the code of {Path(reference).name}"
         config = {key: moved(value) for key, value in row.setup.config.items()}
         setup = row.setup.model_copy(update={"config": config})
-        yield from task.changed_data(setup, cache_folder)
+        if isinstance(task, TracksChanges):
+            yield from task.changed_data(setup, cache_folder)
         for run in row.runs:
             yield from repeats.changes(setup, store.folder(run).record())
     for included in plan.included.values():

@@ -1,4 +1,4 @@
-"""Each row's search, replayed from the store.
+"""Each variant's search, replayed from the store.
 
 Trials are asked for in fixed batches, each from a sampler with its own seed, and pruned against
 earlier batches only. So the winner depends on neither timing nor workers. What was asked is kept
@@ -13,16 +13,17 @@ from statistics import median
 from typing import Any
 
 from ablations.planning.ids import identify
-from ablations.planning.reading import split_metrics
 from ablations.planning.repeats import Repeats
+from ablations.planning.results import split_metrics
 from ablations.planning.runs import set_up
 from ablations.planning.sampling import Observed, Space, ask, importances
 from ablations.records.plan import Plan, PlannedMetric, PlannedRow, Setup, Trial
+from ablations.records.results import VALIDATION
 from ablations.store.store import Store
 from ablations.study.changes import Layer, Setting, anchor_value, layered
-from ablations.study.loading import Study
-from ablations.study.rows import Row
+from ablations.study.loader import Study
 from ablations.study.schema import TUNING_SEED, Tune
+from ablations.study.variants import Row
 from lightning_modules.errors import InputError
 
 BATCH = 4
@@ -40,12 +41,12 @@ def observe(store: Store, trial: Trial, metric: str) -> Observed | None:
     if (record := store.folder(trial.run).record()) is None:
         return None
     return Observed(
-        trial.params, split_metrics(record, "valid").get(metric), record.status == "pruned"
+        trial.params, split_metrics(record, VALIDATION).get(metric), record.status == "pruned"
     )
 
 
 def is_searching(store: Store, plan: Plan, row: PlannedRow) -> bool:
-    """A search that has ended with no winner leaves its row without runs for good."""
+    """A search that has ended with no winner leaves its variant without runs for good."""
     if row.runs or plan.tune is None:
         return False
     ended = sum(not trial.run or bool(store.folder(trial.run).record()) for trial in row.trials)
@@ -53,7 +54,7 @@ def is_searching(store: Store, plan: Plan, row: PlannedRow) -> bool:
 
 
 def search_space(study: Study, tune: Tune, rows: Sequence[Row]) -> Space:
-    """Checks every end of every range, and every choice, in every row."""
+    """Checks every end of every range, and every choice, in every variant."""
     space: Space = {}
     for key, limits in tune.space.items():
         place = study.document.place("tune", "space", key)
@@ -61,7 +62,9 @@ def search_space(study: Study, tune: Tune, rows: Sequence[Row]) -> Space:
         ends = [int(x) if whole else x for x in (limits.low, limits.high) if x is not None]
         for row in (row for row in rows if tune.covers(row.own_name)):
             if key in row.changes:
-                raise InputError(f"{place}: {key} is tuned, so the row '{row.name}' cannot set it.")
+                raise InputError(
+                    f"{place}: {key} is tuned, so the variant '{row.name}' cannot set it."
+                )
             for value in limits.choices or ends:
                 study.resolve(layered(row.settings, _as_layer(study, {key: value})), row.name)
         space[key] = limits.model_dump() | {"whole": whole}
@@ -99,7 +102,7 @@ class Search:
     """Whether to go beyond what the store holds."""
 
     def advance(self, row: Row, planned: PlannedRow) -> tuple[PlannedRow, list[str]]:
-        """The row with its trials so far, and with its runs once it has a winner; and warnings."""
+        """The variant with its trials so far, and its runs once it has a winner; and warnings."""
         if not self.tune.covers(row.own_name):
             return planned, []
         trials: list[Trial] = []
@@ -145,7 +148,7 @@ class Search:
             (asked or [])[: self.tune.trials - len(earlier)], len(earlier)
         ):
             try:
-                setup = self._set_up(row, params).model_copy(update={"splits": ["valid"]})
+                setup = self._set_up(row, params).model_copy(update={"splits": [VALIDATION]})
             except InputError:  # values that are fine alone but not together
                 trials.append(Trial(number=number, params=params))
                 continue
@@ -213,7 +216,7 @@ def with_searches(
         if key in _CHOOSE_SENTENCES or (plan.objective.per_token and key.startswith("tokenizer.")):
             raise InputError(
                 f"{study.document.place('tune', 'space', key)}: {plan.objective.label} does not "
-                f"compare across values of {key}. Tune on another metric, or make them rows."
+                f"compare across values of {key}. Tune on another metric, or make them variants."
             )
     search = Search(study, tune, space, plan.objective, store, cache, repeats, may_ask)
     advanced = [search.advance(*pair) for pair in zip(rows, plan.rows, strict=True)]

@@ -1,4 +1,4 @@
-"""A study as rows and runs. The store keeps it as JSON, so these fields are a stored format."""
+"""A study as variants and runs. The store keeps it as JSON, so these fields are a stored format."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -63,7 +63,7 @@ class Trial(Record):
     number: int
     params: dict[str, Any]
     setup: Setup | None = None
-    """None if the parameters don't fit the row."""
+    """None if the parameters don't fit the variant."""
     run: Run | None = None
 
 
@@ -72,7 +72,7 @@ class PlannedRow(Record):
     changes: dict[str, Any]
     setup: Setup
     runs: list[Run]
-    """Empty while the row's search is unfinished."""
+    """Empty while the variant's search is unfinished."""
     trials: list[Trial] = []
     tuned: dict[str, Any] = {}
     importances: dict[str, float] = {}
@@ -80,11 +80,11 @@ class PlannedRow(Record):
     group: str | None = None
     cell: list[Any] | None = None
     computes_the_base: bool = False
-    """A check found the base's outputs and gradients in it."""
+    """A check found the baseline's outputs and gradients in it."""
     setting: str | None = None
-    """In a study with `across`. It is also the start of the row's name."""
+    """In a study with `across`. It is also the start of the variant's name."""
     against: str | None = None
-    """The own name of the row that it is tested against, unless that is the base."""
+    """The own name of the variant that it is tested against, unless that is the baseline."""
     parts: list[str] = []
 
     @property
@@ -110,9 +110,9 @@ class Rule(Record):
 
     seeds: list[int]
     looks: list[int] = []
-    """In rounds, how many of the seeds each look sees."""
+    """With sequential testing, how many of the seeds each interim analysis sees."""
     settle: list[str] = []
-    """In rounds, the metrics whose open verdicts get a row more seeds."""
+    """With sequential testing, the metrics whose open verdicts get a variant more seeds."""
     margins: dict[str, WrittenMargin] = {}
 
 
@@ -132,12 +132,12 @@ class Plan(Record):
     grid: dict[str, list[Any]] = {}
     tune: dict[str, Any] | None = None
     quoted: dict[str, dict[str, float]] = {}
-    """Published rows that we do not train."""
+    """Published variants that we do not train."""
     included: dict[str, "Plan"] = {}
     """By the names that the study file calls them."""
     claims: list[dict[str, Any]] = []
     computed: dict[str, tuple[bool | None, str]] = {}
-    """What each claim's function found on the base's first run."""
+    """What each claim's function found on the baseline's first run."""
     notes: list[str] = []
     warnings: list[str] = []
     command: str = ""
@@ -146,7 +146,7 @@ class Plan(Record):
     left_behind: list[Run] = []
     """Runs of earlier versions of the study."""
     seeds: list[int] = []
-    """In rounds, all that a row may get."""
+    """With sequential testing, all that a variant may get."""
     looks: list[int] = []
     settle: list[str] = []
     match: dict[str, str] = {}
@@ -154,11 +154,11 @@ class Plan(Record):
     matched_rows: list[str] = []
     """Empty if it was solved for in all."""
     pointer: str = ""
-    """To the scale that suits a comparison with the paper."""
+    """To the preset that suits a comparison with the paper."""
     declared: Rule | None = None
     """The rule under which the first results were seen."""
     ahead: list[tuple[str, Run]] = []
-    """Rows' runs that the next round may need, the likeliest first. No table reads them."""
+    """Runs that the next interim analysis may need, the likeliest first. No table reads them."""
     answers: list[str] = []
     """The store's answers that planning used."""
 
@@ -195,7 +195,7 @@ class Plan(Record):
 
     @property
     def objective(self) -> PlannedMetric:
-        """What the rows' searches optimize."""
+        """What the variants' searches optimize."""
         wanted = (self.tune or {}).get("metric")
         return next(metric for metric in self.metrics if wanted in (None, metric.name))
 

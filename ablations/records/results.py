@@ -15,7 +15,7 @@ Counts = NDArray[np.float64]
 
 EVALUATION_SETS = {"valid": "validation split", "test": "test split"}
 """The usual names, with their labels. Any other name is its own label."""
-VALIDATION = next(iter(EVALUATION_SETS))
+VALIDATION, TEST = EVALUATION_SETS
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class ClaimResult:
 
 @dataclass(frozen=True)
 class StudyResults:
-    """The first row is the baseline."""
+    """The first variant is the baseline."""
 
     name: str
     split: str | None

@@ -108,7 +108,7 @@ class Contents:
     def hash_of(self, name: str) -> str | None:
         """None if there is no such file or folder."""
         path = self.folder / name
-        if not path.exists():
+        if not os.path.exists(path):  # noqa: PTH110  (any text may be asked about)
             return None
         if path.is_file() and path.stat().st_size <= _UNCACHED_BYTES:
             return file_hash(path)

@@ -173,6 +173,11 @@ class TrainingFolder:
         paths = {self.path / name: checksum for name, checksum in trained.files.items()}
         return [path for path, checksum in paths.items() if not is_sound(path, checksum)]
 
+    def files_of_the_task(self) -> list[Path]:
+        """For a task that does not list what its training leaves."""
+        ours = {"config.json", "history.json", "log.txt", *(x.name for x in self.checkpoints)}
+        return [path for path in self.path.iterdir() if path.name not in ours]
+
     def can_be_scored(self) -> bool:
         """Whether the files that its training left are here. One that ended early needs none."""
         if (trained := self.trained()) is None or trained.status != "finished":

@@ -87,13 +87,12 @@ def upgraded_record(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     return stored | {"files": dict.fromkeys(names), "environment": environment}
 
 
-def scoring_revision(task: str, record: "Trained") -> int:
+def scoring_revision(setup: Setup, record: "Trained") -> int:
     """The task's latest revision that is known to give this run the scores that it has."""
-    if task == "translation" and record.revision == 3 and record.device != "cuda":
-        return 4  # which changed the FLOPs that a GPU counts
-    if task == "language_model" and record.revision == 1:
-        return 2  # which changed only training
-    return record.revision
+    # These two changed only the FLOPs that are counted on a GPU, or for a plug-in.
+    is_before = record.revision == {"translation": 3, "language_model": 1}.get(setup.task)
+    is_untouched = is_before and record.device != "cuda" and not setup.plugins
+    return record.revision + 1 if is_untouched else record.revision
 
 
 def training_fault(setup: Setup, trained: "Trained") -> str | None:

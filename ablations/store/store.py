@@ -61,7 +61,7 @@ class Store:
         except OSError as error:
             raise InputError(
                 f"Cannot write to the store {self.root}: {error.strerror}. "
-                "Mend that, or name another folder with --store."
+                "Fix that, or name another folder with --store."
             ) from None
 
     @contextmanager

@@ -1,1 +1,1 @@
-"""From a study file to its rows."""
+"""From a study file to its variants."""

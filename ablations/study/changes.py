@@ -95,7 +95,7 @@ def _multiply(key: str, setting: Setting, base: Any) -> int | float:
         raise InputError(f"{setting.place}: {message}.") from None
     base = base.number if isinstance(base, Numeral) else base
     if isinstance(base, bool) or not isinstance(base, int | float) or ratio < 0:
-        cause = "times is negative" if ratio < 0 else f"the base's {key} is not a number"
+        cause = "times is negative" if ratio < 0 else f"the baseline's {key} is not a number"
         raise InputError(f"{setting.place}: cannot multiply: {cause}.")
     product = Fraction(str(base)) * ratio
     if product > 1e300:
@@ -104,7 +104,7 @@ def _multiply(key: str, setting: Setting, base: Any) -> int | float:
 
 
 def multiplied(layer: Layer, resolve_base: Callable[[], Mapping[str, Any]]) -> Layer:
-    """Replaces each `{times: x}` by its product with the base's resolved value."""
+    """Replaces each `{times: x}` by its product with the baseline's resolved value."""
     if not any(is_factor(setting.value) for setting in layer.values()):
         return layer
     base = resolve_base()
@@ -127,11 +127,11 @@ def layered(under: Layer, over: Layer) -> Layer:
 
 
 @contextmanager
-def blaming(layer: Layer, fallback: str, row: str = "base") -> Iterator[None]:
+def locating_errors(layer: Layer, fallback: str, row: str = "base") -> Iterator[None]:
     """Puts the place where a faulty setting was made before its message."""
     try:
         yield
     except SettingError as error:
         places = [s.place for key, s in layer.items() if key in error.keys and not s.preset]
-        where = "" if row == "base" else f"in the row '{row}': "
+        where = "" if row == "base" else f"in the variant '{row}': "
         raise InputError(f"{places[-1] if places else fallback}: {where}{error}") from None

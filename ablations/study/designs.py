@@ -1,10 +1,10 @@
-"""The rows that a study's `parts` and `design` stand for."""
+"""The variants that a study's `parts` and `design` stand for."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ablations.study.changes import Layer, flatten, layered
-from ablations.study.loading import Study
+from ablations.study.loader import Study
 from lightning_modules.errors import InputError
 
 
@@ -21,7 +21,7 @@ def designed_rows(study: Study) -> Iterator[Designed]:
     if "add-one" in designs:
         yield from (Designed(f"with {part}", [part]) for part in parts)
     if "cumulative" in designs:
-        # Beside add-one, whose names are taken, and whose first row is this one's first too.
+        # Beside add-one, whose names are taken, and whose first variant is this one's first too.
         word, first = ("up to", 1) if "add-one" in designs else ("with", 0)
         names = [f"with {parts[0]}", *(f"{word} {part}" for part in parts[1:])]
         for n in range(first, len(parts)):

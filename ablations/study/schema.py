@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from ablations.records.margins import Margin, WrittenMargin
+from ablations.records.results import TEST, VALIDATION
 from ablations.records.validation import describe_error, suggestion
 from ablations.study.document import Document
 from lightning_modules.errors import InputError
@@ -59,8 +60,9 @@ def _designs(value: Any) -> Any:
 
 
 def _split_name(value: Any) -> Any:
-    name = str(value).strip().lower()
-    return "valid" if name in ("val", "validation", "dev") else name
+    name = str(value).strip()
+    usual = dict.fromkeys(("val", VALIDATION, "validation", "dev"), VALIDATION) | {TEST: TEST}
+    return usual.get(name.lower(), name)
 
 
 def _goal(value: Any) -> Any:
@@ -80,20 +82,20 @@ Design = Literal["add-one", "leave-one-out", "cumulative"]
 
 class Rounds(Settings):
     min: int = 3
-    """Every row gets this many seeds."""
+    """Every variant gets this many seeds."""
     max: int = 20
-    """A row that stays open gets up to this many."""
+    """A variant that stays inconclusive gets up to this many."""
     settle: list[str] = []
-    """The metrics to settle. Unset: each that has a margin, or else the first."""
+    """The metrics that need a conclusive verdict. Unset: those with a margin, or the first."""
 
 
 class Match(Settings):
     parameters: str | None = None
-    """The key, such as `model.d_ff`, that gives each row as many parameters as the base."""
+    """The key, such as `model.d_ff`, that gives each variant as many parameters as the baseline."""
     flops: str | None = None
-    """The key, such as `train.steps`, that gives each row the base's compute."""
+    """The key, such as `train.steps`, that gives each variant the baseline's compute."""
     rows: Names = []
-    """Match only these rows."""
+    """Match only these variants."""
 
     @property
     def keys(self) -> dict[str, str]:
@@ -131,13 +133,13 @@ class Range(Settings):
 
 class Tune(Settings):
     trials: Whole = Field(default=12, ge=1, le=1000)
-    """Trials for each row."""
+    """Trials for each variant."""
     metric: str | None = None
     """What to optimize on the validation split. Unset: the first metric."""
     space: dict[str, Range] = Field(min_length=1)
     """The keys to tune, each with its range."""
     rows: Names = []
-    """Tune only these rows, such as baselines beside a base that is tuned already."""
+    """Tune only these variants, such as baselines beside a baseline that is tuned already."""
     prune: bool = True
     """Stop a trial that lags behind the median of earlier ones."""
 
@@ -147,9 +149,9 @@ class Tune(Settings):
 
 class Test(Settings):
     row: str
-    """The row that the claim is about."""
+    """The variant that the claim is about."""
     against: str = "base"
-    """The row to compare it with."""
+    """The variant to compare it with."""
     metric: str
     """What to compare."""
     expect: Annotated[Literal["better", "worse", "equivalent", "not worse"], AnyCase]
@@ -162,11 +164,11 @@ class Claim(Settings):
     says: str
     """The claim, as a sentence."""
     study: str | None = None
-    """The included study that holds its rows. Unset: this one."""
+    """The included study that holds its variants. Unset: this one."""
     tests: Annotated[list[Test], BeforeValidator(_listed)] = []
     """All must hold for the claim to be supported; one that fails contradicts it."""
     computed: str | None = None
-    """`module:function` or `./file.py:function` that settles the claim, or a part of it."""
+    """`module:function` or `./file.py:function` that decides the claim, or a part of it."""
 
     @model_validator(mode="after")
     def _is_testable(self) -> Self:
@@ -180,8 +182,8 @@ class StudyFile(Settings):
     """Unset: the file's name."""
     description: str = ""
     """One line for `ablate list`."""
-    task: Annotated[str, AnyCase] | None = None
-    """What is trained. Unset: `translation`, or `module` or `command` beside that key."""
+    task: str | None = None
+    """What is trained: a name, or `./file.py:Class`. Unset: by the file's other keys."""
     scale: Annotated[str, AnyCase] | None = None
     """A preset of data, model and training. Unset: `quick`."""
     data: Changes = {}
@@ -189,36 +191,36 @@ class StudyFile(Settings):
     base: Changes = {}
     """Changes to the preset, with nested or dotted keys."""
     scales: dict[str, Changes] = {}
-    """For a scale, further changes to the base."""
+    """For a preset, further changes to the baseline."""
     by_languages: dict[str, str] = {}
     """For a language pair, the study file to use in place of this one."""
     needs_data: str | None = None
-    """What `--data` must name, if the scales' corpora don't suit the study."""
+    """What `--data` must name, if the presets' corpora don't suit the study."""
     variants: dict[str, Changes] = {}
-    """Named rows, each with its changes to the base."""
+    """Named variants, each with its changes to the baseline."""
     vary: Changes = {}
-    """For each key, a row per value."""
+    """For each key, a variant per value."""
     grid: Changes = {}
-    """A row per combination of the keys' values."""
+    """A variant per combination of the keys' values."""
     parts: dict[str, Changes] = {}
-    """Named changes, which `design` makes into rows."""
+    """Named changes, which `design` makes into variants."""
     design: Annotated[list[Design], BeforeValidator(_designs)] = []
     """`add-one`, `leave-one-out`, `cumulative`, or a list of them. Unset: `add-one`."""
     match: Match | None = None
-    """Keys to solve for, so that every row has the base's size."""
+    """Keys to solve for, so that every variant has the baseline's size."""
     across: dict[str, Changes] = {}
-    """Named settings. The whole study is run in each, with a base of its own."""
+    """Named settings. The whole study is run in each, with a baseline of its own."""
     seeds: Annotated[list[int] | Rounds, BeforeValidator(_seed_rule)] = [1, 2, 3]
-    """N means seeds 1 to N; or a list; or rounds, as `3..20` or `{min, max, settle}`."""
-    split: Annotated[Literal["valid", "test"], BeforeValidator(_split_name)] | None = None
-    """What the table shows. Unset: `valid`, or `test` in a tuned study."""
+    """N for seeds 1 to N; a list; or sequential testing, as `3..20` or `{min, max, settle}`."""
+    split: Annotated[str, BeforeValidator(_split_name)] | None = None
+    """The evaluation set in the table. Unset: `valid`; `test` if anything is chosen on that."""
     margin: dict[str, Annotated[WrittenMargin, BeforeValidator(_margin)]] = {}
     """Per metric, the largest difference that does not matter: a number, or a percentage of the
     baseline's mean, such as `2%`. "Equivalent" needs the difference to be shown smaller."""
     show: Names = []
     """Further metrics to print as columns."""
     tune: Tune | None = None
-    """The same search for every row, before its seeds run."""
+    """The same search for every variant, before its seeds run."""
     module: str | None = None
     """Your own LightningModule, in place of the translator."""
     datamodule: str | None = None
@@ -242,9 +244,9 @@ class StudyFile(Settings):
     metrics: dict[str, Annotated[Literal["min", "max"], BeforeValidator(_goal)]] = {}
     """What your module logs in validation, or your program reports, each `min` or `max`."""
     paper: dict[str, dict[str, Real]] = {}
-    """For a row, published figures to print beside ours."""
+    """For a variant, published figures to print beside ours."""
     groups: dict[str, Names] = {}
-    """For a heading in the table, its rows."""
+    """For a heading in the table, its variants."""
     notes: Names = []
     """Sentences to print under the table."""
     include: Names = []

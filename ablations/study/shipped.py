@@ -1,4 +1,4 @@
-"""The studies and scales that come with the package."""
+"""The studies and presets that come with the package."""
 
 from pathlib import Path
 

@@ -1,27 +1,18 @@
-"""Whatever trains. A new task is a folder here and a line in `TASKS`."""
+"""Whatever trains. A task of your own needs the names below: see examples/regression.py."""
 
-import pkgutil
-from collections.abc import Mapping
-from typing import Literal
+from ablations.records.plan import PlannedMetric, Setup
+from ablations.store.folders import Trained, TrainingFolder
+from ablations.tasks.contract import Config, Evaluation, Task, Work
+from lightning_modules.errors import SettingError
 
-from ablations.records.plan import Setup
-from ablations.tasks.contract import Config, Task
-
-__all__ = ["TASKS", "Config", "Task", "task_named", "task_of"]
-
-TASKS = {
-    "translation": "ablations.tasks.translation.task:TranslationTask",
-    "language_model": "ablations.tasks.language_model.task:LanguageModelTask",
-    "module": "ablations.tasks.module.task:ModuleTask",
-    "command": "ablations.tasks.command.task:CommandTask",
-}
-"""The first is the default. A study file picks another by `task:`, or by a key of its name."""
-
-
-def task_named(name: str, goals: Mapping[str, Literal["min", "max"]]) -> Task:
-    task: Task = pkgutil.resolve_name(TASKS[name])(name, goals)
-    return task
-
-
-def task_of(setup: Setup) -> Task:
-    return task_named(setup.task, setup.goals)
+__all__ = [
+    "Config",
+    "Evaluation",
+    "PlannedMetric",
+    "SettingError",
+    "Setup",
+    "Task",
+    "Trained",
+    "TrainingFolder",
+    "Work",
+]

@@ -1,8 +1,10 @@
 """The files and folders that all runs see: which are data, and which the runs write."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from ablations.store.contents import Contents, Stamps, joined, stamps_of
 from ablations.tasks.contract import UnsafeToGoOn
@@ -17,6 +19,15 @@ _LOG = re.compile(r".*\.(log|txt|csv|tsv|jsonl|out|err|db)|(.*/)?[^./]*")
 def names_an_output(name: str) -> bool:
     """Of an option or a folder."""
     return bool(_OUTPUT.fullmatch(name))
+
+
+def as_input(path: str, here: Path) -> str | None:
+    """Relative where it is in the study's folder. None for that folder, and those above it."""
+    full = Path(os.path.normpath(here / os.path.expanduser(path)))  # noqa: PTH111
+    if here.is_relative_to(full) or len(path) > 1000:
+        return None
+    is_relative = full.is_relative_to(here) or not path.startswith(("/", "~"))
+    return os.path.relpath(full, here) if is_relative else str(full)
 
 
 def is_within(name: str, folders: Collection[str]) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 RENDEZVOUS = "ABLATE_RENDEZVOUS"
 """Names the file at which the ranks of one run meet."""
 SHARED = {"worker": "shared"}
-"""In the environment of a run that took turns with others. Its time is then an equal share."""
+"""In the environment of a run that shared its worker. Its time is then an equal share."""
 
 
 def processor(cpuinfo: Path = Path("/proc/cpuinfo")) -> dict[str, str]:

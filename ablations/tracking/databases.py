@@ -1,4 +1,4 @@
-"""The store's own SQLite files: made whole or not at all, and mended after a move.
+"""The store's own SQLite files: made whole or not at all, and fixed after a move.
 
 Call these under the trackers' lock.
 """
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ablations.store.files import file_name
 from ablations.store.store import Store
-from ablations.tracking.mlflow_client import connect, import_quietly, schema_revision, sqlite_uri
+from ablations.tracking.mlflow.client import connect, import_quietly, schema_revision, sqlite_uri
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

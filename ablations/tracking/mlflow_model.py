@@ -1,7 +1,7 @@
 """A run as a logged model, and the loader that MLflow calls. Stored models name this module.
 
 A model only points to its run in the store, so the weights exist once. On a server, whose users may
-not see the store, each row's first seed also carries its own.
+not see the store, each variant's first seed also carries its own.
 """
 
 import platform
@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablations.planning.entries import Entry
-from ablations.planning.opening import open_model
+from ablations.planning.trained_models import open_model
 from ablations.store.sources import source_folder
 from ablations.store.store import Store
-from ablations.tasks.contract import Model
-from ablations.tracking.mlflow_experiment import ID_TAG, NOTE_TAG, ROW_TAG, Experiment, Mirrored
-from ablations.tracking.mlflow_notes import model_note
+from ablations.tasks.abilities import Model
+from ablations.tracking.mlflow.experiment import ID_TAG, NOTE_TAG, ROW_TAG, Experiment, Mirrored
+from ablations.tracking.mlflow.notes import model_note
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:

@@ -22,9 +22,10 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from ablations.planning.entries import Entry, entries, tuning_title
-from ablations.planning.reading import split_metrics
+from ablations.planning.results import split_metrics
 from ablations.planning.sampling import as_choice, distributions
 from ablations.records.plan import Plan, PlannedMetric
+from ablations.records.results import VALIDATION
 from ablations.store.store import Store
 
 _KEY, _CURRENT = "ablate.key", "ablate.current"
@@ -88,7 +89,11 @@ class OptunaMirror:
             trials = {
                 entry.key: trial
                 for entry in members
-                if (trial := self._trial(entry, metric.name, "valid" if is_search else plan.split))
+                if (
+                    trial := self._trial(
+                        entry, metric.name, VALIDATION if is_search else plan.split
+                    )
+                )
             }
             if self._written.get(name) != trials:
                 space = distributions(plan.tune["space"]) if is_search and plan.tune else {}

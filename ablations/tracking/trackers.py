@@ -15,9 +15,9 @@ from ablations.redaction import hide_passwords, without_secrets
 from ablations.store.files import file_name
 from ablations.store.store import Store
 from ablations.tracking.databases import open_mlflow, optuna_database
-from ablations.tracking.mlflow_client import connect
-from ablations.tracking.mlflow_mirror import MlflowMirror
-from ablations.tracking.mlflow_summaries import publish_report, publish_rows
+from ablations.tracking.mlflow.client import connect
+from ablations.tracking.mlflow.mirror import MlflowMirror
+from ablations.tracking.mlflow.summaries import publish_report, publish_rows
 from ablations.tracking.throttle import Throttle
 
 if TYPE_CHECKING:

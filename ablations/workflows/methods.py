@@ -16,7 +16,8 @@ from ablations.report.printable import printable, settings
 from ablations.store.folders import RunRecord
 from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
-from ablations.tasks import task_of
+from ablations.tasks.abilities import Describes
+from ablations.tasks.registry import task_of
 from ablations.workflows.tables import tabulate
 from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
@@ -54,10 +55,11 @@ def _shown(row: PlannedRow, values: Mapping[str, Any]) -> str:
 
 def _model(plan: Plan, table: Table) -> Iterator[str]:
     bases = [row for row in plan.rows if row.own_name == "base"]
-    first = bases[0].setup
+    first, task = bases[0].setup, task_of(bases[0].setup)
+    description = task.describe(first) if isinstance(task, Describes) else first.data_label
     size = table.rows[0].result.parameters
     where = f"In the setting '{bases[0].setting}', the" if bases[0].setting else "The"
-    yield f"{where} baseline is {task_of(first).describe(first) or first.data_label}."
+    yield f"{where} baseline is {description}."
     if size:
         yield f"It has {abbreviated(size)} parameters."
     others = []

@@ -63,5 +63,5 @@ def describe_status(status: dict[str, Any], in_detail: bool, store_flag: str) ->
                 run["error"] or "", 80, initial_indent=" " * 12, subsequent_indent=" " * 12
             )
     if (counts.get("pending") or counts.get("failed")) and not counts.get("running"):
-        lines.append(f"  To go on: {status['command']}{store_flag}")
+        lines.append(f"  To resume: {status['command']}{store_flag}")
     return [printable(line) for line in lines]

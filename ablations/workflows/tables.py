@@ -7,7 +7,7 @@ from pathlib import Path
 from ablations.analysis.claims import judge_claims
 from ablations.analysis.table import Table, build_table
 from ablations.planning.amendments import amendments_of
-from ablations.planning.reading import read_results
+from ablations.planning.results import read_results
 from ablations.planning.runs import require_metric
 from ablations.records.plan import Plan
 from ablations.records.results import StudyResults
@@ -15,8 +15,8 @@ from ablations.report.sheets import Sheet, sheet_of
 from ablations.store.store import Store
 from ablations.study.overrides import Overrides
 from ablations.study.schema import Claim
-from ablations.workflows.computing import stored_sheet
-from ablations.workflows.finding import find_plan
+from ablations.workflows.computed_studies import stored_sheet
+from ablations.workflows.lookup import find_plan
 
 
 def tabulate(

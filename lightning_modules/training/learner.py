@@ -4,8 +4,8 @@ One Lightning batch is one optimizer step, which may take several forward passes
 and the dropout masks are functions of the step, so a checkpoint needs no scheduler or random state.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic
 
 import torch
@@ -16,9 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils import clip_grad_norm_, get_total_norm
 
 from lightning_modules.models.parts import M
-from lightning_modules.training.capture import Replays, Uncapturable
 from lightning_modules.training.config import TrainConfig
-from lightning_modules.training.graphs import Graphs
 from lightning_modules.training.optimizers import build_optimizer
 from lightning_modules.training.steps import B, StepData, seed_dropout
 
@@ -34,8 +32,8 @@ class Learner(LightningModule, Generic[M, B]):
         self._unclipped_norm: Tensor | None = None
         self._averaged_steps = recipe.averaged_steps()
         self._weight_sums: dict[str, Tensor] = {}
-        self._capture: tuple[Graphs, Callable[[str], None]] | None = None
-        self._replays: Replays[B] | None = None
+        self.replay: Callable[[StepData[B], torch.optim.Optimizer], Tensor | None] | None = None
+        """Another way to a step's loss and gradients. Where it returns None, ours is taken."""
 
     def summed_loss(self, batch: B) -> Tensor:
         raise NotImplementedError
@@ -46,20 +44,11 @@ class Learner(LightningModule, Generic[M, B]):
         self._rate_shares = [group["lr"] / self.recipe.lr for group in optimizer.param_groups]
         return optimizer
 
-    @contextmanager
-    def capturing(self, graphs: Graphs, warn: Callable[[str], None]) -> Iterator[None]:
-        """Around a fit, whose steps are then replayed if the model allows it."""
-        self._capture = graphs, warn
-        try:
-            yield
-        finally:
-            self._stop_capturing()
-
     def training_step(self, data: StepData[B]) -> Tensor:
         """Returns the smoothed loss per token, averaged over the processes' shares."""
         optimizer, step = self.optimizers(), self.global_step + 1
         assert isinstance(optimizer, LightningOptimizer)
-        total = self._replay(data, optimizer.optimizer)
+        total = self.replay(data, optimizer.optimizer) if self.replay else None
         if total is None:
             optimizer.zero_grad()
             total = self._accumulate(data)
@@ -116,23 +105,6 @@ class Learner(LightningModule, Generic[M, B]):
                 self.manual_backward(loss)
             total += loss.detach()
         return total
-
-    def _replay(self, data: StepData[B], optimizer: torch.optim.Optimizer) -> Tensor | None:
-        if self._capture is None:
-            return None
-        graphs, warn = self._capture
-        self._replays = self._replays or Replays(self.model, self.summed_loss, optimizer, graphs)
-        try:
-            return self._replays.accumulate(data, self.recipe.batch_tokens)
-        except Uncapturable as cause:
-            warn(str(cause))
-            self._stop_capturing()
-            return None
-
-    def _stop_capturing(self) -> None:
-        if self._replays:
-            self._replays.close()
-        self._capture = self._replays = None
 
     def _gradient_exchange(self, wanted: bool) -> AbstractContextManager[Any]:
         wrapper = self.trainer.model

@@ -14,8 +14,8 @@ import pytest
 from ablations.execution.engines.ray_cluster import private_ray_environment
 from ablations.report.records import to_dict
 from ablations.store.store import Store
-from ablations.tracking.mlflow_client import connect
-from ablations.tracking.ui import serving
+from ablations.tracking.mlflow.client import connect
+from ablations.tracking.mlflow.ui import serving
 from ablations.workflows.tables import tabulate
 from tests.support import (
     ABLATE,

@@ -1,23 +1,20 @@
 """Where jobs run. Each engine hands them to worker processes."""
 
 import importlib.util
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from ablations.execution.process import require_posix
+from ablations.execution.shared_gpu.sharing import Sharing
 from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ablations.execution.jobs import Engine, Job
+    from ablations.execution.jobs import Engine
     from ablations.store.store import Store
 
-MOST_TOGETHER = 32
-"""PyTorch has this many streams for a card."""
-_LEAST = {"workers": 1, "threads": 1, "devices": 1, "gpus": 0, "time": 2, "together": 1}
+_LEAST = {"workers": 1, "threads": 1, "devices": 1, "gpus": 0, "time": 2}
 _ONLY_FOR = {
     "address": ("ray",),
     "gpus": ("ray", "slurm"),
@@ -40,17 +37,7 @@ class Resources:
     partition: str | None = None
     time: int | None = None
     sbatch: list[str] | None = None
-    capture: bool = False
-    together: int | None = None
-
-    @property
-    def runs_per_worker(self) -> int:
-        return self.together or (MOST_TOGETHER if self.capture else 1)
-
-    def groups(self, jobs: Sequence["Job"], workers: int | None) -> list[list["Job"]]:
-        """For a scheduler, which hands a worker one task. Each gets long jobs and short ones."""
-        count = max(math.ceil(len(jobs) / self.runs_per_worker), min(workers or 0, len(jobs)))
-        return [list(jobs[first::count]) for first in range(count)]
+    sharing: Sharing = field(default_factory=Sharing)
 
     def __post_init__(self) -> None:
         require_posix()
@@ -64,12 +51,7 @@ class Resources:
             raise InputError("--gpus must be whole, or with Ray a fraction of one GPU.")
         if self.gpus and self.devices > 1 and self.gpus != self.devices:
             raise InputError("--devices N asks for N GPUs already; leave --gpus out.")
-        if self.runs_per_worker > MOST_TOGETHER:
-            raise InputError(f"--together is {self.together}, but the most is {MOST_TOGETHER}.")
-        if self.devices > 1 and (self.capture or self.runs_per_worker > 1):
-            raise InputError("--capture and --together go with one GPU a run, not with --devices.")
-        if self.capture and self.gpus == 0:
-            raise InputError("--capture needs a GPU, but --gpus is 0.")
+        self.sharing.require_possible(self.devices, self.gpus)
         package = {"ray": "ray", "slurm": "submitit"}.get(self.engine)
         if package and not importlib.util.find_spec(package):
             raise InputError(
@@ -87,6 +69,6 @@ def start_engine(resources: Resources, store: "Store", say: "Callable[[str], Non
         from ablations.execution.engines.slurm import SlurmEngine
 
         return SlurmEngine(resources, store, say)
-    from ablations.execution.engines.local import LocalEngine
+    from ablations.execution.engines.local import local_engine
 
-    return LocalEngine(resources, say)
+    return local_engine(resources, say)

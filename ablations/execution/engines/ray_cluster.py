@@ -38,8 +38,12 @@ def run_on_node(jobs: list[Job], environment: dict[str, str], held_lock: str) ->
         cause = f"the Ray node {platform.node()} {problem} {jobs[0].store}"
         return [Outcome(status="failed", cause=cause)] * len(jobs)
     threads = jobs[0].threads
-    key = repr((threads, environment, [os.environ.get(name) for name in _WHICH_GPUS]))
-    pool = _idle.pop(key, None) or Pool(1, lambda _: WorkerProcess(threads, environment))
+    key = repr(
+        (threads, jobs[0].sharing, environment, [os.environ.get(name) for name in _WHICH_GPUS])
+    )
+    pool = _idle.pop(key, None) or jobs[0].sharing.pool(
+        1, lambda _: WorkerProcess(threads, environment)
+    )
     try:
         outcomes = pool.finish(jobs)
     except BaseException:  # cancelled
@@ -152,7 +156,7 @@ class RayEngine:
         cpus, gpus = resources.threads * resources.devices, resources.gpus
         may_grow = resources.address not in (None, "local")
         if gpus is None:
-            is_wanted = resources.capture or any(offer.get("GPU") for offer in offers)
+            is_wanted = resources.sharing.capture or any(offer.get("GPU") for offer in offers)
             gpus = resources.devices if is_wanted else 0
             if may_grow and not gpus:
                 say("Ray has no GPU now, so runs train on CPUs. --gpus 1 would wait for some.")
@@ -174,7 +178,7 @@ class RayEngine:
 
     def submit(self, jobs: Sequence[Job]) -> None:
         marked = [job.model_copy(update={"needs_gpu": self._asks_for_gpus}) for job in jobs]
-        self._waiting.extend(self._resources.groups(marked, self.slots))
+        self._waiting.extend(self._resources.sharing.groups(marked, self.slots))
         while self._waiting and len(self._running) < self._most:
             group = self._waiting.popleft()
             self._running[self._task.remote(group, self._environment, self._held_lock)] = group

@@ -61,7 +61,7 @@ class ArrayTask:
 
     def __call__(self, jobs: list[Job], outcome_files: list[str]) -> None:
         files = {job.training_id: Path(x) for job, x in zip(jobs, outcome_files, strict=True)}
-        self._pool = Pool(1, lambda _: WorkerProcess(jobs[0].threads))
+        self._pool = jobs[0].sharing.pool(1, lambda _: WorkerProcess(jobs[0].threads))
         self._pool.submit([job for job in jobs if not files[job.training_id].exists()])
         while not all(file.exists() for file in files.values()):
             for job, outcome in self._pool.collect(1):
@@ -109,7 +109,7 @@ class SlurmEngine:
                 f"The store {store.root} is mounted with '{option}', so two nodes could train one "
                 "run at once. Choose a folder with cluster-wide locks for --store."
             )
-        self.slots = resources.workers or max(1, _USUAL_CAP // resources.runs_per_worker)
+        self.slots = resources.workers or max(1, _USUAL_CAP // resources.sharing.runs_per_worker)
         self._resources, self._store, self._say = resources, store, say
         self._folder = store.root / "slurm"
         self._tickets: list[tuple[Job, Ticket]] = []
@@ -132,7 +132,7 @@ class SlurmEngine:
                     fresh.append(job)
             if len(fresh) < len(jobs):
                 self._say(f"Slurm's queue holds {len(jobs) - len(fresh)} of the runs already.")
-            groups = self._resources.groups(fresh, self._resources.workers)
+            groups = self._resources.sharing.groups(fresh, self._resources.workers)
             for start in range(0, len(groups), _LARGEST_ARRAY):
                 self._submit_array(groups[start : start + _LARGEST_ARRAY])
 
@@ -207,7 +207,7 @@ class SlurmEngine:
         issued = list(zip(chain(*groups), chain(*tickets), strict=True))
         for job, ticket in issued:
             write_json(self._ticket_file(job), asdict(ticket))
-        is_implied = resources.gpus is None and (resources.devices > 1 or resources.capture)
+        is_implied = resources.gpus is None and (resources.devices > 1 or resources.sharing.capture)
         gpus = resources.devices if is_implied else resources.gpus
         extra = (option.lstrip("-").partition("=") for option in resources.sbatch or ())
         additional = {key.replace("_", "-"): value or True for key, _, value in extra}

@@ -1,1 +1,1 @@
-"""Any program, run once for each row and seed."""
+"""Any program, run once for each variant and seed."""

@@ -8,25 +8,16 @@ from pathlib import Path
 from ablations.store.contents import is_tooling
 from ablations.tasks.command import sources
 from ablations.tasks.command.workspace import Usage
-from ablations.tasks.common_paths import is_within, names_an_output
+from ablations.tasks.common_paths import as_input, is_within, names_an_output
 
 _READ_BY_NO_TRAINING = re.compile(r"(?i)readme(\.\w+)?|licen[cs]e(\.\w+)?")
 _PATH_LIKE = re.compile(r"""["'=:\s]((?:\.\.?/|/)?[\w-][\w./-]*)""")
 
 
-def _as_input(path: str, here: Path) -> str | None:
-    """Relative where it is in the study's folder. None for that folder, and those above it."""
-    full = Path(os.path.normpath(here / os.path.expanduser(path)))  # noqa: PTH111
-    if here.is_relative_to(full) or len(path) > 1000:
-        return None
-    is_relative = full.is_relative_to(here) or not path.startswith(("/", "~"))
-    return os.path.relpath(full, here) if is_relative else str(full)
-
-
 def named_paths(words: Sequence[str], here: Path) -> Iterator[tuple[str, bool, bool]]:
     """Each path in the command, whether it is absolute, and whether it is named as an output."""
     for option, value in sources.values_in(words[1:], here):
-        if (name := _as_input(value, here)) and not value.startswith(("/dev/", "/proc/")):
+        if (name := as_input(value, here)) and not value.startswith(("/dev/", "/proc/")):
             yield name, value.startswith(("/", "~/")), names_an_output(option.lstrip("-+"))
 
 
@@ -34,7 +25,7 @@ def mentioned_paths(files: Collection[str], here: Path) -> set[str]:
     """What exists of the paths that the program's own scripts and configs spell out."""
     texts = (sources.text_of(here / name) for name in files if sources.is_source(here / name))
     words = {word for text in texts for word in _PATH_LIKE.findall(text)}
-    names = (_as_input(word, here) for word in words if not word.startswith("/"))
+    names = (as_input(word, here) for word in words if not word.startswith("/"))
     return {x for x in names if x and os.path.exists(here / x) and not names_an_output(x)}  # noqa: PTH110
 
 

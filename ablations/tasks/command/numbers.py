@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ablations.tasks.reported import names_on_test
+from ablations.tasks.reported_metrics import names_on_test
 from lightning_modules.errors import SettingError
 
 NOT_FINITE = r"(?i:nan|inf(?:inity)?)\b"

@@ -1,22 +1,18 @@
 """A finished program's scores, from its `metrics.json` or from what it printed."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
 
 from ablations.store.files import read_json
 from ablations.tasks.command.metrics_file import is_history, number_in_file, read_metrics
 from ablations.tasks.command.output import Output
-from ablations.tasks.contract import Config, Evaluation
-from ablations.tasks.reported import evaluation_of, names_on_test
+from ablations.tasks.contract import Config, Evaluation, Goals
+from ablations.tasks.reported_metrics import evaluation_of, names_on_test
 from lightning_modules.errors import InputError
 
 OUTPUT, METRICS = "output.txt", "metrics.json"
 METRICS_TIME = "metrics-time.json"
 """How many bytes the program had printed when it last wrote its `metrics.json`, or fewer."""
-
-Goals = Mapping[str, Literal["min", "max"]]
 
 
 class Incomplete(InputError):

@@ -6,10 +6,10 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 from ablations.records.digest import digest
 from ablations.records.numerals import Numeral, typed_text
@@ -18,6 +18,7 @@ from ablations.records.validation import suggestion
 from ablations.store.contents import Contents
 from ablations.store.files import remove_folder
 from ablations.store.folders import Trained, TrainingFolder
+from ablations.tasks.abilities import Finding, FinishedVariant
 from ablations.tasks.command import revisions, sources
 from ablations.tasks.command.arguments import (
     STYLES,
@@ -35,13 +36,10 @@ from ablations.tasks.command.metrics_file import LISTS
 from ablations.tasks.command.numbers import checked_patterns
 from ablations.tasks.command.options import Option, Options
 from ablations.tasks.command.scores import Incomplete, Skipped, read_scores
-from ablations.tasks.contract import Config, Evaluation, Finding, FinishedRow, Task, Work
-from ablations.tasks.reported import mean_of_counts, names_on_test, planned_metrics
+from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
+from ablations.tasks.reported_metrics import names_on_test, planned_metrics
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.plugins import is_reference
-
-if TYPE_CHECKING:
-    from ablations.records.results import Counts
 
 _DEFAULTS: Config = {
     "command": None,
@@ -81,7 +79,7 @@ def _argument(key: str, value: Any, folder: Path) -> Any:
         raise SettingError(
             f"{key} must be a finite number, text or a list. Quote it.", key
         ) from None
-    # A study makes such a path absolute, which would tie a revision's row to the work tree.
+    # A study makes such a path absolute, which would tie a revision's variant to the work tree.
     if is_reference(value) and ".py:" in value and value.startswith("/"):
         path = Path(value).resolve()
         return f"./{path.relative_to(folder)}" if path.is_relative_to(folder) else value
@@ -105,15 +103,11 @@ def _holds_a_zero_byte(value: Any) -> bool:
 
 class CommandTask(Task):
     revision = 2
-    file_keys = (
-        *("command", "arguments", "patterns", "sources", "shared", "lists", "timeout"),
-        "metrics",
-    )
-    knows_its_splits = False
+    file_keys = ("command", "arguments", "patterns", "sources", "shared", "lists", "timeout")
 
-    def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
+    def __init__(self, name: str, goals: Goals) -> None:
         super().__init__(name, goals)
-        # Looked at once, so that all rows and trials of a study mean the same code.
+        # Looked at once, so that all variants and trials of a study mean the same code.
         self._hash, self._commit = cache(sources.content_hash), cache(revisions.find_commit)
         self._options = cache(lambda files: Options(map(sources.text_of, files)))
         self._identities: dict[str, tuple[Config, list[str]]] = {}
@@ -221,7 +215,7 @@ class CommandTask(Task):
     def _beside_the_commit(
         self, config: Config, exported: Path, commit: revisions.Commit
     ) -> set[Path]:
-        """The files outside the commit that its row reads."""
+        """The files outside the commit that its variant reads."""
         study_file, words = Path(config["code.study"]), template(config)
         here, place = study_file.parent, exported / commit.subfolder
         absent = f"is not in the revision '{config[revisions.KEY]}'"
@@ -289,11 +283,8 @@ class CommandTask(Task):
         commit = setup.config.get("code.commit")
         return f"the model of {setup.data_label}" + (f" at commit {commit[:10]}" if commit else "")
 
-    def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
-        return mean_of_counts if metric in self.goals else None
-
-    def hindsight(self, rows: Sequence[FinishedRow], split: str) -> list[str]:
-        records = {row.name: [x for run in row.runs if (x := run.record())] for row in rows}
+    def review(self, variants: Sequence[FinishedVariant], split: str) -> list[str]:
+        records = {row.name: [x for run in row.runs if (x := run.record())] for row in variants}
         warnings, unmoved = [], []
         for name, found in records.items():
             scores = {json.dumps(record.splits["valid"].metrics) for record in found}
@@ -310,22 +301,22 @@ class CommandTask(Task):
             warnings.append(f"Some runs reported nothing on the test split, such as {example}.")
         return warnings
 
-    def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
-        self._executed.update(folder.path for folder in folders)
-        return [Execution(run, folder).run() for run, folder in zip(runs, folders, strict=True)]
+    def train(self, work: Work, folder: TrainingFolder) -> Trained:
+        self._executed.add(folder.path)
+        return Execution(work, folder).run()
 
-    def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
+    def evaluate(self, work: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
         """From what the program left, so that a corrected pattern or metric costs no training."""
-        unscored = folder.path / run.run.id / "unscored"
+        unscored = folder.path / work.run.id / "unscored"
         if unscored.exists() and folder.path not in self._executed:  # reading it again is no use
             folder.forget()
-            [trained] = self.train([run], [folder])
+            trained = self.train(work, folder)
             folder.finish(trained.model_copy(update={"revision": self.revision}))
             if trained.status != "finished":
                 return {}
         unscored.unlink(missing_ok=True)
         try:
-            return read_scores(folder.path, self.goals, run.setup.config)
+            return read_scores(folder.path, self.goals, work.setup.config)
         except Ambiguous:
             raise
         except InputError as error:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.contract import Config, Estimate, Finding, Model, Size, Work
+from ablations.tasks.abilities import Estimate, Finding, Model, Size
+from ablations.tasks.contract import Config, Work
 from ablations.tasks.language_model.inputs import corpus_of, encoded_text_of, typed_config
 from ablations.tasks.language_model.metrics import scorer
 from ablations.tasks.lightning import model_settings
@@ -39,7 +40,6 @@ def _vocab_size(config: Config, setup: Setup | None, cache: Path) -> int:
 class LanguageModelTask(LightningTask):
     revision = 2
     presets, examples = "language_model", "segments of text"
-    spreads_over_devices = takes_turns = resumes = opens = True
     usage = (
         "ablate generate {run} 'A prompt'",
         "ablate attention {run} 'Some text.' -o attention.html",
@@ -173,30 +173,23 @@ class LanguageModelTask(LightningTask):
             *model_settings.COSTS,
         ]
 
-    def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
-        from ablations.tasks.language_model.training import planned_size
-
-        with model_settings.attributing_errors_to_plugins(config):
-            return planned_size(typed_config(config), _vocab_size(config, setup, cache))
-
-    def parameters(self, config: Config, setup: Setup | None, cache: Path) -> int:
-        from ablations.tasks.language_model.training import skeleton
+    def size(self, config: Config, setup: Setup | None, cache: Path, flops: bool = True) -> Size:
+        from ablations.tasks.language_model.training import planned_size, skeleton
         from lightning_modules.training.costs import count_parameters
 
         with model_settings.attributing_errors_to_plugins(config):
-            return count_parameters(
-                skeleton(typed_config(config), _vocab_size(config, setup, cache))
-            )
+            shape = typed_config(config), _vocab_size(config, setup, cache)
+            return planned_size(*shape) if flops else Size(count_parameters(skeleton(*shape)))
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         from ablations.tasks.language_model.training import check_config
 
         return check_config(config, base)
 
-    def probe(self, run: Work) -> Estimate:
+    def probe(self, work: Work) -> Estimate:
         from ablations.tasks.language_model.training import probe_setup
 
-        return probe_setup(run.setup, run.cache)
+        return probe_setup(work.setup, work.cache)
 
     def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
         try:
@@ -205,10 +198,10 @@ class LanguageModelTask(LightningTask):
             return []
         return [(one_line(prompt), one_line(rest)) for prompt, rest in found]
 
-    def training(self, run: Work) -> "Training":
+    def training(self, work: Work) -> "Training":
         from ablations.tasks.language_model.training import LanguageModelTraining
 
-        return LanguageModelTraining(run.setup, run.run.seed, run.cache)
+        return LanguageModelTraining(work.setup, work.run.seed, work.cache, work.host)
 
     def open(self, setup: Setup, folder: TrainingFolder) -> Model:
         from ablations.tasks.language_model.model import TrainedLanguageModel

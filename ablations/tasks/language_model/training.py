@@ -9,7 +9,9 @@ from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
 
 from ablations.records.plan import Setup
-from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.abilities import Estimate, Finding, Size
+from ablations.tasks.contract import Config, Evaluation
+from ablations.tasks.host import Host
 from ablations.tasks.language_model.inputs import corpus_of, encoded_text_of, typed_config
 from ablations.tasks.language_model.metrics import scorer
 from ablations.tasks.lightning.devices import gpu_memory
@@ -22,7 +24,6 @@ from ablations.tasks.lightning.model_training import (
     trainer_options,
     training_costs,
 )
-from ablations.tasks.lightning.shared_gpu import to_device, to_host
 from lightning_modules.language_model import scoring
 from lightning_modules.language_model.batches import WindowSteps
 from lightning_modules.language_model.checks import check_decoder, computes_the_same
@@ -105,7 +106,8 @@ def _scores(totals: Mapping[str, Counts]) -> dict[str, float]:
 
 
 class LanguageModelTraining:
-    def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
+    def __init__(self, setup: Setup, seed: int, cache: Path, host: Host | None = None) -> None:
+        self._host = host or Host()
         load_plugins(setup.plugins)
         self.device = prepare_device(warm_up_kernels)
         self._config, self._splits = typed_config(setup.config), setup.splits
@@ -141,7 +143,7 @@ class LanguageModelTraining:
         return watched * per_token[self._context], tokens * sum(per_token.values())
 
     def final_weights(self) -> dict[str, Tensor]:
-        return to_host(self._learner.averaged_weights())
+        return self._host.to_cpu(self._learner.averaged_weights())
 
     def costs(self, training_seconds: float) -> dict[str, float]:
         model, inputs = self._learner.model, self._steps.at(0).batches[0].inputs.to(self.device)
@@ -152,7 +154,7 @@ class LanguageModelTraining:
 
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
         model = self._learner.model.to(self.device, non_blocking=True)
-        model.load_state_dict(to_device(weights, self.device))
+        model.load_state_dict(self._host.to_device(weights, self.device))
         return {split: self._evaluate(model, split) for split in self._splits}
 
     def _evaluate(self, model: Decoder, split: str) -> Evaluation:

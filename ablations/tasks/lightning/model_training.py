@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from ablations.records.plan import Setup
-from ablations.tasks.contract import DIFFERS, Config, Finding
+from ablations.tasks.abilities import DIFFERS, Finding
+from ablations.tasks.contract import Config
 from ablations.tasks.lightning.devices import best_device
 from ablations.tasks.lightning.model_settings import fingerprints
 from ablations.tasks.lightning.trainers import Training, time_steps

@@ -14,10 +14,10 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from ablations.store.folders import Ending, Point, TrainingFolder
-from ablations.tasks import turns
+from ablations.tasks.contract import Work
 from ablations.tasks.environment import joined
+from ablations.tasks.host import Host
 from ablations.tasks.lightning.plain_state import plain_state, restore_plain_state
-from ablations.tasks.lightning.shared_gpu import Pace, catch_up, to_host
 from ablations.tasks.lightning.weights import save_tensors
 from ablations.tasks.pruning import lags
 
@@ -39,8 +39,8 @@ class EndedEarly(Exception):
 class Checkpoints(TorchCheckpointIO):
     """Lightning's own save is not always atomic, and hides a PermissionError."""
 
-    def __init__(self, folder: TrainingFolder, loaded: dict[str, Any] | None) -> None:
-        self._folder, self._loaded = folder, loaded
+    def __init__(self, folder: TrainingFolder, loaded: dict[str, Any] | None, host: Host) -> None:
+        self._folder, self._loaded, self._host = folder, loaded, host
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
         if Path(path).name != _OURS:
@@ -52,7 +52,7 @@ class Checkpoints(TorchCheckpointIO):
         newest, previous = self._folder.checkpoints
         if newest.exists():
             newest.replace(previous)
-        save_tensors(newest, to_host(checkpoint) if turns.is_shared() else checkpoint)
+        save_tensors(newest, self._host.to_cpu(checkpoint))
 
     def load_checkpoint(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         if self._loaded is None:
@@ -62,13 +62,11 @@ class Checkpoints(TorchCheckpointIO):
 
 
 class Recorder(Callback):
-    def __init__(
-        self, folder: TrainingFolder, environment: dict[str, str], pruning: Mapping[str, Any] | None
-    ) -> None:
+    def __init__(self, work: Work, folder: TrainingFolder, environment: dict[str, str]) -> None:
         self.environment = environment
         self.points: list[Point] = []
         self.training_seconds = self.other_seconds = 0.0
-        self._folder, self._pruning = folder, pruning
+        self._folder, self._pruning, self._host = folder, work.run.pruning, work.host
         self._losses: list[torch.Tensor] = []
         self._clock = self._next_checkpoint = 0.0
         self._warm_up_batches, self._warm_up_seconds = 0, 0.0
@@ -108,15 +106,12 @@ class Recorder(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._losses = [loss.to(pl_module.device) for loss in self._losses]
-        self._clock, self._seconds_at_start = turns.clock(), self.training_seconds
+        self._clock, self._seconds_at_start = self._host.clock(), self.training_seconds
         self._batches_since_start = 0
         self._next_checkpoint = time.perf_counter() + _SECONDS_BETWEEN_CHECKPOINTS
 
-    def close(self) -> None:
-        """However the training has ended."""
-
     def _lap(self) -> float:
-        before, self._clock = self._clock, turns.clock()
+        before, self._clock = self._clock, self._host.clock()
         return self._clock - before
 
     def _count_batch(self, trainer: Trainer) -> None:
@@ -127,7 +122,7 @@ class Recorder(Callback):
         if self._batches_since_start != warm_up:
             return
         if on_gpu:
-            catch_up()
+            self._host.before_waiting()
             torch.cuda.current_stream().synchronize()
         self.training_seconds += self._lap()
         self._warm_up_batches += warm_up
@@ -170,7 +165,7 @@ class Recorder(Callback):
             trainer.save_checkpoint(Path(_OURS), weights_only=False)
             self.other_seconds += self._lap()
             now = time.perf_counter()
-            pause = _WORK_PER_CHECKPOINT * (now - started) * turns.runs_here()
+            pause = _WORK_PER_CHECKPOINT * (now - started) * self._host.runs()
             self._next_checkpoint = now + max(_SECONDS_BETWEEN_CHECKPOINTS, pause)
         return due
 
@@ -179,15 +174,10 @@ class StepRecorder(Recorder):
     """For our models, whose batches depend on the step alone: it acts between any two steps."""
 
     measure: Callable[[], Point]
-    _stop: turns.Stop | None = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_train_start(trainer, pl_module)
-        self._stop, self._pace = turns.Stop(), Pace()
-
-    def close(self) -> None:
-        if self._stop:
-            self._stop.release()
+        self._host.hold_stop()
 
     def on_train_batch_end(
         self, trainer: Trainer, _: LightningModule, outputs: Any, *__: Any
@@ -197,21 +187,20 @@ class StepRecorder(Recorder):
         step, steps = trainer.global_step, trainer.max_steps
         interval = min(max(1, steps // 40), 200)
         if step % interval == 0 or step == steps:
-            catch_up()
+            self._host.before_waiting()
             values = self._mean_loss(trainer)
             self.training_seconds += self._lap()
             if trainer.is_global_zero and (step % (5 * interval) == 0 or step == steps):
                 values |= self.measure()
             self.other_seconds += self._lap()
             self._record(trainer, step / steps, values)
-        assert self._stop is not None
-        stopping = self._stop.is_asked
+        stopping = self._host.is_stopping()
         if step < steps:
             self._save_if(trainer, stopping)
         if stopping and trainer.is_global_zero:
-            self._stop.obey()
+            self._host.stop()
         if step < steps:
-            self._pace.after(step, trainer.strategy.root_device)
+            self._host.after_step(step, trainer.strategy.root_device)
 
 
 class EpochRecorder(Recorder):

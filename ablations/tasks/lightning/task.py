@@ -1,7 +1,6 @@
 """The task contract for whatever a Lightning Trainer fits. It loads torch only in a worker."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ablations.records.plan import Setup
@@ -10,9 +9,6 @@ from ablations.tasks.contract import Evaluation, Task, Work
 
 if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
-
-_LARGE_STEP = 1e11
-"""In multiply-adds. The paper's base has 16 times as many, and the preset `full` a thirtieth."""
 
 
 class TrainerTask(Task):
@@ -38,35 +34,39 @@ class TrainerTask(Task):
 class LightningTask(TrainerTask):
     """One of our own models, which can be scored from its weights alone."""
 
+    spreads_over_devices = resumes = True
     _latest: "tuple[Work, Training] | None" = None
 
     @abstractmethod
-    def training(self, run: Work) -> "Training": ...
+    def training(self, work: Work) -> "Training": ...
 
-    def fills_a_gpu(self, setup: Setup) -> bool:
+    @abstractmethod
+    def cost(self, setup: Setup) -> float: ...
+
+    def cost_of_a_step(self, setup: Setup) -> float:
         steps: int = setup.config["train.steps"]
-        return self.cost(setup) > _LARGE_STEP * steps
+        return self.cost(setup) / steps
 
     def tidy(self) -> None:
         self._latest = None  # a run that diverged or failed was never scored
         super().tidy()
 
-    def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
+    def train(self, work: Work, folder: TrainingFolder) -> Trained:
         from ablations.tasks.lightning.training_loop import train
 
-        return [train(x, self._kept(x), folder) for x, folder in zip(runs, folders, strict=True)]
+        return train(work, self._kept(work), folder)
 
-    def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
+    def evaluate(self, work: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
         from ablations.tasks.lightning.weights import load_tensors
 
-        training, self._latest = self._kept(run), None
+        training, self._latest = self._kept(work), None
         evaluations = training.evaluate(load_tensors(folder.weights))
-        if trained := folder.trained():  # counted with the scores, so that rescoring mends both
+        if trained := folder.trained():  # counted with the scores, so that rescoring corrects both
             folder.finish(trained.model_copy(update=vars(training.size())))
         return evaluations
 
-    def _kept(self, run: Work) -> "Training":
+    def _kept(self, work: Work) -> "Training":
         """A module is scored as it was trained, with whatever it holds besides its weights."""
-        if self._latest is None or self._latest[0] is not run:
-            self._latest = run, self.training(run)
+        if self._latest is None or self._latest[0] is not work:
+            self._latest = work, self.training(work)
         return self._latest[1]

@@ -11,7 +11,8 @@ import torch
 from pytorch_lightning import LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 
-from ablations.tasks.contract import Evaluation, Size
+from ablations.tasks.abilities import Size
+from ablations.tasks.contract import Evaluation
 from ablations.tasks.lightning.packages import OURS, lightning
 
 _PROBE_SECONDS = 2

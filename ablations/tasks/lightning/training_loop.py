@@ -1,8 +1,7 @@
 """One training under Lightning's Trainer, from its last checkpoint to its weights."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection
 from importlib.metadata import version
 from typing import Any
 
@@ -11,9 +10,8 @@ from pytorch_lightning import Trainer
 
 from ablations.store.files import write_bytes
 from ablations.store.folders import Trained, TrainingFolder, checksums
-from ablations.tasks import turns
 from ablations.tasks.contract import Work
-from ablations.tasks.environment import SHARED, processor
+from ablations.tasks.environment import processor
 from ablations.tasks.lightning.packages import for_package, package_of
 from ablations.tasks.lightning.parallel import data_parallel
 from ablations.tasks.lightning.recorders import (
@@ -23,10 +21,8 @@ from ablations.tasks.lightning.recorders import (
     Recorder,
     StepRecorder,
 )
-from ablations.tasks.lightning.shared_gpu import SharedGpu, replaying
 from ablations.tasks.lightning.trainers import Fitted, quiet_trainer
 from ablations.tasks.lightning.weights import Unreadable, UnsafeToLoad, load_tensors, save_tensors
-from lightning_modules.training.learner import Learner
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numba", "sentencepiece")
 
@@ -59,32 +55,14 @@ def _recorder(work: Work, training: Fitted, folder: TrainingFolder) -> Recorder:
         "threads": str(work.threads),
         **device,
     }
-    if turns.is_shared():
-        environment |= SHARED
     if training.measure is None:
         kind = for_package(EpochRecorder, package_of(type(training.module)))
-        return kind(folder, environment, work.run.pruning)
-    recorder = StepRecorder(folder, environment, work.run.pruning)
+        return kind(work, folder, environment)
+    if training.device != "cpu":
+        environment["updates"] = "plain"
+    recorder = StepRecorder(work, folder, environment)
     recorder.measure = training.measure
     return recorder
-
-
-@contextmanager
-def _capture(work: Work, training: Fitted, recorder: Recorder) -> Iterator[None]:
-    if training.device == "cpu" or not isinstance(training.module, Learner):
-        yield
-        return
-
-    def give_up(cause: str) -> None:
-        recorder.environment["updates"] = "plain"
-        work.warn(f"A model cannot be captured in a CUDA graph, so it trains slower: {cause}.")
-
-    recorder.environment["updates"] = "captured" if work.capture else "plain"
-    if work.capture:
-        with replaying(training.module, give_up):
-            yield
-    else:
-        yield
 
 
 def train(
@@ -101,20 +79,18 @@ def train(
     options = {"default_root_dir": folder.path, **training.trainer_options}
     # First, so that a checkpoint at the start of an epoch precedes what the others do there.
     options["callbacks"] = [recorder, *options.get("callbacks", ())]
-    saving = for_package(Checkpoints, package)(folder, checkpoint)
+    saving = for_package(Checkpoints, package)(folder, checkpoint, work.host)
     options["plugins"] = [saving, *options.get("plugins", ())]
-    if training.device == "cuda" and turns.is_shared():
-        options |= {"accelerator": "auto", "strategy": SharedGpu()}
     start = f"Resuming after step {checkpoint['global_step']}." if checkpoint else "Starting."
     print(start, flush=True)
     resume_from = next(path for path in folder.checkpoints if path.exists()) if checkpoint else None
     ending = None
     with (
         data_parallel(work.devices, training.device) as parallel_options,
-        _capture(work, training, recorder),
-        closing(recorder),
+        work.host.fitting(training.module, training.device, recorder.environment) as host_options,
     ):
-        trainer = quiet_trainer(training.device, package=package, **options, **parallel_options)
+        options |= parallel_options | host_options
+        trainer = quiet_trainer(training.device, package=package, **options)
         del checkpoint
         try:
             trainer.fit(training.module, datamodule=training.datamodule, ckpt_path=resume_from)
@@ -124,9 +100,9 @@ def train(
     if trainer.is_global_zero:
         folder.write_history(recorder.points, durable=True)
         if ending is None:
-            started = turns.clock()
+            started = work.host.clock()
             conclude(trainer)
-            recorder.other_seconds += turns.clock() - started
+            recorder.other_seconds += work.host.clock() - started
             save_tensors(folder.weights, training.final_weights())
             for name, content in training.files.items():
                 write_bytes(folder.path / name, content)

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 from ablations.store.files import read_json
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.contract import Evaluation
-from ablations.tasks.reported import evaluation_of, names_on_test
+from ablations.tasks.reported_metrics import evaluation_of, names_on_test
 from lightning_modules.errors import InputError
 
 SCORES = "scores.json"

@@ -15,7 +15,7 @@ from pytorch_lightning import LightningModule, Trainer
 
 from ablations.records.digest import digest
 from ablations.records.plan import Setup
-from ablations.tasks.contract import Estimate, Finding
+from ablations.tasks.abilities import Estimate, Finding
 from ablations.tasks.lightning.devices import gpu_memory
 from ablations.tasks.lightning.packages import lightning
 from ablations.tasks.module.logged_scores import Logged, find, never_logged

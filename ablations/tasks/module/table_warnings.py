@@ -5,7 +5,7 @@ from statistics import mean
 from typing import Any
 
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.contract import FinishedRow
+from ablations.tasks.abilities import FinishedVariant
 from ablations.tasks.module.logged_scores import read_scores, unused_examples
 
 _UNEQUAL_SHARE = 0.1
@@ -33,7 +33,7 @@ def _unequal(variant: Sequence[dict[str, Any]], baseline: Sequence[dict[str, Any
     return f"{ours:,.0f} {unit}, the baseline on {theirs:,.0f}"
 
 
-def warnings_of(variants: Sequence[FinishedRow], split: str) -> Iterator[str]:
+def warnings_of(variants: Sequence[FinishedVariant], split: str) -> Iterator[str]:
     records = [[_record(run.training) for run in x.runs[:_MOST_RUNS]] for x in variants]
     baseline, unequal = variants[0].setup.config, []
     for variant, found in zip(variants[1:], records[1:], strict=True):

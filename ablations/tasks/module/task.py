@@ -1,23 +1,15 @@
 """A user's own LightningModule as a task. Variants change its constructor's arguments."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
 from ablations.store.folders import Trained, TrainingFolder
-from ablations.tasks.contract import (
-    Config,
-    Estimate,
-    Evaluation,
-    Finding,
-    FinishedRow,
-    Size,
-    Task,
-    Work,
-)
+from ablations.tasks.abilities import Estimate, Finding, FinishedVariant, Size
+from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
 from ablations.tasks.lightning.packages import derives_from, overrides, package_of
 from ablations.tasks.lightning.task import TrainerTask
 from ablations.tasks.module.class_paths import class_of, files_in, with_files_as
@@ -34,12 +26,10 @@ from ablations.tasks.module.signatures import (
 from ablations.tasks.module.source_text import own_modules, selects_by_a_metric
 from ablations.tasks.module.table_warnings import warnings_of
 from ablations.tasks.module.trainer_settings import TrainerBudget, resolve_trainer
-from ablations.tasks.reported import mean_of_counts, planned_metrics
+from ablations.tasks.registry import Outline
+from ablations.tasks.reported_metrics import planned_metrics
 from lightning_modules.errors import SettingError, describe_exception
 from lightning_modules.plugins import fingerprint, is_reference, load_class
-
-if TYPE_CHECKING:
-    from ablations.records.results import Counts
 
 PARTS = {"module": "LightningModule", "datamodule": "LightningDataModule"}
 LOOP_VERSION = 1
@@ -51,14 +41,14 @@ _COMPLETE_SINCE = 3
 class ModuleTask(TrainerTask):
     revision = 3
     resumes = True
-    file_keys = (*PARTS, "callbacks", "metrics")
+    file_keys = (*PARTS, "callbacks")
 
-    def __init__(self, name: str, goals: Mapping[str, Literal["min", "max"]]) -> None:
+    def __init__(self, name: str, goals: Goals) -> None:
         super().__init__(name, goals)
         self._fingerprints: dict[str, str] = {}
 
     def outline(self) -> Task:
-        return _Outline(self.name, self.goals)
+        return Outline(self.name, self.goals)
 
     def _load(self, key: str, reference: Any) -> Any:
         if not is_reference(reference):
@@ -162,13 +152,10 @@ class ModuleTask(TrainerTask):
             phrase += ", keeping the weights of the best validation"
         return phrase
 
-    def from_counts(self, metric: str) -> Callable[["Counts"], "Counts"] | None:
-        return mean_of_counts if metric in self.goals else None
+    def review(self, variants: Sequence[FinishedVariant], split: str) -> list[str]:
+        return list(warnings_of(variants, split))
 
-    def hindsight(self, rows: Sequence[FinishedRow], split: str) -> list[str]:
-        return list(warnings_of(rows, split))
-
-    def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
+    def size(self, config: Config, setup: Setup | None, cache: Path, flops: bool = True) -> Size:
         from ablations.tasks.module.training import ModuleTraining
 
         return ModuleTraining(setup or self.set_up(config, cache), 0, "cpu").size()
@@ -182,35 +169,37 @@ class ModuleTask(TrainerTask):
             findings.append(check_budget(setup, self.set_up(self.resolve(base), Path())))
         return findings
 
-    def probe(self, run: Work) -> Estimate:
+    def probe(self, work: Work) -> Estimate:
         from ablations.tasks.module.probes import probe_setup
 
-        return probe_setup(run.setup)
+        return probe_setup(work.setup)
 
-    def train(self, runs: Sequence[Work], folders: Sequence[TrainingFolder]) -> list[Trained]:
-        return [self._train(run, folder) for run, folder in zip(runs, folders, strict=True)]
-
-    def _train(self, run: Work, folder: TrainingFolder) -> Trained:
+    def train(self, work: Work, folder: TrainingFolder) -> Trained:
         from ablations.tasks.lightning.training_loop import train
-        from ablations.tasks.module.fixed_paths import watching_files
+        from ablations.tasks.module.fixed_paths import watching_data, watching_files
         from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
 
-        with torch_left_as_found(run.setup), watching_files(folder) as files:
-            training = ModuleTraining(run.setup, run.run.seed)
+        with (
+            watching_data(work.setup, folder) as inputs,
+            torch_left_as_found(work.setup),
+            watching_files(folder) as files,
+        ):
+            training = ModuleTraining(work.setup, work.run.seed)
             files.is_fitting = True
-            return train(run, training, folder, training.conclude, own_modules(run.setup))
+            trained = train(work, training, folder, training.conclude, own_modules(work.setup))
+        return trained.model_copy(update={"inputs": inputs})
 
-    def evaluate(self, run: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
+    def evaluate(self, work: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
         trained = folder.trained()
         assert trained is not None
         if trained.revision < _COMPLETE_SINCE:
             from ablations.tasks.module.older_runs import completed_scores
 
-            if scores := completed_scores(run, folder, trained):
+            if scores := completed_scores(work, folder, trained):
                 return evaluations(scores, self.goals)
-            run.warn(f"{folder.path} cannot be scored from its weights, so it is trained again.")
+            work.warn(f"{folder.path} cannot be scored from its weights, so it is trained again.")
             folder.forget()
-            trained = self._train(run, folder)
+            trained = self.train(work, folder)
             folder.finish(trained.model_copy(update={"revision": self.revision}))
             folder.drop_checkpoints()
             if trained.status != "finished":
@@ -230,17 +219,3 @@ def _chooses_on_validation(setup: Setup, module: type) -> bool:
         if is_acted_on and not str(monitor).startswith("train"):
             return True
     return selects_by_a_metric(setup, [module, *callbacks])
-
-
-class _Outline(ModuleTask):
-    """The ids need the constructors' defaults, which only an import can tell."""
-
-    def resolve(self, settings: Config) -> Config:
-        return dict(settings)
-
-    def set_up(self, config: Config, cache: Path) -> Setup:
-        label = str(config.get("datamodule", config.get("module"))).rpartition(":")[2]
-        unknown: Config = {"training_identity": {}, "evaluation_identity": {}}
-        return Setup(
-            task=self.name, config=config, data_label=label, splits=["valid", "test"], **unknown
-        )

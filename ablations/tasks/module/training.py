@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.parameter import is_lazy
 
 from ablations.records.plan import Setup
-from ablations.tasks.contract import Size
+from ablations.tasks.abilities import Size
 from ablations.tasks.lightning.devices import best_device
 from ablations.tasks.lightning.packages import (
     derives_from,

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.contract import Config, Estimate, Finding, Model, Size, Work
+from ablations.tasks.abilities import Estimate, Finding, Model, Size
+from ablations.tasks.contract import Config, Work
 from ablations.tasks.lightning import model_settings
 from ablations.tasks.lightning.task import LightningTask
 from ablations.tasks.translation.inputs import (
@@ -67,7 +68,6 @@ def _search(decode: DecodeConfig) -> str:
 class TranslationTask(LightningTask):
     revision = 4
     presets, examples = ".", "sentences"
-    spreads_over_devices = takes_turns = resumes = opens = True
     usage = (
         "ablate translate {run} < sentences.txt",
         "ablate attention {run} 'A sentence.' -o attention.html",
@@ -195,7 +195,7 @@ class TranslationTask(LightningTask):
         parses = setup.training_identity["target"] == "tree"
         return [_PERPLEXITY, *(_TREE_METRICS if parses else _TEXT_METRICS), *model_settings.COSTS]
 
-    def size(self, config: Config, setup: Setup | None, cache: Path) -> Size:
+    def size(self, config: Config, setup: Setup | None, cache: Path, flops: bool = True) -> Size:
         from ablations.tasks.translation.training import planned_size
 
         encoded = encoded_corpus_of(setup, cache) if setup else None
@@ -207,10 +207,10 @@ class TranslationTask(LightningTask):
 
         return check_config(config, base)
 
-    def probe(self, run: Work) -> Estimate:
+    def probe(self, work: Work) -> Estimate:
         from ablations.tasks.translation.training import probe_setup
 
-        return probe_setup(run.setup, run.cache)
+        return probe_setup(work.setup, work.cache)
 
     def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
         try:
@@ -218,10 +218,10 @@ class TranslationTask(LightningTask):
         except (OSError, InputError):  # the cache may be deleted; the results stay good
             return []
 
-    def training(self, run: Work) -> "Training":
+    def training(self, work: Work) -> "Training":
         from ablations.tasks.translation.training import TranslationTraining
 
-        return TranslationTraining(run.setup, run.run.seed, run.cache)
+        return TranslationTraining(work.setup, work.run.seed, work.cache, work.host)
 
     def open(self, setup: Setup, folder: TrainingFolder) -> Model:
         from ablations.tasks.translation.model import TrainedTranslator

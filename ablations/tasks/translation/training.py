@@ -9,8 +9,9 @@ from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
 
 from ablations.records.plan import Setup
-from ablations.tasks import turns
-from ablations.tasks.contract import Config, Estimate, Evaluation, Finding, Size
+from ablations.tasks.abilities import Estimate, Finding, Size
+from ablations.tasks.contract import Config, Evaluation
+from ablations.tasks.host import Host
 from ablations.tasks.lightning.devices import gpu_memory
 from ablations.tasks.lightning.model_training import (
     findings,
@@ -21,7 +22,6 @@ from ablations.tasks.lightning.model_training import (
     trainer_options,
     training_costs,
 )
-from ablations.tasks.lightning.shared_gpu import to_device, to_host
 from ablations.tasks.translation.inputs import corpus_of, encoded_corpus_of, typed_config
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import skeleton
@@ -107,7 +107,8 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
 
 
 class TranslationTraining:
-    def __init__(self, setup: Setup, seed: int, cache: Path) -> None:
+    def __init__(self, setup: Setup, seed: int, cache: Path, host: Host | None = None) -> None:
+        self._host = host or Host()
         load_plugins(setup.plugins)
         self.device = device = prepare_device(warm_up_kernels)
         self._config, self._splits = typed_config(setup.config), setup.splits
@@ -154,7 +155,7 @@ class TranslationTraining:
         )
 
     def final_weights(self) -> dict[str, Tensor]:
-        return to_host(self._translator.averaged_weights())
+        return self._host.to_cpu(self._translator.averaged_weights())
 
     def costs(self, training_seconds: float) -> dict[str, float]:
         learner, batch = self._translator, self._data.steps.at(0).batches[0]
@@ -170,10 +171,10 @@ class TranslationTraining:
 
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
         model = self._translator.model.to(self.device, non_blocking=True)
-        model.load_state_dict(to_device(weights, self.device))
+        model.load_state_dict(self._host.to_device(weights, self.device))
         return {
             split: Evaluation(
-                **vars(evaluate(model, self._data, split, self._config.decode, turns.aside))
+                **vars(evaluate(model, self._data, split, self._config.decode, self._host.compute))
             )
             for split in self._splits
         }

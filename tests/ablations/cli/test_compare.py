@@ -12,7 +12,7 @@ from packaging.version import Version
 from typer.testing import CliRunner
 
 from ablations.cli.compare import compare
-from ablations.tracking.mlflow_client import connect, sqlite_uri
+from ablations.tracking.mlflow.client import connect, sqlite_uri
 from lightning_modules.errors import InputError
 
 REPEATED_RUNS = Path(__file__).parents[3].parent / "shared" / "data" / "repeated-runs"

@@ -9,6 +9,7 @@ from ablations.execution import gpus
 from ablations.execution.engines import Resources, local
 from ablations.execution.engines.ray_cluster import RayEngine, look_at_store
 from ablations.execution.jobs import Job
+from ablations.execution.shared_gpu.sharing import Sharing
 from ablations.records.plan import Run, Setup
 from ablations.store.files import write_json
 from ablations.store.store import Store
@@ -40,13 +41,13 @@ def test_workers_take_gpus_in_turn(monkeypatch):
     monkeypatch.setattr(local, "WorkerProcess", lambda _, env: env["CUDA_VISIBLE_DEVICES"])
 
     def cards(**flags):
-        engine = local.LocalEngine(Resources(**flags))
-        return [engine._worker_for(slot) for slot in range(engine.slots)]
+        engine = local.local_engine(Resources(**flags))
+        return [engine._start_worker(slot) for slot in range(engine.slots)]
 
     for cores, workers_a_card in ((2, 1), (8, 2), (64, 4)):
         monkeypatch.setattr(local, "usable_cores", lambda cores=cores: cores)
-        assert cards(capture=True) == ["4", "5", "6", "7"] * workers_a_card
-    assert cards() == cards(capture=True, together=1) == ["4", "5", "6", "7"]
+        assert cards(sharing=Sharing(capture=True)) == ["4", "5", "6", "7"] * workers_a_card
+    assert cards() == cards(sharing=Sharing(capture=True, together=1)) == ["4", "5", "6", "7"]
     assert cards(workers=6) == ["4", "5", "6", "7", "4", "5"]
     assert cards(devices=2) == ["4,5", "6,7"]
     with pytest.raises(InputError, match="there are 4 GPUs"):
@@ -70,13 +71,13 @@ def test_each_card_gets_a_worker_or_the_user_learns_why_not(
     monkeypatch.setattr(gpus, "_DRIVERS", ["/"])
     monkeypatch.setattr(gpus, "_QUESTION", f"print({answer!r})")
     monkeypatch.setattr(local, "WorkerProcess", lambda _, environment: environment)
-    engine = local.LocalEngine(Resources(), (said := []).append)
+    engine = local.local_engine(Resources(), (said := []).append)
     if warning:
         assert warning in said[0] and engine.slots == local.usable_cores()
         with pytest.raises(InputError, match="--capture needs a GPU"):
-            local.LocalEngine(Resources(capture=True))
+            local.local_engine(Resources(capture=True))
     else:
-        assert [engine._worker_for(n) for n in range(engine.slots)] == [
+        assert [engine._start_worker(n) for n in range(engine.slots)] == [
             {variable: x} for x in names
         ]
 
@@ -104,8 +105,8 @@ def test_a_gpu_that_runs_no_kernel_gets_no_worker_if_another_does(
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
     monkeypatch.setattr(gpus, "_DRIVERS", ["/"])
     monkeypatch.setattr(local, "WorkerProcess", lambda _, env: env["CUDA_VISIBLE_DEVICES"])
-    engine = local.LocalEngine(Resources(), (said := []).append)
-    assert [engine._worker_for(slot) for slot in range(engine.slots)] == list(used)
+    engine = local.local_engine(Resources(), (said := []).append)
+    assert [engine._start_worker(slot) for slot in range(engine.slots)] == list(used)
     assert len(said) == warnings and all("GPU 5 is not used" in line for line in said)
 
 

@@ -7,9 +7,9 @@ import pytest
 from ablations.execution.budget import Budget
 from ablations.execution.forecast import Forecast, Underway, makespan
 from ablations.records.plan import Setup
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
-from ablations.study.rows import expand_rows
+from ablations.study.variants import expand_rows
 from lightning_modules.errors import InputError
 from tests.support import ROOT
 

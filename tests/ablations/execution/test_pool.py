@@ -7,7 +7,8 @@ import pytest
 from ablations import InputError
 from ablations.execution.engines import Resources
 from ablations.execution.jobs import OUT_OF_MEMORY, Job, Outcome
-from ablations.execution.pool import Pool
+from ablations.execution.shared_gpu.pool import SharingPool
+from ablations.execution.shared_gpu.sharing import Sharing
 from ablations.records.plan import Run, Setup
 
 SETUP = Setup(task="x", config={}, training_identity={}, evaluation_identity={}, data_label="")
@@ -39,10 +40,13 @@ class OnCard:
 def finish(sizes, memory, monkeypatch, slots=1):
     monkeypatch.setattr(select, "select", lambda *_: None)
     runs = [Run(seed=size, training_id=str(n), id=str(n)) for n, size in enumerate(sizes)]
-    jobs = [Job(store="", directory="", runs=[(SETUP, run)], together=32) for run in runs]
+    jobs = [
+        Job(store="", directory="", runs=[(SETUP, run)], sharing=Sharing(together=32))
+        for run in runs
+    ]
     workers = []
     workers += [OnCard(memory, workers) for _ in range(slots)]
-    return Pool(slots, workers.__getitem__).finish(jobs), workers[0].company
+    return SharingPool(slots, workers.__getitem__).finish(jobs), workers[0].company
 
 
 def test_a_card_is_filled_to_what_its_memory_allows(monkeypatch):
@@ -61,9 +65,9 @@ def test_only_a_run_that_does_not_fit_alone_fails(monkeypatch, slots):
 
 def test_a_scheduler_gets_groups_of_long_and_short_jobs():
     jobs = list(range(7))
-    assert Resources("ray").groups(jobs, None) == [[job] for job in jobs]
-    assert Resources("ray", together=3).groups(jobs, None) == [[0, 3, 6], [1, 4], [2, 5]]
-    assert Resources("ray", capture=True).groups(jobs, 2) == [[0, 2, 4, 6], [1, 3, 5]]
+    assert Sharing().groups(jobs, None) == [[job] for job in jobs]
+    assert Sharing(together=3).groups(jobs, None) == [[0, 3, 6], [1, 4], [2, 5]]
+    assert Sharing(capture=True).groups(jobs, 2) == [[0, 2, 4, 6], [1, 3, 5]]
 
 
 @pytest.mark.parametrize(
@@ -76,5 +80,6 @@ def test_a_scheduler_gets_groups_of_long_and_short_jobs():
     ],
 )
 def test_flags_that_cannot_work_are_refused(flags, message):
+    sharing = Sharing(together=flags.pop("together", None), capture=flags.pop("capture", False))
     with pytest.raises(InputError, match=message):
-        Resources(**flags)
+        Resources(**flags, sharing=sharing)

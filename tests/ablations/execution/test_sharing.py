@@ -2,10 +2,10 @@
 
 import pytest
 
-from ablations.execution.engines import Resources
-from ablations.study.loading import load_study
+from ablations.execution.shared_gpu.sharing import Sharing
+from ablations.execution.shared_gpu.suitability import suitable_sharing
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
-from ablations.workflows.sharing import suited
 from lightning_modules.errors import InputError
 from tests.support import planned, write_study
 
@@ -15,7 +15,7 @@ BY_TIME = {"trials": 2, "metric": "seconds", "space": {"model.d_ff": {"low": 8, 
 
 def together(path, store, picked=(), **flags):
     study = load_study(path, Overrides()), planned(path, store)
-    return suited(Resources(capture=True, **flags), [study], picked).runs_per_worker
+    return suitable_sharing(Sharing(capture=True, **flags), [study], picked).runs_per_worker
 
 
 def test_small_runs_share_a_card_unless_their_times_are_asked_for(tmp_path, store):

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from ablations.execution.pool import Pool
 from ablations.execution.process import WorkerProcess
+from ablations.execution.shared_gpu.pool import SharingPool
+from ablations.execution.shared_gpu.sharing import Sharing
 from ablations.store.store import Store
 from ablations.tasks.lightning.weights import load_tensors
 from tests.support import (
@@ -54,7 +55,7 @@ def study_with(folder, *faults, steps=30):
 
 
 def jobs_of(plan, store, **options):
-    return [job_for(store, row, together=8, **options) for row in plan.rows]
+    return [job_for(store, row, sharing=Sharing(together=8, **options)) for row in plan.rows]
 
 
 def assert_as_alone(plan, store, alone):
@@ -64,7 +65,7 @@ def assert_as_alone(plan, store, alone):
 
 
 def pool():
-    return closing(Pool(1, lambda _: WorkerProcess(1)))
+    return closing(SharingPool(1, lambda _: WorkerProcess(1)))
 
 
 @pytest.mark.slow
@@ -121,7 +122,7 @@ def test_a_stopped_group_saves_every_step_and_resumes_to_the_same_end(tmp_path, 
 def test_captured_runs_that_overfill_a_card_all_finish_as_they_would_alone(tmp_path, store):
     study, alone = study_with(tmp_path, "large 1", "large 2", "large 3"), Store(tmp_path / "alone")
     plan = planned(study, store)
-    with closing(Pool(2, lambda _: WorkerProcess(1))) as workers:
+    with closing(SharingPool(2, lambda _: WorkerProcess(1))) as workers:
         outcomes = workers.finish(jobs_of(plan, store, capture=True))
         for job in jobs_of(planned(study, alone), alone, capture=True)[:3]:
             workers.finish([job])

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
 from ablations.tasks.environment import processor
 from tests.in_process import call

@@ -8,10 +8,10 @@ from ablations.planning.runs import plan_study
 from ablations.planning.sampling import ask
 from ablations.planning.tuning import BATCH, with_searches
 from ablations.store.store import Store
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
-from ablations.study.rows import expand_rows
-from ablations.tracking.mlflow_client import sqlite_uri
+from ablations.study.variants import expand_rows
+from ablations.tracking.mlflow.client import sqlite_uri
 from ablations.tracking.trackers import Servers, Trackers
 from ablations.workflows.tables import tabulate
 from tests.support import (

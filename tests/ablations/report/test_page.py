@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from ablations.analysis.table import build_table
-from ablations.planning.reading import combined
+from ablations.planning.results import combined
 from ablations.records.results import StudyResults
 from ablations.report.formats import page as pages
 from ablations.report.plots.canvas import BLUE, VERMILION

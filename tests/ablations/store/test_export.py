@@ -124,7 +124,7 @@ def test_methods_says_what_was_run(home):
     for fact in (
         "1 layer of width 16",
         "Adam",
-        "a beam of 2 and the length penalty ((5 + length) / 6)^0.6.",
+        "a beam of 2 and the length penalty ((5 + length) / 6)^0.6, into 1 or more tokens.",
         "300 training pairs",
         "cosine.py:Cosine",
         "2 seeds per variant",

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from ablations.tracking.mlflow_client import import_quietly, sqlite_uri
+from ablations.tracking.mlflow.client import import_quietly, sqlite_uri
 from tests.in_process import call
 from tests.support import runs_of, table_json, write_small_corpus, write_study
 

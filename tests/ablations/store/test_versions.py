@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ablations.store.store import Store
-from ablations.workflows.inspecting import load_run
+from ablations.workflows.finished_runs import load_run
 from tests.in_process import call
 from tests.support import local_client, logged_runs, runs_of, scores, table_json, trials
 

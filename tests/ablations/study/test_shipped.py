@@ -1,12 +1,12 @@
 import pytest
 
 from ablations import InputError
-from ablations.study.loading import load_included, load_study
+from ablations.study.loader import load_included, load_study
 from ablations.study.overrides import Overrides
-from ablations.study.rows import expand_rows
 from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
-from ablations.workflows.estimating import estimate
-from ablations.workflows.finding import fresh_plan
+from ablations.study.variants import expand_rows
+from ablations.workflows.estimates import estimate
+from ablations.workflows.lookup import fresh_plan
 from ablations.workflows.tables import tabulate
 from tests.in_process import call
 from tests.support import table_json, train_here, write_small_corpus
@@ -64,7 +64,7 @@ def test_the_scorecard_can_do_without_a_row_of_table3():
 
 
 def test_every_study_trains_a_few_steps(tmp_path, store):
-    from ablations.workflows.claiming import compute_claims, require_testable
+    from ablations.workflows.claims import compute_claims, require_testable
 
     few = {"train.steps": 2, "decode.extra_length": 0, "decode.beam": 2}
     corpus = write_small_corpus(tmp_path / "corpus")

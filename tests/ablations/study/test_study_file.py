@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from ablations import InputError
 from ablations.planning.runs import cautions
 from ablations.planning.tuning import search_space
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides, parse_assignments
-from ablations.study.rows import expand_rows, grid_axes
+from ablations.study.variants import expand_rows, grid_axes
 
 CLEAN = """\
 scale: demo

@@ -8,9 +8,10 @@ import torch
 from pytorch_lightning import LightningModule
 
 from ablations.execution.work import run_job
-from ablations.tasks import task_of, turns
 from ablations.tasks.contract import Work
+from ablations.tasks.host import Host
 from ablations.tasks.lightning import devices, recorders
+from ablations.tasks.registry import task_of
 from tests.support import ROOT, job_for, planned, write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -53,7 +54,7 @@ def test_no_model_outlives_its_run(variant, store, is_scored):
     task.start_worker(1)
     task.tidy()
     before, work = models(), Work(variant.setup, variant.runs[0], store.cache)
-    [trained] = task.train([work], [folder])
+    trained = task.train(work, folder)
     folder.finish(trained.model_copy(update={"revision": task.revision}))
     if is_scored:
         assert task.evaluate(work, folder)["valid"].metrics
@@ -68,7 +69,7 @@ def test_a_slow_first_step_does_not_count_in_a_runs_speed(variant, store, monkey
     def start_step(*_):
         now[0] += 1 if now[0] else 60
 
-    monkeypatch.setattr(turns, "clock", lambda: now[0])
+    monkeypatch.setattr(Host, "clock", lambda _: now[0])
     monkeypatch.setattr(recorders.Recorder, "on_train_batch_start", start_step)
     assert run_job(job_for(store, variant)).seconds == 65
     record = store.folder(variant.runs[0]).record()

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from ablations.store.store import Store
-from ablations.study.loading import load_study
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
-from ablations.study.rows import expand_rows
+from ablations.study.variants import expand_rows
 from ablations.tasks.language_model.inputs import corpus_of
 from ablations.tasks.lightning import recorders
-from ablations.workflows.inspecting import load_run
+from ablations.workflows.finished_runs import load_run
 from lightning_modules.data.demo import demo_splits
 from lightning_modules.training.learner import Learner
 from tests.in_process import call

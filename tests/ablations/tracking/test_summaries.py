@@ -6,7 +6,7 @@ import pytest
 from ablations.execution.work import run_job
 from ablations.store.store import Store
 from ablations.tracking.trackers import Servers, Trackers
-from ablations.workflows.browsing import prepare_links
+from ablations.workflows.mlflow_links import prepare_links
 from ablations.workflows.tables import tabulate
 from tests import in_process
 from tests.ablations.tracking.seen import artifact, by_name, printed_links

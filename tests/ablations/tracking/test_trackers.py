@@ -8,10 +8,10 @@ import pytest
 
 from ablations.redaction import hide_passwords
 from ablations.store.store import Store
-from ablations.tracking.mlflow_client import connect, sqlite_uri
-from ablations.tracking.mlflow_experiment import experiment_name, legal_name
+from ablations.tracking.mlflow.client import connect, sqlite_uri
+from ablations.tracking.mlflow.experiment import experiment_name, legal_name
+from ablations.tracking.mlflow.ui import free_port, serving
 from ablations.tracking.trackers import Servers, Trackers
-from ablations.tracking.ui import free_port, serving
 from tests.support import (
     ODD_NAME,
     local_client,

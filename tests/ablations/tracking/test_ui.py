@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from ablations import InputError
-from ablations.tracking.mlflow_client import connect, sqlite_uri
-from ablations.tracking.ui import free_port, server_environment, serving
+from ablations.tracking.mlflow.client import connect, sqlite_uri
+from ablations.tracking.mlflow.ui import free_port, server_environment, serving
 from tests.ablations.tracking.seen import (
     artifact,
     assert_each_link_shows_the_answer,

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from ablations.store.store import Store
-from ablations.tracking.mlflow_views import study_views
+from ablations.tracking.mlflow.views import study_views
 from tests.support import planned
 
 

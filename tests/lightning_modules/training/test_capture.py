@@ -12,7 +12,8 @@ from lightning_modules.language_model.batches import Windows
 from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.module import LanguageModel
 from lightning_modules.models.config import BUILT_IN
-from lightning_modules.training.graphs import own_stream
+from lightning_modules.training.cuda_graphs.capture import capturing
+from lightning_modules.training.cuda_graphs.streams import own_stream
 from lightning_modules.training.steps import StepData
 from lightning_modules.training.stream import StepStream
 from lightning_modules.translation.batches import make_batch
@@ -60,7 +61,7 @@ def fit(module, device, captured, updates=sentences, precision="32-true"):
     trainer = quiet_trainer(device, max_steps=5, precision=precision, callbacks=[keep])
     if captured:
         graphs = emulated() if device == "cpu" else own_stream()
-        with graphs as own, module.capturing(own, warnings.append):
+        with graphs as own, capturing(module, own, warnings.append):
             trainer.fit(module, datamodule=StepStream(updates))
     else:
         trainer.fit(module, datamodule=StepStream(updates))

@@ -1,0 +1,181 @@
+"""From a plan and its run folders to the results that the analysis reads."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from ablations.planning.repairs import defect_warnings
+from ablations.planning.repeats import on_older_data
+from ablations.records.plan import Plan, Run, full_name
+from ablations.records.results import Metric, RowResult, RunResult, StudyResults
+from ablations.redaction import without_secrets
+from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
+from ablations.store.store import Store
+from ablations.tasks.abilities import Describes, FinishedVariant, Reviews, ScoresText
+from ablations.tasks.environment import SHARED
+from ablations.tasks.registry import from_counts, task_of
+from lightning_modules.errors import InputError
+
+TIMED = ("seconds", "tokens_per_second")
+
+
+def curves(folder: TrainingFolder) -> list[Point]:
+    return [{k: x for k, x in point.items() if k not in CLOCK_KEYS} for point in folder.history()]
+
+
+def split_metrics(record: RunRecord, split: str) -> dict[str, float]:
+    if split not in record.splits:
+        return {}
+    metrics = {**record.splits[split].metrics, **record.costs, "seconds": record.seconds}
+    if SHARED.items() <= record.environment.items():  # its time says nothing about its variant
+        return {name: x for name, x in metrics.items() if name not in TIMED}
+    return metrics
+
+
+def _run_result(
+    store: Store, run: Run, record: RunRecord | None, split: str, failure: str | None
+) -> RunResult:
+    folder = store.folder(run)
+    result = partial(
+        RunResult,
+        id=run.id,
+        seed=run.seed,
+        training_id=run.training_id,
+        folder=run.folder,
+        history=partial(curves, folder.training),
+    )
+    if record is None:
+        status = "failed" if failure else folder.unfinished_status()
+        return result(
+            status=status, error=(failure or folder.failure()) if status == "failed" else None
+        )
+    if record.status != "finished":
+        return result(status="diverged", error=record.cause, environment=record.environment)
+    return result(
+        status="finished",
+        metrics=split_metrics(record, split),
+        environment=record.environment,
+        tokenizer=record.tokenizer,
+        trivial=record.splits[split].trivial if split in record.splits else {},
+        counts=partial(folder.counts, split),
+        outputs=partial(folder.outputs, split),
+    )
+
+
+def _finished_rows(
+    store: Store, plan: Plan, rows: Sequence[RowResult]
+) -> Iterator[FinishedVariant]:
+    for planned, row in zip(plan.rows, rows, strict=False):
+        pairs = zip(planned.runs, row.runs, strict=True)
+        done = [store.folder(run) for run, result in pairs if result.status == "finished"]
+        yield FinishedVariant(planned.name, planned.setup, done)
+
+
+def read_results(
+    store: Store, plan: Plan, split: str | None = None, failures: Mapping[str, str] = {}
+) -> StudyResults:
+    """`failures` are causes by run id, for when a full disk kept them out of the folders."""
+    plan = without_secrets(plan)
+    warnings = [*plan.warnings, *defect_warnings(store, plan)]
+    plan = plan.model_copy(update={"warnings": warnings})
+    parts = plan.by_setting().items()
+    results = combined({name: read_setting(store, own, split, failures) for name, own in parts})
+    return replace(results, notes=plan.notes) if results.settings else results
+
+
+def combined(settings: Mapping[str | None, StudyResults]) -> StudyResults:
+    if None in settings:
+        return settings[None]
+    rows = [
+        replace(row, name=full_name(row.name, name), setting=name)
+        for name, own in settings.items()
+        for row in own.rows
+    ]
+    named = {str(name): replace(x, title=f"{x.title}, {name}") for name, x in settings.items()}
+    first = next(iter(settings.values()))
+    return replace(first, rows=rows, settings=named, warnings=(), grid={})
+
+
+def read_setting(
+    store: Store, plan: Plan, split: str | None = None, failures: Mapping[str, str] = {}
+) -> StudyResults:
+    base, split = plan.rows[0], split or plan.split
+    split = split if split in base.setup.splits else split.lower()
+    if split not in base.setup.splits:
+        raise InputError(f"{plan.title} has no {split} split.")
+    rows, warnings = [], list(plan.warnings)
+    signatures: dict[str, str] = {}
+    stored = {run.id: store.folder(run).record() for _, run in plan.table_runs()}
+    if outdated := on_older_data(store, plan, stored):
+        warnings.append(
+            f"Some runs read another {min(outdated.values())} than later ones, so they are left "
+            "out. `ablate run` repeats them."
+        )
+    for row in plan.rows:
+        records = [None if run.id in outdated else stored[run.id] for run in row.runs]
+        done = [record for record in records if record and record.parameters is not None]
+        for record in done:
+            for name, signature in (
+                record.splits[split].signatures.items() if split in record.splits else ()
+            ):
+                if signatures.setdefault(name, signature) != signature:
+                    warnings.append(f"'{row.name}' has another {name} signature: {signature}")
+        rows.append(
+            RowResult(
+                name=row.name,
+                runs=[
+                    _run_result(store, run, record, split, failures.get(run.id))
+                    for run, record in zip(row.runs, records, strict=True)
+                ],
+                changes=row.changes,
+                parameters=done[0].parameters if done else None,
+                flops=done[0].flops if done else None,
+                tuned=row.tuned,
+                importances=row.importances,
+                paper=row.paper,
+                group=row.group,
+                sentences=row.setup.evaluation_identity.get("data", {}).get(split),
+                cell=None if row.cell is None else tuple(row.cell),
+                computes_the_base=row.computes_the_base,
+                against=row.against,
+                parts=row.parts,
+            )
+        )
+    rows += [
+        RowResult(name, [], paper=figures, group="quoted") for name, figures in plan.quoted.items()
+    ]
+    task = task_of(base.setup)
+    if isinstance(task, Reviews):
+        warnings += task.review(list(_finished_rows(store, plan, rows)), split)
+    of_text = task if isinstance(task, ScoresText) else None
+    texts = cache(lambda: of_text.texts(base.setup, store.cache, split) if of_text else [])
+    notes = list(plan.notes)
+    if (plan.claims or base.paper) and isinstance(task, Describes):
+        notes.append(f"The baseline is {task.describe(base.setup)}.")
+    return StudyResults(
+        name=plan.name,
+        title=plan.title,
+        split=split,
+        metrics=[
+            Metric(
+                **m.model_dump(exclude={"curve", "per_token"}),
+                from_counts=from_counts(base.setup, m),
+            )
+            for m in plan.metrics
+        ],
+        rows=rows,
+        margins=plan.margins,
+        signatures=signatures,
+        grid=plan.grid,
+        notes=notes,
+        pointer=plan.pointer,
+        warnings=warnings,
+        examples=of_text.examples if of_text else "examples",
+        looks=plan.looks,
+        settle=plan.settle,
+        command=plan.command,
+        study_text=plan.study_text,
+        base_config=base.setup.config,
+        sources=lambda: [source for source, _ in texts()],
+        references=lambda: [reference for _, reference in texts()],
+    )

@@ -1,0 +1,1 @@
+"""The store as MLflow shows it: experiments, runs, summaries, views, and the server of `ui`."""

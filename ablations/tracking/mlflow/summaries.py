@@ -1,0 +1,103 @@
+"""The table in MLflow. Its UI cannot draw intervals, so a variant is a run, the report a file."""
+
+from ablations.analysis.table import Table
+from ablations.records.digest import digest
+from ablations.records.plan import full_name
+from ablations.report.formats import render
+from ablations.report.model import TableLine, TableModel
+from ablations.report.sheets import sheet_of
+from ablations.tracking.mlflow.experiment import (
+    CHANGES_TAG,
+    FILES_TAG,
+    KIND_TAG,
+    NOTE_TAG,
+    ROW_TAG,
+    Experiment,
+    Mirrored,
+)
+from ablations.tracking.mlflow.notes import changes_note, views_note
+from ablations.tracking.mlflow.views import SEEDS_TAG, report_path, verdict_tag
+
+REPORT = "report"
+_PARTS = {name: name for name in ("mean", "sd", "n", "delta", "p")}
+_PARTS |= {"delta_low": "low", "delta_high": "high"}
+"""MLflow's name for each part of a score."""
+
+
+def _is_provisional(table: Table) -> bool:
+    """A variant has no runs while its hyperparameter search is unfinished."""
+    return bool(table.runs_to_go) or not all(row.result.runs or row.quoted for row in table.rows)
+
+
+def publish_rows(experiment: Experiment, table: Table) -> None:
+    model, provisional = TableModel(table), _is_provisional(table)
+    lines = {full_name(x.row.name, x.setting): x for x in model.lines if not x.row.quoted}
+    current = {REPORT, *(f"summary {name}" for name in lines)}
+    for key, run in list(experiment.runs.items()):
+        if run.tags.get(KIND_TAG) == "summary" and key not in current:
+            experiment.discard(key)
+    for name, line in lines.items():
+        tags = _variant_tags(experiment, name, line)
+        for column in model.columns:
+            words = _in_words(line, column.name)
+            tags[verdict_tag(column.name)] = f"so far: {words}" if words and provisional else words
+        scores = {metric: cell.score for metric, cell in line.cells.items()}
+        numbers = {
+            f"{metric}_{part}": value
+            for metric, score in scores.items()
+            for part, field in _PARTS.items()
+            if score.n and (value := getattr(score, field)) is not None
+        }
+        params = {"row": name, "split": table.results.split}
+        if line.setting is not None:
+            params["setting"] = line.setting
+        # A param cannot change, so these wait until the verdicts are final.
+        if not provisional:
+            params |= {f"{metric}_verdict": x.verdict for metric, x in scores.items() if x.verdict}
+        run = experiment.restate(f"summary {name}", f"{name} / summary", tags, params, numbers)
+        experiment.end(run, "FINISHED")
+
+
+def _in_words(line: TableLine, metric: str) -> str:
+    cell = line.cells[metric]
+    words = " ".join(filter(None, [cell.verdict, cell.difference, cell.delta and line.against]))
+    return f"{words}; {cell.across} across settings" if cell.across else words
+
+
+def _variant_tags(experiment: Experiment, name: str, line: TableLine) -> dict[str, str]:
+    note = (
+        f"{changes_note(name, line.row.result.changes, line.row.result.tuned)} "
+        f"{views_note(experiment, 'rows', 'runs', 'curves')}\n\n"
+        "`_delta` is a metric's difference from the variant that this one is tested against. "
+        "`_delta_low` and `_delta_high` are its interval, corrected as the verdict is."
+    )
+    return {
+        KIND_TAG: "summary",
+        ROW_TAG: name,
+        CHANGES_TAG: line.changes,
+        SEEDS_TAG: line.seeds,
+        NOTE_TAG: note,
+    }
+
+
+def open_report(experiment: Experiment) -> Mirrored:
+    """One run for good, so that its link lasts."""
+    return experiment.open(REPORT, None, REPORT, {KIND_TAG: "summary"})
+
+
+def publish_report(experiment: Experiment, table: Table, figures: bool) -> None:
+    """Without `figures`, a page that has them stays for as long as its numbers hold."""
+    from ablations.report.formats.page import render_page
+
+    run, sheet = open_report(experiment), sheet_of(table)
+    markdown = render(sheet, "markdown")
+    numbers = digest([markdown, [row.result.changes for row in table.rows], sheet.records])
+    written = numbers if figures else f"{numbers} no figures"
+    if run.tags.get(FILES_TAG) not in (numbers, written):
+        experiment.tag(run, {FILES_TAG: "being written"})
+        experiment.client.log_text(run.id, render_page(sheet, figures), "report.html")
+        experiment.client.log_text(run.id, markdown, "table.md")
+        experiment.tag(run, {FILES_TAG: written})
+    link = f"[Open the report]({report_path(experiment, run.id)})"
+    experiment.tag(run, {NOTE_TAG: f"{link}. {views_note(experiment, 'rows', 'runs', 'curves')}"})
+    experiment.end(run, "FINISHED")

@@ -1,0 +1,1 @@
+"""A training's steps as CUDA graphs. A `Learner` knows of them only as its `replay`."""
