@@ -1,12 +1,8 @@
 import shutil
 
 import pytest
-from ablations.workflows.running import require_ready
 
 import ablations
-from ablations.planning.planner import Planner
-from ablations.study.loader import load_study
-from ablations.study.overrides import Overrides
 from ablations.tasks.module.training import ModuleTraining
 from tests.in_process import Worker
 from tests.support import ROOT, local_client, logged_runs, planned, trials
@@ -68,9 +64,7 @@ def test_a_users_module_gets_tuning_verdicts_and_trackers(study, store):
 def test_a_mistake_fails_before_any_training(study, store, old, new, message, monkeypatch):
     monkeypatch.setattr("ablations.workflows.checks.WorkerProcess", Worker)
     with pytest.raises(ablations.InputError, match=message):
-        require_ready(
-            Planner(load_study(study(old, new), Overrides()), store, store.cache), store, print
-        )
+        ablations.run(study(old, new), store=store.root)
     assert not (store.root / "runs").exists()
 
 

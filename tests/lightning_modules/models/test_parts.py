@@ -17,7 +17,7 @@ from lightning_modules.models.layers import build_norm
 from lightning_modules.models.mixing import build_context
 from lightning_modules.models.parts import build_part
 from lightning_modules.models.positions import Alibi, build_positions
-from lightning_modules.training.checks import stirred
+from lightning_modules.training.checks import with_nonzero_parameters
 from lightning_modules.training.config import TrainConfig
 from lightning_modules.translation.checks import check_model
 from tests.support import HAS_MUON, NEWEST_OPTIMIZER
@@ -188,7 +188,9 @@ def test_modern_parts_pass_the_checks_of_both_models(positions):
 
 
 def test_the_language_model_is_pytorchs_stack_under_a_causal_mask():
-    model = stirred(build_decoder(config(layers=2, norm="pre", feed_forward="gelu"), 30, seed=0))
+    model = with_nonzero_parameters(
+        build_decoder(config(layers=2, norm="pre", feed_forward="gelu"), 30, seed=0)
+    )
     tokens = torch.randint(30, (2, 37))
     x = model.positions.add(model.embedding.weight[tokens] * 24**0.5, torch.arange(37))
     for ours in model.decoder:
