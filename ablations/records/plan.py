@@ -161,6 +161,11 @@ class Plan(Record):
     """Runs that the next interim analysis may need, the likeliest first. No table reads them."""
     answers: list[str] = []
     """The store's answers that planning used."""
+    design: list[str] = []
+    average: bool = False
+    """Over the settings."""
+    benchmarks: list[str] = []
+    """Evaluation sets beside `split`, each a column of the table."""
 
     @property
     def rule(self) -> Rule:

@@ -65,6 +65,10 @@ def _split_name(value: Any) -> Any:
     return usual.get(name.lower(), name)
 
 
+def _benchmarks(value: Any) -> Any:
+    return value if isinstance(value, dict) else dict.fromkeys(_listed(value))
+
+
 def _goal(value: Any) -> Any:
     name = str(value).strip().lower()
     return {"minimize": "min", "maximize": "max"}.get(name, name)
@@ -77,7 +81,7 @@ def _margin(value: Any) -> WrittenMargin:
 Values = Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Changes = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
-Design = Literal["add-one", "leave-one-out", "cumulative"]
+Design = Literal["add-one", "leave-one-out", "cumulative", "factorial"]
 
 
 class Rounds(Settings):
@@ -205,11 +209,16 @@ class StudyFile(Settings):
     parts: dict[str, Changes] = {}
     """Named changes, which `design` makes into variants."""
     design: Annotated[list[Design], BeforeValidator(_designs)] = []
-    """`add-one`, `leave-one-out`, `cumulative`, or a list of them. Unset: `add-one`."""
+    """`add-one`, `leave-one-out`, `cumulative`, `factorial`, or a list. Unset: `add-one`."""
     match: Match | None = None
     """Keys to solve for, so that every variant has the baseline's size."""
     across: dict[str, Changes] = {}
     """Named settings. The whole study is run in each, with a baseline of its own."""
+    average: bool = False
+    """Adds the Average over the settings of `across`."""
+    benchmarks: Annotated[dict[str, Any], BeforeValidator(_benchmarks)] = {}
+    """Further evaluation sets for each trained model: for your own code a list of the names that
+    it reports, and for our models each name with its data."""
     seeds: Annotated[list[int] | Rounds, BeforeValidator(_seed_rule)] = [1, 2, 3]
     """N for seeds 1 to N; a list; or sequential testing, as `3..20` or `{min, max, settle}`."""
     split: Annotated[str, BeforeValidator(_split_name)] | None = None
