@@ -12,6 +12,16 @@ from ablations.records.margins import WrittenMargin
 Status = Literal["pending", "running", "finished", "diverged", "failed"]
 Support = Literal["supported", "contradicted", "inconclusive"]
 Counts = NDArray[np.float64]
+Noise = Literal["seeds", "examples", "settings"]
+
+GROUPS = "group"
+"""Among a run's counts: [examples, 1] whole numbers. Examples that share one are resampled whole.
+
+Only which examples share a number matters, not the numbers themselves."""
+EXAMPLE_IDS = "example"
+"""Among a run's counts: [examples, 1] whole numbers that stand for each example's id and label.
+
+Runs that have them are paired only if they are equal. Without them, examples pair by position."""
 
 EVALUATION_SETS = {"valid": "validation split", "test": "test split"}
 """The usual names, with their labels. Any other name is its own label."""
@@ -53,7 +63,7 @@ class RunResult:
     trivial: Mapping[str, float] = field(default_factory=dict)
     """Per metric, the score of a model that knows word frequencies and nothing else."""
     counts: Callable[[], Mapping[str, Counts]] = dict
-    """Per metric, [examples, counts]."""
+    """Per metric, [examples, counts]; also GROUPS, EXAMPLE_IDS and what predictions give."""
     history: Callable[[], Sequence[Mapping[str, float]]] = list
     """Points such as {"step": 100, "train_loss": 4.2, "valid_loss": 3.9}; keys may be absent."""
     outputs: Callable[[], Sequence[str]] = list
@@ -137,7 +147,29 @@ class StudyResults:
     settle: Sequence[str] = ()
     """The metrics that the study is about."""
     settings: Mapping[str, "StudyResults"] = field(default_factory=dict)
-    """With `across`, each is a study of its own, and `rows` are all of theirs in turn."""
+    """With `across`, each is a study of its own, and `rows` are all of theirs in turn.
+
+    A variant has one name in all of them. One that a setting lacks is left out of that setting's
+    rows, or has no runs there; the baseline is always the first row."""
+    benchmarks: Mapping[str, "StudyResults"] = field(default_factory=dict)
+    """The same trained runs, scored on further evaluation sets.
+
+    Each has the rows of these results, with the same names, and runs with the same seeds. Its
+    `metrics` are those that it measures, under their plain names (`accuracy`, not `arc/accuracy`),
+    and its `margins` go by those names. A run that was not scored on it lacks the metric. Two or
+    more benchmarks with a metric of one name get its Average. Where there are only benchmarks,
+    `metrics` here is empty. With `settings`, each setting has its own, and these are not read."""
+    average: bool = False
+    """Asks for each metric's Average over the settings; without settings, for one over `metrics`.
+
+    Costs are left out of that one, and metrics with different goals are an InputError."""
+    unit: Noise = "seeds"
+    """What is tested where a variant has one run. With "seeds", nothing is.
+
+    "examples": each variant is one checkpoint, whose run has counts; they are paired by example.
+    "settings": each cell is one run, and only the Average gets a verdict, from a paired t-test over
+    its columns, be they settings, benchmarks or metrics.
+    The outermost results decide, for their settings and benchmarks too."""
 
     @property
     def evaluation_set(self) -> str:
