@@ -81,6 +81,10 @@ def compare(
     by: str | Sequence[str],
     metric: str | Sequence[str],
     *,
+    across: str | Sequence[str] = (),
+    average: bool = False,
+    example: str | Sequence[str] = (),
+    group: str | None = None,
     goal: Literal["min", "max"] | Mapping[str, Literal["min", "max"]] | None = None,
     base: Any = None,
     margin: float | str | Mapping[str, float | str] | None = None,
@@ -89,15 +93,15 @@ def compare(
     """The table for a DataFrame with a line for each run, like `ablate compare FILE.csv`.
 
     `by` are the columns that name a run's variant. A NaN score is a diverged run.
+    Each value of `across` gets a column, beside their Average; `average` is over the metrics.
+    With `example`, a line is the example with that id, and `group` keeps related ones together.
     Runs that differ in a column in `pool` still count as seeds of one variant.
     A `margin` is a number, or a percentage of the baseline's mean, such as "2%".
     """
-    from dataclasses import replace
-
     from ablations.analysis.table import build_table
-    from ablations.compare.options import given_margins, given_metrics, with_base
-    from ablations.compare.run_table import read_runs
-    from ablations.compare.table_files import frame_lines
+    from ablations.compare.options import Judging, Layout
+    from ablations.compare.run_table import results_of
+    from ablations.compare.sources import read_frame
     from ablations.report.sheets import sheet_of
 
     def as_flags(given: Any) -> list[str]:
@@ -105,16 +109,15 @@ def compare(
             return [f"{name}={value}" for name, value in given.items()]
         return [] if given is None else [str(given)]
 
-    keys, names, pooled = _names(by), _names(metric), _names(pool)
-    if not keys or not names:
-        raise InputError("compare needs a column for `by` and one for `metric`.")
-    metrics = given_metrics(names, as_flags(goal))
-    lines = frame_lines(frame, [*keys, *names, *pooled])
-    results = read_runs("DataFrame", lines, keys, metrics, pooled)
-    results = replace(
-        with_base(results, None if base is None else str(base)),
-        margins=given_margins(as_flags(margin), names),
+    layout = Layout(
+        _names(by), _names(metric), _names(across), _names(example), group, _names(pool)
     )
+    if not layout.metrics or not (layout.by or layout.across or layout.example):
+        raise InputError("compare needs a column for `by` and one for `metric`.")
+    judging = Judging(
+        as_flags(goal), as_flags(margin), None if base is None else str(base), average
+    )
+    results = results_of(read_frame(frame, layout), judging, [])
     return _result(sheet_of(build_table(results)))
 
 

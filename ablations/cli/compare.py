@@ -13,8 +13,8 @@ from ablations.cli.output import print_sheet, require_html, write_file
 from lightning_modules.errors import InputError
 
 USAGE = (
-    "Give either FILE.csv --by COLUMN --metric COLUMN, or --reference FILE NAME=GLOB..., "
-    "or --experiment NAME --by PARAM --metric KEY."
+    "Give either FILE.csv --by COLUMN --metric COLUMN, or NAME=GLOB... --metric KEY, "
+    "or --reference FILE NAME=GLOB..., or --experiment NAME --by PARAM --metric KEY."
 )
 
 
@@ -24,7 +24,8 @@ def compare(
         list[str] | None,
         Argument(
             metavar="FILE | NAME=GLOB",
-            help="A table with a line for each run; or a variant's outputs, a file per seed.",
+            help="A table of runs or examples; or a variant's logs, outputs or "
+            "lm-evaluation-harness folders, one for each seed.",
         ),
     ] = None,
     reference: Annotated[
@@ -44,6 +45,25 @@ def compare(
     metric: Annotated[
         list[str] | None,
         Option(metavar="KEY", help="A column or logged metric to compare; repeatable."),
+    ] = None,
+    across: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="The column that names the data set or setting; repeatable. Each gets a column, "
+            "beside their Average.",
+        ),
+    ] = None,
+    average: Annotated[
+        bool, Option("--average", help="Add the Average over the --metric columns.")
+    ] = False,
+    example: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="If each line is an example: the column with its id."),
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The column that groups related examples, as a document does."),
     ] = None,
     goal: Annotated[
         list[str] | None,
@@ -79,57 +99,61 @@ def compare(
         Path | None, Option("--output", "-o", metavar="FILE.html", help="Also write the report.")
     ] = None,
 ) -> None:
-    """Make our table from a spreadsheet of runs, any toolkit's outputs, or MLflow."""
+    """Make our table from a spreadsheet, logs, evaluations, outputs or MLflow."""
     from ablations.analysis.table import build_table
-    from ablations.compare.options import given_margins, given_metrics, with_base
+    from ablations.compare.options import Judging, Layout, given_margins, with_base
     from ablations.report.sheets import sheet_of
 
     for_files = {"--reference": reference, "--tokenize": tokenize}
     for_mlflow = {"--filter": filter_string, "--store": store, "--tracking-uri": tracking_uri}
+    for_examples = {"--example": example, "--group": group}
     for_runs = {
         "--experiment": experiment,
         "--by": by,
         "--metric": metric,
+        "--across": across,
+        "--average": average,
+        **for_examples,
         "--goal": goal,
         "--pool": pool,
         **for_mlflow,
     }
     require_html(output)
+    keys, names, settings, ids, pooled = (
+        tuple(dict.fromkeys(given or [])) for given in (by, metric, across, example, pool)
+    )
+    layout = Layout(keys, names, settings, ids, group, pooled)
+    judging = Judging(goal or [], margin or [], base, average)
     if reference and sources:
-        from ablations.compare.output_files import METRICS, find_files, score_files
+        from ablations.compare.output_files import METRICS, score_files
+        from ablations.compare.patterns import find_files
 
         _refuse(for_runs, "--reference")
         margins = given_margins(margin or [], [known.name for known in METRICS])
         results = score_files(reference, find_files(sources), tokenize)
+        results = replace(with_base(results, base), margins=margins)
     elif experiment and by and metric:
         from ablations.compare import mlflow_source
         from ablations.compare.experiment import read_experiment
 
-        _refuse({**for_files, "NAME=GLOB": sources}, "--experiment")
+        _refuse({**for_files, **for_examples, "NAME=GLOB": sources}, "--experiment")
         if store and tracking_uri:
             raise InputError("Give --store or --tracking-uri, not both.")
-        margins = given_margins(margin or [], metric)
-        metrics = given_metrics(list(dict.fromkeys(metric)), goal or [])
         uri = mlflow_source.tracking_uri(tracking_uri, store, options.DEFAULT_STORE)
         client = context.with_resource(mlflow_source.reading(uri))  # the report reads curves later
-        results = read_experiment(client, experiment, by, metrics, filter_string or "", pool or [])
-    elif sources and by and metric:
-        from ablations.compare.run_table import read_runs
-        from ablations.compare.table_files import read_lines
+        results = read_experiment(client, experiment, layout, judging, filter_string or "")
+    elif sources and metric and not experiment:
+        from ablations.compare.run_table import results_of
+        from ablations.compare.sources import read_sources
 
         _refuse(for_files | for_mlflow, "a table")
-        margins = given_margins(margin or [], metric)
-        metrics = given_metrics(list(dict.fromkeys(metric)), goal or [])
-        notes: list[str] = []
-        lines = read_lines(list(map(Path, sources)), [*by, *metric, *(pool or [])], notes)
-        title = ", ".join(Path(name).name for name in sources)
-        results = read_runs(title, lines, by, metrics, pool or [])
-        results = replace(results, warnings=[*notes, *results.warnings])
+        warnings: list[str] = []
+        results = results_of(read_sources(sources, layout, warnings), judging, warnings)
     else:
         raise InputError(USAGE)
 
     command = _command({**for_files, **for_runs, "--base": base, "--margin": margin}, sources or [])
-    table = build_table(replace(with_base(results, base), margins=margins, command=command))
+    table = build_table(replace(results, command=command))
     print_sheet(sheet := sheet_of(table), format, details)
     if output:
         from ablations.report.formats.page import render_page
@@ -149,5 +173,5 @@ def _command(given: Mapping[str, object], sources: Sequence[str]) -> str:
     words = ["ablate", "compare"]
     for name, value in given.items():
         for item in value if isinstance(value, list) else filter(None, [value]):
-            words += [name, hide_passwords(str(item))]
+            words += [name] if item is True else [name, hide_passwords(str(item))]
     return shlex.join([*words, *sources])

@@ -1,6 +1,7 @@
 """What the other columns of a table, or params of an experiment, say about a run."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from decimal import Decimal
 
 from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
 
-from ablations.compare.metric_names import goal_in_name
+from ablations.compare.metric_names import goal_in_name, is_generic
 from ablations.compare.statuses import is_status_column
 
 SEED = re.compile(r"(?i)(?<![a-z])(seed|random_state)(?![a-z])")
@@ -17,10 +18,16 @@ REPLICATE = re.compile(
     r"(?i)(.*\.)?((run|rep|repeat|repetition|replicate|fold)([_ ]?(idx|no))?|part|index|idx)"
 )
 """Like a seed, it tells a variant's runs apart."""
+DATA_SET = re.compile(
+    r"(?i)(.*\.)?((eval|test)[_ ]?)?(data([_ ]?set)?|task|bench(mark)?|corpus|suite|subset|split"
+    r"|env(ironment)?|game|domain|subject|lang(uage)?([_ ]?pair)?|(?<=[lt_ ])set)s?"
+    r"([_ ]?(name|id))?"
+)
 
 _HYPERPARAMETER = re.compile(
     r"(?i)(.*\.)?(lr|learning[_ ]rate|batch[_ ]size|weight[_ ]decay|wd|dropout|momentum|optimizer"
-    r"|epochs|width|depth|(n_|num_)?(layers|heads)|(model|data[_ ]?set|task)([_ ]name)?)"
+    r"|epochs|width|depth|(n_|num_)?(layers|heads)|model([_ ]name)?)"
+    rf"|{DATA_SET.pattern.removeprefix('(?i)')}"
 )
 _BOOKKEEPING = re.compile(
     r"(?i)((params|config|sys|run|experiment|logger|wandb)[/.])?(name|id|uuid|notes?|comments?"
@@ -46,6 +53,14 @@ def value_of(cell: str) -> Decimal | str:
     return Decimal(cell) if _NUMBER.fullmatch(cell) else cell
 
 
+def is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell))
+
+
+def flags(flag: str, names: Sequence[str]) -> str:
+    return " ".join(f"{flag} {shlex.quote(name)}" for name in names)
+
+
 def table_settings(runs: Sequence[Mapping[str, str]], used: Sequence[str]) -> list[str]:
     """The columns that configure a run. A setting's values recur, and a measurement's do not."""
 
@@ -53,9 +68,11 @@ def table_settings(runs: Sequence[Mapping[str, str]], used: Sequence[str]) -> li
         cells = {run.get(name, "") for run in runs}
         if _HYPERPARAMETER.fullmatch(name):
             return True
-        is_named_as_score = goal_in_name(name) and not name.startswith(("params.", "config."))
+        is_named_as_score = (goal_in_name(name) or is_generic(name)) and not name.startswith(
+            ("params.", "config.")
+        )
         is_precise = sum(bool(re.search(r"\.0*[1-9]\d{3}", x)) for x in cells) > len(cells) / 2
-        if (is_named_as_score or is_precise) and all(map(_FIGURE.fullmatch, cells)):
+        if (is_named_as_score or is_precise) and all(map(is_figure, cells)):
             return False
         return 2 * len(cells) <= len(runs) and not _OUTCOME.fullmatch(name)
 
@@ -68,7 +85,7 @@ def param_settings(runs: Sequence[Mapping[str, str]], used: Sequence[str]) -> li
 
     def is_label(name: str) -> bool:
         cells = [run[name] for run in runs if name in run]
-        is_unique = len(set(cells)) == len(runs) and not any(map(_FIGURE.fullmatch, cells))
+        is_unique = len(set(cells)) == len(runs) and not any(map(is_figure, cells))
         return is_unique and not _HYPERPARAMETER.fullmatch(name)
 
     return [x for x in _candidates(runs, used) if not is_label(x) and not _OUTCOME.fullmatch(x)]

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ablations.compare.columns import SEED, param_settings
 from ablations.compare.names import suggestion
+from ablations.compare.options import Judging, Layout
+from ablations.compare.results import with_runs
 from ablations.compare.statuses import is_status_column, status_in
-from ablations.compare.variants import ListedRun, group_runs
+from ablations.compare.variants import LAST_VALUE, ListedRun, name_of
 from ablations.records.results import Metric, RunResult, Status, StudyResults
 from ablations.tracking.mlflow.experiment import CURRENT_TAG, KIND_TAG
 from lightning_modules.errors import InputError
@@ -27,11 +30,12 @@ OUR_VARIANT_PARAMS = ("row", "setting")
 def read_experiment(
     client: "MlflowClient",
     name: str,
-    by: Sequence[str],
-    metrics: Sequence[Metric],
+    layout: Layout,
+    judging: Judging,
     filter_string: str = "",
-    pooled: Sequence[str] = (),
 ) -> StudyResults:
+    study = judging.empty_study(f"{name}, by {', '.join(layout.by)}", layout.metrics, {})
+    by, metrics, pooled = (*layout.by, *layout.across), study.metrics, layout.pool
     # In one of our own experiments, summaries, trials and runs that an edit left are no seeds.
     runs = [
         run
@@ -53,25 +57,19 @@ def read_experiment(
     listed = [
         ListedRun(
             _result(client, run, metrics),
-            variant=tuple(_settings(run)[key] for key in by),
+            variant=tuple(_settings(run)[key] for key in layout.by),
             seed=tuple(_seeds(run)) if _seed_number(run) is not None else None,
             settings={key: value for key, value in _settings(run).items() if key in settings},
             clocks={"start": run.info.start_time} if run.info.start_time else {},
+            column=name_of(layout.across, [_settings(run)[key] for key in layout.across]),
         )
         for run in named
     ]
-    rows, warnings = group_runs(listed, by, pooled)
+    warnings = []
     if without := len(runs) - len(named):
         warnings.append(f"Left out {without} of {len(runs)} runs, which lack {' or '.join(by)}.")
-    return StudyResults(
-        name=name,
-        split=None,
-        metrics=metrics,
-        rows=rows,
-        title=f"{name}, by {', '.join(by)}",
-        notes=["A run's score is the value at its last logged step."],
-        warnings=warnings,
-    )
+    study = replace(study, notes=[LAST_VALUE], warnings=warnings)
+    return with_runs(study, listed, layout, judging.base)
 
 
 def _all_runs(

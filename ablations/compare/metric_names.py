@@ -36,6 +36,28 @@ _QUALIFIER = re.compile(
     r"|arc|piqa|hellaswag|lambada|wikitext"
 )
 """Words that may follow a metric's without making another metric of it, as in `acc_top5`."""
+_SPLIT = r"train(ing)?|val(id(ation)?)?|dev|test|eval|final|best|mean|avg|average"
+_BENCHMARK = re.compile(
+    rf"(({_SPLIT}) )*(arc|piqa|siqa|hellaswag|winogrande|wsc|boolq|copa|obqa|openbookqa|sciq|race"
+    r"|csqa|commonsenseqa|triviaqa|truthfulqa|gpqa|mmlu|mmmu|bbh|agieval|gsm8k|math|aime|ifeval"
+    r"|humaneval|mbpp|blimp|squad|(super)?glue|[amqsxw]nli|cola|rte|mrpc|qqp|sst|stsb?)\d*"
+    rf"( ({_SPLIT}|easy|challenge|pro|diamond|(mis)?matched|mm|[bcem]|(mc|v)?\d+|\d*shot|score))*"
+)
+"""Benchmarks that everybody reports as an accuracy or the like. LAMBADA may be a perplexity."""
+_GENERIC = re.compile(rf"(({_SPLIT}|score|value|result|metric) ?)+")
+
+
+def is_generic(name: str) -> bool:
+    """Whether the name, like `score` or `test`, leaves open what was measured."""
+    return bool(_GENERIC.fullmatch(" ".join(_words(name))))
+
+
+def usual_goal(name: str) -> Goal | None:
+    """Where nothing else gives a direction: a `score` is to be high, as is a negated error."""
+    rest = re.sub(r"(?i)^(minus|neg(ative)?)[_ ]", "", name)
+    if rest != name:
+        return "max" if goal_in_name(rest) == "min" else None
+    return "max" if is_generic(name) and "score" in _words(name) and name[0].isalpha() else None
 
 
 def goal_in_name(name: str) -> Goal | None:
@@ -46,6 +68,8 @@ def goal_in_name(name: str) -> Goal | None:
     """
     if re.search(r"(^|/)\s*(1|100)?\s*[-−Δ]|Δ", name):  # as in "1 - accuracy"
         return None
+    if _BENCHMARK.fullmatch(" ".join(_words(name))):
+        return "max"
     goals: set[Goal | None] = set()
     for part in re.split(r"[/(\[,]", name):
         is_after_metric = False

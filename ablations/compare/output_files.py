@@ -1,7 +1,5 @@
 """Any toolkit's outputs, a file per seed, scored against the references."""
 
-import glob
-import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -11,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ablations.compare.patterns import refuse_shared_files
 from ablations.records.results import Metric, RowResult, RunResult, StudyResults
 from lightning_modules.data.readers.lines import open_text
 from lightning_modules.data.readers.records import Reading
@@ -25,15 +24,6 @@ METRICS = (
 UNSPACED_SCRIPTS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 
 
-def find_files(arguments: Sequence[str]) -> dict[str, list[Path]]:
-    """`NAME=GLOB` arguments -> each variant's files. A name that is repeated gathers its files."""
-    variants: dict[str, list[Path]] = {}
-    for argument in arguments:
-        name, files = _named_files(argument)
-        variants.setdefault(name, []).extend(files)
-    return variants
-
-
 def score_files(
     reference: Path | Sequence[Path],
     variants: Mapping[str, Sequence[Path]],
@@ -41,7 +31,7 @@ def score_files(
 ) -> StudyResults:
     """With several references, each sentence is scored against all of them, as sacreBLEU does."""
     paths = [reference] if isinstance(reference, Path) else list(reference)
-    _refuse_shared_files(paths, variants)
+    refuse_shared_files(paths, variants)
     warnings: list[str] = []
     lines = {path: _read(path, warnings) for path in (*paths, *chain(*variants.values()))}
     if empty := [path for path in paths if not any(lines[path])]:
@@ -87,50 +77,6 @@ def score_files(
         warnings=warnings,
         references=lambda: references,
     )
-
-
-def _named_files(argument: str) -> tuple[str, list[Path]]:
-    """A name such as `heads=4` holds an `=`, and so may a path: the split that finds files wins."""
-    places = [i for i, character in enumerate(argument) if character == "=" and i]
-    if not places:
-        raise InputError(
-            f"'{argument}' is not NAME=GLOB. Name each variant and quote its pattern, as in "
-            "base='out/base.*.txt'."
-        )
-    for place in places:
-        if files := _matches(argument[place + 1 :]):
-            return argument[:place], files
-    raise InputError(f"{argument}: no file matches '{argument[places[0] + 1 :]}'.")
-
-
-def _matches(pattern: str) -> list[Path]:
-    # Path's own methods raise on an unknown `~user` or a long name, and refuse absolute patterns.
-    pattern = os.path.expanduser(pattern)  # noqa: PTH111
-    found = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)  # noqa: PTH113, PTH207
-    return [Path(name) for name in sorted(found, key=_natural) if not Path(name).is_dir()]
-
-
-def _natural(name: str) -> list[str]:
-    """seed2 sorts before seed10."""
-    return [part.zfill(20) for part in re.split(r"(\d+)", name)]
-
-
-def _refuse_shared_files(
-    references: Sequence[Path], variants: Mapping[str, Sequence[Path]]
-) -> None:
-    """A file counted twice would pass for two seeds that agree."""
-    owners: dict[Path, str] = {}
-    for name, paths in variants.items():
-        for path in paths:
-            file = path.resolve()
-            if file in (reference.resolve() for reference in references):
-                raise InputError(f"'{name}' matches the reference, {path}. Narrow its pattern.")
-            if file in owners:
-                named = " and ".join(dict.fromkeys([f"'{owners[file]}'", f"'{name}'"]))
-                raise InputError(
-                    f"{path} is given twice, in {named}. Each file is one seed of one variant."
-                )
-            owners[file] = name
 
 
 def _read(path: Path, warnings: list[str]) -> list[str]:

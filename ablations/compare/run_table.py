@@ -1,73 +1,119 @@
-"""A table with a line for each run, grouped into variants by some of its columns."""
+"""Turns a reader's lines into a study's results."""
 
 import math
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
-from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from ablations.compare.columns import SEED, STEP, clocks, table_settings, value_of
+from ablations.compare.data_sets import goals_in_table, separating_columns
+from ablations.compare.examples import gather_runs, mean_of, refuse_unnamed_examples
+from ablations.compare.lines import RUN, Lines
 from ablations.compare.numbers import read_scores
+from ablations.compare.options import Judging, Layout
+from ablations.compare.results import with_runs
 from ablations.compare.statuses import column_statuses, is_status_column
-from ablations.compare.table_files import RunLine
-from ablations.compare.variants import ListedRun, group_runs
-from ablations.records.results import Metric, RunResult, Status, StudyResults
-from lightning_modules.data.readers.records import TypedCell, listed
+from ablations.compare.stray_lines import without_stray_lines
+from ablations.compare.variants import ListedRun, name_of
+from ablations.records.results import Counts, RunResult, Status, StudyResults
+from lightning_modules.data.readers.records import TypedCell
 from lightning_modules.errors import InputError
-
-_SUMMARY = re.compile(r"(?i)(grand |sub)?total:?|sum|mean|average|avg|median|std|sd|stdev|min|max")
 
 _Statuses = Mapping[str, Mapping[str, Status | None]]
 """For each column that tells how runs ended, the meaning of each of its cells."""
 
 
-def read_runs(
-    name: str,
-    lines: Sequence[RunLine],
-    by: Sequence[str],
-    metrics: Sequence[Metric],
-    pooled: Sequence[str] = (),
-) -> StudyResults:
-    columns = list(dict.fromkeys(key for line in lines for key in line.cells))
-    names = [metric.name for metric in metrics]
-    seed_columns = [key for key in columns if SEED.search(key) and key not in names]
-    lines, warnings = _lines_that_are_runs(lines, by, seed_columns)
-    settings = [*table_settings([line.cells for line in lines], [*by, *names]), *pooled]
-    statuses = {
-        key: column_statuses(key, {_text(line, key) for line in lines if key in line.cells})
-        for key in columns
-        if is_status_column(key) and key not in (*by, *names)
-    }
-    seeds = [_seed(line, seed_columns) for line in lines]
-    variants = _variants(lines, by, seeds, warnings)
-    scores = zip(*(read_scores(lines, key) for key in names), strict=True)
-    runs = [
-        ListedRun(
-            _result(line, dict(zip(names, own_scores, strict=True)), seed, statuses),
-            variant,
-            seed,
-            settings={key: _text(line, key) for key in settings},
-            clocks=clocks(line.cells),
-            progress={key: cell for key, cell in line.cells.items() if STEP.fullmatch(key)},
-        )
-        for line, variant, seed, own_scores in zip(lines, variants, seeds, scores, strict=True)
+class RunLine(NamedTuple):
+    place: str
+    cells: dict[str, str]
+
+
+def results_of(lines: Lines, judging: Judging, warnings: list[str]) -> StudyResults:
+    layout = lines.layout
+    frame = without_stray_lines(_emptied(lines.frame, layout), layout, warnings)
+    scores = {name: read_scores(frame, name) for name in layout.metrics}
+    goals = {**goals_in_table(frame, layout, warnings), **lines.goals}
+    study = judging.empty_study(lines.title, layout.metrics, goals)
+    counts: Sequence[dict[str, Counts]] = [{}] * len(frame)
+    if layout.example:
+        frame, scores, counts = gather_runs(frame, scores, layout)
+        metrics = [replace(metric, from_counts=mean_of) for metric in study.metrics]
+        study = replace(study, metrics=metrics, examples="examples")
+    else:
+        refuse_unnamed_examples(frame, layout)
+    runs = _listed_runs(frame, scores, counts, layout, warnings)
+    study = replace(study, notes=lines.notes, warnings=warnings)
+    return with_runs(study, runs, layout, judging.base, lines.are_benchmarks)
+
+
+def _emptied(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Without what pandas puts in an empty cell. As a score, NaN means more than that."""
+    frame = frame.copy()
+    for name in frame.columns.difference(layout.metrics):
+        missing = ["nan", "NaN", "<NA>", *(["None"] if is_status_column(name) else [])]
+        if frame[name].isin(missing).any():
+            cells = ["" if isinstance(x, TypedCell) and x in missing else x for x in frame[name]]
+            frame[name] = pd.Series(cells, frame.index, dtype=object)
+    return frame
+
+
+def _listed_runs(
+    frame: pd.DataFrame,
+    scores: Mapping[str, Counts],
+    counts: Sequence[dict[str, Counts]],
+    layout: Layout,
+    warnings: list[str],
+) -> list[ListedRun]:
+    columns = list(frame.columns)
+    lines = [
+        RunLine(f"{source}{number}", dict(zip(columns, cells, strict=True)))
+        for (source, number), cells in zip(frame.index, frame.to_numpy(), strict=True)
     ]
-    rows, repeats = group_runs(runs, by, pooled)
-    title = f"{name}, by {', '.join(by)}"
-    return StudyResults(name, None, metrics, rows, title, warnings=[*warnings, *repeats])
+    others = [key for key in columns if key not in layout.columns]
+    settings = table_settings([line.cells for line in lines], layout.columns)
+    settings += [x for x in layout.pool if x in others] + separating_columns(frame, scores, layout)
+    steps = list(filter(STEP.fullmatch, columns))
+    statuses = {x: column_statuses(x, set(frame[x])) for x in filter(is_status_column, others)}
+    seed_columns = [key for key in columns if SEED.search(key) and key not in scores]
+    seeds = [_seed(line, seed_columns) for line in lines]
+    across, variants = (
+        _spelled_alike(lines, keys, _identities(lines, other_keys, seeds), warnings)
+        for keys, other_keys in ((layout.across, layout.by), (layout.by, layout.across))
+    )
+    values = np.column_stack(list(scores.values())).tolist()
+    runs = []
+    for n, line in enumerate(lines):
+        result = _result(line, dict(zip(scores, values[n], strict=True)), seeds[n], statuses)
+        run = ListedRun(
+            replace(result, counts=counts[n].copy) if counts[n] else result,
+            variants[n],
+            seeds[n],
+            settings={key: line.cells[key] for key in settings},
+            clocks=clocks(line.cells),
+            progress={key: line.cells[key] for key in steps},
+            column=name_of(layout.across, across[n]),
+        )
+        runs.append(run)
+    return runs
 
 
-def _text(line: RunLine, column: str) -> str:
-    """Empty also for what pandas puts in an empty cell."""
-    cell = line.cells.get(column, "")
-    missing = ("nan", "NaN", "<NA>", *(["None"] if is_status_column(column) else []))
-    return "" if isinstance(cell, TypedCell) and cell in missing else str(cell)
+def _identities(
+    lines: Sequence[RunLine], keys: Sequence[str], seeds: Sequence[object]
+) -> Sequence[object]:
+    """What tells apart the lines of one variant, or of one setting."""
+    if not keys:
+        return seeds
+    return [(seed, *map(line.cells.get, keys)) for line, seed in zip(lines, seeds, strict=True)]
 
 
 def _seed(line: RunLine, columns: Sequence[str]) -> tuple[object, ...] | None:
-    seed = tuple(value_of(_text(line, key)) for key in columns)
+    seed = tuple(value_of(line.cells[key]) for key in columns)
     return seed if _whole_number(seed) is not None else None
 
 
@@ -77,11 +123,11 @@ def _whole_number(values: Sequence[object]) -> int | None:
 
 def _result(
     line: RunLine,
-    scores: Mapping[str, float | None],
+    scores: Mapping[str, float],
     seed: Sequence[object] | None,
     known: _Statuses,
 ) -> RunResult:
-    found = {name: x for name, x in scores.items() if x is not None}
+    found = {name: x for name, x in scores.items() if not math.isnan(x)}
     broken = [name for name, x in found.items() if not math.isfinite(x)]
     status, error = _status(line, known, is_scored=len(found) > len(broken))
     # In a DataFrame, NaN is also what a run that never got to its score has.
@@ -90,20 +136,21 @@ def _result(
     elif status == "finished" and not found:
         status, error = "failed", f"It has no {' or '.join(scores)}."
     metrics = found if status == "finished" else {}
-    return RunResult(line.place, _whole_number(seed or ()), status, metrics=metrics, error=error)
+    name = line.cells.get(RUN, line.place)
+    return RunResult(name, _whole_number(seed or ()), status, metrics=metrics, error=error)
 
 
 def _status(line: RunLine, known: _Statuses, is_scored: bool) -> tuple[Status, str | None]:
     """With the cause, for a run that failed."""
-    said = {key: known[key][_text(line, key)] for key in known if key in line.cells}
+    said = {key: known[key][line.cells[key]] for key in known}
     for key, status in said.items():
         if status in ("failed", "diverged"):
             return status, f"Its {key} is {line.cells[key]}."
         if status in ("running", "pending"):
             return status, None
     for key, status in said.items():
-        if status is None and is_scored and (_text(line, key) or "finished" not in said.values()):
-            cell = f"'{_text(line, key)}'" if _text(line, key) else "empty"
+        if status is None and is_scored and (line.cells[key] or "finished" not in said.values()):
+            cell = f"'{line.cells[key]}'" if line.cells[key] else "empty"
             raise InputError(
                 f"{line.place}: {key} is {cell}, which does not say whether the run finished. "
                 "Write 'finished' there if its score should count, or 'failed' if not. "
@@ -112,10 +159,10 @@ def _status(line: RunLine, known: _Statuses, is_scored: bool) -> tuple[Status, s
     return "finished", None
 
 
-def _variants(
+def _spelled_alike(
     lines: Sequence[RunLine], by: Sequence[str], seeds: Sequence[object], warnings: list[str]
 ) -> list[tuple[str, ...]]:
-    """Each line's variant, in its most common spelling."""
+    """Each line's variant or setting, in its most common spelling."""
 
     def loosely(cell: str) -> object:
         if not isinstance(value := value_of(cell), str) or len(cell) <= 2:
@@ -137,47 +184,7 @@ def _variants(
         if not is_slip or set(seeds_of[spelling]) & set(seeds_of[common]) - {None}:
             raise InputError(
                 f"{lines[written.index(spelling)].place}: {one} may or may not be {other}. Spell "
-                "them alike if they are one variant, or give one of them a clearly different name."
+                "them alike if they are the same, or give one of them a clearly different name."
             )
         warnings.append(f"{one} is read as {other}.")
     return [usual[tuple(map(loosely, spelling))] for spelling in written]
-
-
-def _lines_that_are_runs(
-    lines: Sequence[RunLine], by: Sequence[str], seeds: Sequence[str]
-) -> tuple[list[RunLine], list[str]]:
-    _refuse_merged_cells(lines, by)
-    kept, left_out = [], defaultdict(list)
-    uses = Counter(line.cells[by[0]] for line in lines)
-    for line in lines:
-        labels = [line.cells.get(key, "") for key in seeds]
-        if seeds and not any(re.search(r"\d", label) for label in labels):
-            labels.append(next(iter(line.cells.values())))
-        # Pooling by `mean` is a variant like any other, if it has several runs or no variant has.
-        if uses[line.cells[by[0]]] == 1 and len(uses) < len(lines):
-            labels.append(line.cells[by[0]])
-        if not all(_text(line, key) for key in by):
-            left_out[f"have no {' or '.join(by)}"].append(line.place)
-        elif any(map(_SUMMARY.fullmatch, labels)):
-            left_out["sum up other lines"].append(line.place)
-        else:
-            kept.append(line)
-    if not kept:
-        raise InputError(
-            f"{lines[0].place}: no line from here on has a value for {' and '.join(by)}."
-        )
-    return kept, [
-        f"Left out {len(places)} of {len(lines)} lines, which {why}: {listed(places, 3)}."
-        for why, places in left_out.items()
-    ]
-
-
-def _refuse_merged_cells(lines: Sequence[RunLine], by: Sequence[str]) -> None:
-    """Leaving out the lines without a name would leave each variant its first seed alone."""
-    for key in by:
-        named = [bool(_text(line, key)) for line in lines]
-        if sum(named) > 1 and named[0] and (True, True) not in pairwise(named):
-            raise InputError(
-                f"{lines[1].place}: {key} is empty, as it is below a merged cell. "
-                f"Write each run's {key} on its own line."
-            )

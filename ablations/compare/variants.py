@@ -1,15 +1,15 @@
 """Runs from any source, grouped into variants in which each seed counts once."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ablations.compare.columns import REPLICATE, STEP, value_of
+from ablations.compare.columns import DATA_SET, REPLICATE, STEP, flags, value_of
 from ablations.records.results import RowResult, RunResult
 from lightning_modules.data.readers.records import listed
 from lightning_modules.errors import InputError
 
+LAST_VALUE = "A run's score is the value at its last logged step."
 _BASELINE_NAMES = ("base", "baseline", "control", "default")
 
 
@@ -24,23 +24,39 @@ class ListedRun:
     """Each grows with time, as a start time or the number of an attempt does."""
     progress: Mapping[str, str] = field(default_factory=dict)
     """The step or epoch at which it was scored."""
+    column: str = ""
+    """The name of its setting or benchmark."""
 
     @property
     def has_outcome(self) -> bool:
         return self.result.status in ("finished", "diverged")
 
 
+def name_of(keys: Sequence[str], values: Sequence[str]) -> str:
+    """A variant's name or a setting's, from its value for each `--by` or `--across`."""
+    pairs = (f"{key}={value}" for key, value in zip(keys, values, strict=True))
+    return ", ".join(values if len(keys) == 1 else pairs)
+
+
+def variant_rows(runs: Sequence[ListedRun], by: Sequence[str]) -> list[RowResult]:
+    """Without runs, in the order of their first runs, and a baseline by name first."""
+    variants = dict.fromkeys(run.variant for run in runs)
+    return [
+        RowResult(name_of(by, values), [], dict(zip(by, values, strict=True)))
+        for values in sorted(variants, key=lambda x: ", ".join(x).lower() not in _BASELINE_NAMES)
+    ]
+
+
 def group_runs(
     runs: Sequence[ListedRun], by: Sequence[str], pooled: Sequence[str]
-) -> tuple[list[RowResult], list[str]]:
-    """The variants in the order of their first runs, a baseline by name first; and warnings."""
+) -> tuple[dict[str, list[RunResult]], list[str]]:
+    """The runs that count, by their variant's name; and warnings."""
     groups: dict[tuple[str, ...], list[ListedRun]] = defaultdict(list)
     for run in runs:
         groups[run.variant].append(run)
-    variants, warnings = [], []
-    for values in sorted(groups, key=lambda x: ", ".join(x).lower() not in _BASELINE_NAMES):
-        changes = dict(zip(by, values, strict=True))
-        name = ", ".join(values if len(by) == 1 else (f"{k}={v}" for k, v in changes.items()))
+    variants, warnings = {}, []
+    for values in groups:
+        name = name_of(by, values)
         seeds = _attempts_by_seed(groups[values], name)
         _refuse_mixed_settings(groups[values], name, pooled)
         kept = [_latest(attempts, name).result for attempts in seeds]
@@ -49,7 +65,7 @@ def group_runs(
                 f"'{name}': left out {repeats} of {len(groups[values])} runs, which repeat another "
                 "run's seed and settings. The latest that finished or diverged counts."
             )
-        variants.append(RowResult(name, kept, changes))
+        variants[name] = kept
     return variants, warnings
 
 
@@ -81,15 +97,13 @@ def _refuse_mixed_settings(runs: Sequence[ListedRun], name: str, pooled: Sequenc
     if mixed:
         values = list(dict.fromkeys(run.get(mixed[0]) or "none" for run in settings))
         others = f" and in {listed(mixed[1:])}" if mixed[1:] else ""
+        data = list(filter(DATA_SET.fullmatch, mixed)) or mixed[:1]
         raise InputError(
             f"The runs of '{name}' differ in {mixed[0]} ({listed(values)}){others}, so they may "
-            f"not be seeds of one variant. Add {_flags('--by', mixed)} to compare them separately, "
-            f"or {_flags('--pool', mixed)} to count them all as its seeds."
+            f"not be seeds of one variant. Add {flags('--across', data)} to give each a column, "
+            f"{flags('--by', mixed)} to compare them as variants, or {flags('--pool', mixed)} to "
+            "count them all as its seeds."
         )
-
-
-def _flags(flag: str, names: Sequence[str]) -> str:
-    return " ".join(f"{flag} {shlex.quote(name)}" for name in names)
 
 
 def _latest(attempts: Sequence[ListedRun], name: str) -> ListedRun:
