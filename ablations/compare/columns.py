@@ -18,6 +18,8 @@ REPLICATE = re.compile(
     r"(?i)(.*\.)?((run|rep|repeat|repetition|replicate|fold)([_ ]?(idx|no))?|part|index|idx)"
 )
 """Like a seed, it tells a variant's runs apart."""
+REPEAT = re.compile(r"(?i)(run|rep|repeat|repetition|replicate)([_ ]?(id|idx|no))?")
+"""Of those, the names that never count the lines of one run, as `index` may."""
 DATA_SET = re.compile(
     r"(?i)(.*\.)?((eval|test)[_ ]?)?(data([_ ]?set)?|task|bench(mark)?|corpus|suite|subset|split"
     r"|env(ironment)?|game|domain|subject|lang(uage)?([_ ]?pair)?|(?<=[lt_ ])set)s?"

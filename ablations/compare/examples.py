@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ablations.compare.columns import SEED, flags
+from ablations.compare.columns import REPEAT, SEED, flags
 from ablations.compare.lines import RUN, numbered, place_of
 from ablations.compare.options import Layout
 from ablations.records.results import GROUPS, Counts
 from lightning_modules.errors import InputError
 
-_REPEAT = re.compile(rf"(?i){RUN}|(run|rep|repeat|repetition|replicate)([_ ]?(id|idx|no))?")
 _LABEL = re.compile(r"(?i)(label|target|gold|y_true)|(doc|target)_hash")
 _EXAMPLE = re.compile(
     r"(?i)(example|item|question|doc(ument)?|sample|sentence|problem|instance|query|image|q)"
@@ -42,7 +41,9 @@ def gather_runs(
 ) -> tuple[pd.DataFrame, dict[str, Counts], list[dict[str, Counts]]]:
     """A line for each run, with the cells that all its lines share; its means; and its counts."""
     others = [name for name in frame if name not in layout.columns or name in layout.pool]
-    repeats = [x for x in others if SEED.search(x) or _REPEAT.fullmatch(x) or x in layout.pool]
+    repeats = [
+        x for x in others if SEED.search(x) or REPEAT.fullmatch(x) or x == RUN or x in layout.pool
+    ]
     run = numbered(frame, [*layout.by, *layout.across, *repeats])
     varying = [x for x in others if x not in repeats and _deviates(frame, x, run).any()]
     group = layout.group or next((x for x in varying if x.lower() == GROUPS), None)
@@ -71,8 +72,9 @@ def gather_runs(
                 counts[n][name] = np.column_stack([values[scored], np.ones(len(scored))])
                 paired = first.setdefault(setting[scored[0]], scored)
                 _refuse_unpaired(frame, layout, ids, example, name, paired, scored)
-                if group:
-                    counts[n][GROUPS] = _groups(frame, group, scored)
+        for n, own in enumerate(counts):
+            if group and name in own:
+                own[GROUPS] = _groups(frame, group, first[setting[by_run[n][0]]])
     shared = frame.drop(columns=[*varying, *ids], errors="ignore").assign(
         **{name: frame[name] for name in (*layout.by, *layout.across)}
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ablations.compare.options import Layout, with_base
 from ablations.compare.variants import ListedRun, group_runs, variant_rows
 from ablations.planning.results import combined
-from ablations.records.results import Noise, RowResult, StudyResults
+from ablations.records.results import Noise, StudyResults
 from lightning_modules.errors import InputError
 
 
@@ -25,40 +25,35 @@ def with_runs(
     listed: dict[str, list[ListedRun]] = defaultdict(list)
     for run in runs:
         listed[run.column].append(run)
-    columns, warnings = {}, list(study.warnings)
+    columns = {}
     for column, own in listed.items():
         kept, repeats = group_runs(own, layout.by, layout.pool)
-        columns[column] = [replace(row, runs=kept.get(row.name, [])) for row in variants]
-        warnings += [f"{column}: {x}" if column else x for x in repeats]
+        rows = [replace(row, runs=kept.get(row.name, [])) for row in variants]
+        columns[column] = replace(study, rows=rows, warnings=[*study.warnings, *repeats])
 
     unit: Noise = "seeds"
-    if all(len(row.runs) <= 1 for rows in columns.values() for row in rows):
+    if all(len(row.runs) <= 1 for own in columns.values() for row in own.rows):
         is_averaged = study.average or len(columns) > 1
         unit = "examples" if layout.example else "settings" if is_averaged else "seeds"
-    study = replace(
-        study, unit=unit, warnings=warnings, average=study.average and not layout.across
-    )
     if not layout.across:
-        return replace(study, rows=columns[""])
+        return replace(columns[""], unit=unit)
     if are_benchmarks:
-        return _with_benchmarks(study, columns)
-    settings = combined({name: replace(study, rows=rows) for name, rows in columns.items()})
-    return replace(settings, average=len(columns) > 1)
+        return replace(_with_benchmarks(study, columns), unit=unit, average=False)
+    settings = combined({name: replace(own, average=False) for name, own in columns.items()})
+    return replace(settings, unit=unit, average=len(columns) > 1)
 
 
-def _with_benchmarks(
-    study: StudyResults, columns: Mapping[str, Sequence[RowResult]]
-) -> StudyResults:
+def _with_benchmarks(study: StudyResults, columns: Mapping[str, StudyResults]) -> StudyResults:
     trained = []
-    for same in zip(*columns.values(), strict=True):
+    for same in zip(*(own.rows for own in columns.values()), strict=True):
         runs = {run.id: replace(run, metrics={}, counts=dict) for row in same for run in row.runs}
         trained.append(replace(same[0], runs=list(runs.values())))
 
-    def on_benchmark(rows: Sequence[RowResult]) -> StudyResults:
-        scored = {run.id: run for row in rows for run in row.runs}
-        metrics = [x for x in study.metrics if any(x.name in r.metrics for r in scored.values())]
-        padded = [replace(row, runs=[scored.get(x.id, x) for x in row.runs]) for row in trained]
-        return replace(study, metrics=metrics or study.metrics, rows=padded, warnings=())
+    def with_all_runs(own: StudyResults) -> StudyResults:
+        scored = {run.id: run for row in own.rows for run in row.runs}
+        metrics = [x for x in own.metrics if any(x.name in r.metrics for r in scored.values())]
+        rows = [replace(row, runs=[scored.get(x.id, x) for x in row.runs]) for row in trained]
+        return replace(own, metrics=metrics or own.metrics, rows=rows, average=False)
 
-    benchmarks = {name: on_benchmark(rows) for name, rows in columns.items()}
+    benchmarks = {name: with_all_runs(own) for name, own in columns.items()}
     return replace(study, metrics=(), rows=trained, benchmarks=benchmarks)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ablations.compare.columns import SEED, STEP, flags, is_figure, table_settings
+from ablations.compare.columns import REPEAT, SEED, STEP, flags, is_figure, table_settings
 from ablations.compare.lines import RUN, VARIANT, Lines, numbered, place_of
 from ablations.compare.numbers import read_scores
 from ablations.compare.options import Layout
@@ -22,6 +22,7 @@ from lightning_modules.errors import InputError
 
 _END = "_end"
 """The column with the step of a run's last value."""
+_NAMES_A_RUN = re.compile(rf"{REPEAT.pattern}|fold|(run[_ ]?)?name")
 _SEED_IN_NAME = re.compile(r"(?i)(?<![a-z])(seed|run|rep)[-_= ]?(?P<seed>\d+)")
 _NUMBERED_NAME = re.compile(r"(?P<variant>.*?)[-_ ]s?(?P<seed>\d+)")
 
@@ -29,7 +30,7 @@ _NUMBERED_NAME = re.compile(r"(?P<variant>.*?)[-_ ]s?(?P<seed>\d+)")
 def read_run_files(
     variants: Mapping[str, Sequence[Path]], layout: Layout, warnings: list[str]
 ) -> Lines:
-    """A file is a run's log, its final scores or its examples; with a column `seed`, several's."""
+    """A file has a run's log, final scores or examples; with a column `seed`, several runs'."""
     frames, steps = [], []
     for variant, paths in variants.items():
         seen: dict[bytes, Path] = {}
@@ -56,35 +57,18 @@ def read_run_files(
 def read_chart(
     chart: pd.DataFrame, title: str, patterns: Sequence[str], layout: Layout, warnings: list[str]
 ) -> Lines:
-    """The first column is the chart's x axis. `patterns` are NAME=GLOB, for the runs' names."""
-    header, cells = list(chart.columns), chart.to_numpy()
+    """`patterns` are NAME=GLOB, for the runs' names."""
     if layout.by or layout.across or layout.example:
         raise InputError(
             f"{title} is a chart from W&B, with a column for each run, so --by, --across and "
             "--example do not apply. The runs' names give the variants."
         )
-    logs: dict[tuple[str, int], dict[str, object]] = defaultdict(dict)
-    for metric in layout.metrics:
-        earlier: list[str] = []
-        for n in chart_columns(metric, header):
-            name = header[n].removesuffix(f" - {metric}")
-            if header[n + 1 : n + 2] == [f"{header[n]}__MIN"] and any(
-                cells[:, n] != cells[:, n + 1]
-            ):
-                raise InputError(
-                    f"{title}: '{header[n]}' differs from its __MIN, so it is a mean over runs or "
-                    "smoothed. Export the chart without grouping, with a value for each run."
-                )
-            logs[name, earlier.count(name)][metric] = cells[:, n]  # runs may share a name
-            earlier.append(name)
-
+    logs = _chart_logs(chart, title, layout.metrics)
     names = list(dict.fromkeys(name for name, _ in logs))
     variants = _matched(names, patterns, warnings) if patterns else _variants_in(names, len(logs))
     frames = []
-    for (name, twin), values in logs.items():
+    for (name, twin), log in logs.items():
         if name in variants:
-            log = pd.DataFrame({"step": cells[:, 0]} | values, chart.index, dtype=object)
-            log = log.reindex(columns=["step", *layout.metrics], fill_value="")
             seed = _SEED_IN_NAME.search(name)
             labels = {
                 VARIANT: variants[name],
@@ -96,6 +80,30 @@ def read_chart(
     frame = _checked_ends(joined(frames), layout, warnings)
     members = (f"{x}: {listed(list(runs), 3)}" for x, runs in frame.groupby(VARIANT)[RUN])
     return Lines(frame, layout, title, notes=[LAST_VALUE, f"Runs of {'; of '.join(members)}."])
+
+
+def _chart_logs(
+    chart: pd.DataFrame, title: str, metrics: Sequence[str]
+) -> dict[tuple[str, int], pd.DataFrame]:
+    """By a run's name, and how many runs of that name come before it."""
+    header = list(chart.columns)
+    x_axis = next((n for n, name in enumerate(header) if name and " - " not in name), None)
+    if x_axis is None:
+        raise InputError(f"{title} has no column for the chart's x axis, such as 'Step'.")
+    empty = chart.iloc[:, [x_axis]].set_axis(["step"], axis=1).assign(**dict.fromkeys(metrics, ""))
+    logs: dict[tuple[str, int], pd.DataFrame] = defaultdict(empty.copy)
+    for metric in metrics:
+        for n in chart_columns(metric, header):
+            heading, twin = header[n], header[:n].count(header[n])
+            lowest = [k for k, x in enumerate(header) if x == f"{heading}__MIN"][twin : twin + 1]
+            values = [read_scores(chart.iloc[:, [k]], header[k]) for k in (n, *lowest)]
+            if not np.array_equal(values[0], values[-1], equal_nan=True):
+                raise InputError(
+                    f"{title}: '{heading}' differs from its __MIN, so it is a mean over runs or "
+                    "steps. Export the chart without grouping or smoothing."
+                )
+            logs[heading.removesuffix(f" - {metric}"), twin][metric] = chart.iloc[:, n]
+    return logs
 
 
 def _variants_in(names: Sequence[str], runs: int) -> dict[str, str]:
@@ -146,19 +154,22 @@ def _last_values(log: pd.DataFrame, steps: Sequence[str], layout: Layout) -> pd.
     scored = np.flatnonzero(is_scored) if is_scored.any() else np.arange(len(log))[-1:]
     words = [x for x in log if not is_status_column(x) and not all(map(is_figure, set(log[x])))]
     apart = table_settings(log.iloc[scored][words].to_dict("records"), layout.metrics)
-    keys = [*layout.by, *layout.across, *layout.pool, *filter(SEED.search, log), *apart]
+    labels = [x for x in log if SEED.search(x) or _NAMES_A_RUN.fullmatch(x)]
+    keys = [*layout.by, *layout.across, *layout.pool, *labels, *apart]
     keys = [x for x in dict.fromkeys(keys) if x in log and x not in (*layout.metrics, *steps)]
-    if not steps:
-        if not keys and len(scored) > 1:
-            raise InputError(
-                f"{place_of(log, scored[1])}: the file has several values of {layout.metrics[0]}. "
-                "It needs a column 'step' if they are one run's, 'seed' if they are several "
-                "runs', or --example if they are examples."
-            )
+    if not steps and keys:
         return log
+    if not keys and not numbered(log.iloc[scored], steps).any():
+        for name, values in scores.items():
+            if len(lines := np.flatnonzero(~np.isnan(values))) > 1:
+                raise InputError(
+                    f"{place_of(log, lines[1])}: the file has several values of {name}. It needs "
+                    "a column 'step' that tells them apart if they are one run's, 'seed' if they "
+                    "are several runs', or --example if they are examples."
+                )
     # Steps may start again with each epoch, so the epoch sorts first.
     steps = sorted(steps, key=lambda name: "epoch" in name.lower())
-    progress = [np.nan_to_num(read_scores(log, name), nan=-1) for name in steps]
+    progress = [np.nan_to_num(read_scores(log, x), nan=-1) for x in steps] or [np.zeros(len(log))]
     order = scored[np.lexsort([x[scored] for x in progress])]
     run, last = numbered(log, keys), {}
     for n in np.unique(run[order]):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ablations.compare.columns import SEED, STEP, clocks, table_settings, value_of
+from ablations.compare.columns import REPLICATE, SEED, STEP, clocks, table_settings, value_of
 from ablations.compare.data_sets import goals_in_table, separating_columns
 from ablations.compare.examples import gather_runs, mean_of, refuse_unnamed_examples
-from ablations.compare.lines import RUN, Lines
+from ablations.compare.lines import RUN, Lines, numbered
 from ablations.compare.numbers import read_scores
 from ablations.compare.options import Judging, Layout
 from ablations.compare.results import with_runs
@@ -87,9 +87,10 @@ def _listed_runs(
         for keys, other_keys in ((layout.across, layout.by), (layout.by, layout.across))
     )
     values = np.column_stack(list(scores.values())).tolist()
+    numbers = _model_numbers(frame, layout, seeds)
     runs = []
     for n, line in enumerate(lines):
-        result = _result(line, dict(zip(scores, values[n], strict=True)), seeds[n], statuses)
+        result = _result(line, dict(zip(scores, values[n], strict=True)), numbers[n], statuses)
         run = ListedRun(
             replace(result, counts=counts[n].copy) if counts[n] else result,
             variants[n],
@@ -101,6 +102,25 @@ def _listed_runs(
         )
         runs.append(run)
     return runs
+
+
+def _model_numbers(
+    frame: pd.DataFrame, layout: Layout, seeds: Sequence[Sequence[object] | None]
+) -> list[int | None]:
+    """Each line's seed, by which the Average knows one trained model in all its columns.
+
+    Where it takes something else to tell the models apart, such as a `run`, they are counted off.
+    """
+    numbers = [_whole_number(seed or ()) for seed in seeds]
+    labels = [x for x in frame if SEED.search(x) or REPLICATE.fullmatch(x) or x == RUN]
+    keys = [*layout.by, *(x for x in labels if x not in layout.columns)]
+    named = frame[[*layout.by, *layout.across]].assign(_number=numbers)
+    if not layout.across or keys == list(layout.by) or not named.duplicated().any():
+        return numbers
+    model = pd.Series(numbered(frame, keys))
+    if not model.duplicated().any():
+        return numbers
+    return list(map(int, model.groupby(numbered(frame, layout.by)).rank(method="dense")))
 
 
 def _identities(
@@ -124,7 +144,7 @@ def _whole_number(values: Sequence[object]) -> int | None:
 def _result(
     line: RunLine,
     scores: Mapping[str, float],
-    seed: Sequence[object] | None,
+    seed: int | None,
     known: _Statuses,
 ) -> RunResult:
     found = {name: x for name, x in scores.items() if not math.isnan(x)}
@@ -137,7 +157,7 @@ def _result(
         status, error = "failed", f"It has no {' or '.join(scores)}."
     metrics = found if status == "finished" else {}
     name = line.cells.get(RUN, line.place)
-    return RunResult(name, _whole_number(seed or ()), status, metrics=metrics, error=error)
+    return RunResult(name, seed, status, metrics=metrics, error=error)
 
 
 def _status(line: RunLine, known: _Statuses, is_scored: bool) -> tuple[Status, str | None]:

@@ -60,7 +60,10 @@ def _table_lines(frame: pd.DataFrame, layout: Layout, title: str) -> Lines:
     if layout.by:
         return Lines(frame, layout, f"{title}, by {', '.join(layout.by)}")
     if len(layout.metrics) < 2 or not (layout.example or layout.across):
-        raise InputError(f"{title}: add --by with the column that names each line's variant.")
+        raise InputError(
+            f"{title}: add --by with the column that names each line's variant. If each run has "
+            "a file of its own, name their variants, as in 'base=logs/base/*/metrics.csv'."
+        )
     places = frame.index.levels[0]
     parts = [
         frame[[x for x in frame if x not in layout.metrics]]

@@ -81,6 +81,7 @@ def test_a_copy_is_no_seed():
     ("form", "message"),
     [
         ("val_loss\n0.8\n{}\n", "several values of val_loss"),
+        ("step,val_loss\n9,0.8\n9,{}\n", "several values of val_loss"),
         ("step,split,val_loss\n9,in,0.8\n9,out,{}\n", "--across split"),
         ("step,where,val_loss\n1,in,1\n1,out,1\n9,in,0.8\n9,out,{}\n", "--across where"),
     ],
@@ -127,6 +128,8 @@ def test_a_chart_whose_names_say_nothing_takes_patterns():
     write_chart("lora-4 lora-8 lora-16 dora-4 dora-8 dora-16")
     assert "give each variant a pattern" in refusal("chart.csv")
     assert means("chart.csv", "base=lora-*", "wide=dora-*") == MEANS
+    pd.read_csv("chart.csv").iloc[::-1, ::-1].to_csv("turned.csv", index=False)
+    assert means("turned.csv", "base=lora-*", "wide=dora-*") == MEANS
     assert "matches both" in refusal("chart.csv", "base=lora-*", "wide=*-4")
 
 
