@@ -18,10 +18,17 @@ _SECRET_NAME = re.compile(rf".*{_NAME}")
 _URI_PASSWORD = re.compile(r"(://[^/:\s]*:)(?!\*\*\*@)(\S*)@")
 _QUERY_PASSWORD = re.compile(rf"([?&;]\w*{_NAME}=)([^&\s'\"]+)")
 _OPTION = re.compile(
-    rf"(?<![\w-])(--?[\w.-]*{_NAME} +|[\w.-]*{_NAME}=)(['\"]?)([^\s'\"-][^\s'\"]*)"
+    rf"(?<![\w-])(--?[\w.-]{{0,60}}{_NAME} +|[\w.-]{{0,60}}{_NAME}=)(['\"]?)([^\s'\"-][^\s'\"]*)"
+)
+_IN_JSON = re.compile(rf"""({_NAME}["']: *)(["'])([^"']+)""")
+_ANY_SIGN = re.compile(r"key|token|secret|passw|://")
+# In turn: `key = x`, `key: str = x`, `setdefault("KEY", x)` and `add_argument("--key", default=x)`.
+_GIVES = (
+    r"""["'\]]*[ \t]*(?:: *\w+ *=|[:=])[ \t]*"""
+    r"""|["'], *(?=["'][^-])|["'],[^()]{0,200}?\bdefault *= *(?=["'])"""
 )
 _LITERAL = re.compile(
-    rf"""(\w*{_NAME}["'\]]*[ \t]*[:=][ \t]*)(["']?)([^\s"',(){{}}\[\]<>$]{{8,}})"""
+    rf"""(?<!\w)(\w{{0,60}}{_NAME}(?:{_GIVES}))(["']?)([^\s"',(){{}}\[\]<>$]{{4,}})"""
 )
 _SHORTEST = 4
 """A shorter value is hidden beside its name, but would match too much other text."""
@@ -57,12 +64,12 @@ def hidden(name: str, value: Any) -> Any:
     if is_secret(name, value) and not str(value).startswith("--"):
         return HIDDEN
     if isinstance(value, str):
-        return _OPTION.sub(_without_value, hide_passwords(value))
+        return _IN_JSON.sub(_without_value, _OPTION.sub(_without_value, hide_passwords(value)))
     return value
 
 
 def _without_value(option: re.Match[str]) -> str:
-    is_harmless = re.fullmatch(r"(?i)true|false|null|\d{1,5}|\{.*", option[3])
+    is_harmless = re.fullmatch(r"(?i)true|false|null|\d{1,5}|[{$].*", option[3])
     return option[0] if is_harmless else f"{option[1]}{option[2]}{HIDDEN}"
 
 
@@ -74,7 +81,8 @@ def _values_in(name: str, value: Any) -> Iterator[str]:
         yield str(value)
     elif isinstance(value, str):
         yield from (x[2] for uri in (_URI_PASSWORD, _QUERY_PASSWORD) for x in uri.finditer(value))
-        yield from (x[3] for x in _OPTION.finditer(value) if _without_value(x) != x[0])
+        named = (*_OPTION.finditer(value), *_IN_JSON.finditer(value))
+        yield from (x[3] for x in named if _without_value(x) != x[0])
 
 
 class Secrets:
@@ -99,12 +107,17 @@ class Secrets:
 
         def literal(found: re.Match[str]) -> str:
             is_expression = is_code and not found[2]
+            is_password = re.search(r"(?i)passw", found[1]) and found[3] not in ("null", "None")
             is_column = re.fullmatch(r"[a-z_./]+\d?", found[3]) and not re.search(
                 r"(?i)api|auth|access|secret|passw", found[1]
             )
-            return found[0] if is_expression or is_column else f"{found[1]}{found[2]}{HIDDEN}"
+            is_harmless = is_expression or is_column or (len(found[3]) < 8 and not is_password)
+            return found[0] if is_harmless else f"{found[1]}{found[2]}{HIDDEN}"
 
-        return _LITERAL.sub(literal, self.hide(text))
+        if not _ANY_SIGN.search(text.lower()):
+            return self._pattern.sub(HIDDEN, text)
+        text = _LITERAL.sub(literal, self.hide(text))
+        return text if is_code else _OPTION.sub(_without_value, text)
 
     def hide_in_study(self, text: str) -> str:
         """`***` without quotes would be no YAML."""
@@ -113,14 +126,13 @@ class Secrets:
         )
         text = named.sub(rf"\1{HIDDEN}", self.hide_in_file(text))
         text = re.sub(rf"""({_NAME}["']?:[ \t]*(["'])).*?\2""", rf"\1{HIDDEN}\2", text)
-        text = _OPTION.sub(_without_value, text)
         return re.sub(
             r"(?m)(:[ \t]+|[\[,][ \t]*|^[ \t]*- )\*\*\*(?=[ \t]*([,\]}#]|$))", r"\1'***'", text
         )
 
 
 def setup_without_secrets(setup: Setup) -> Setup:
-    fields = ("config", "details")
+    fields = ("config", "details", "data_label")
     update = {name: hidden("", getattr(setup, name)) for name in fields}
     identity = {x: y if x == "files" else hidden(x, y) for x, y in setup.training_identity.items()}
     return setup.model_copy(update=update | {"training_identity": identity})
@@ -152,6 +164,7 @@ def without_secrets(plan: Plan) -> Plan:
     update = {
         "rows": [shareable(*x) for x in enumerate(plan.with_setups(setup_without_secrets).rows)],
         "included": {name: without_secrets(other) for name, other in plan.included.items()},
+        "title": hide_passwords(plan.title),
         "grid": hidden("", plan.grid),
         "tune": hidden("", plan.tune),
         "command": plan.command if command == words else shlex.join(command),

@@ -96,13 +96,25 @@ class Contents:
         self.folder, self._kept, self._cache = folder, store / "inputs", store / "cache" / "inputs"
         self._can_write = os.access(store, os.W_OK) and (store / "store.json").exists()
 
-    def written(self) -> set[str]:
-        """The files that runs have written. They are no data."""
-        lists = (read_json(path) or () for path in self._kept.glob("written-*.json"))
-        return {name for names in lists for name in names}
+    def written(self) -> dict[str, str | None]:
+        """The files that runs have written, with the hash of each that is prepared data.
 
-    def mark_written(self, names: Iterable[str]) -> None:
-        if new := sorted(set(names) - self.written()):
+        That is one that was written once. It counts as data again if someone else changes it.
+        """
+        found: dict[str, str | None] = {}
+        for path in self._kept.glob("written-*.json"):
+            for name, hashed in (read_json(path) or {}).items():
+                found[name] = hashed if found.get(name, hashed) == hashed else None
+        return found
+
+    def mark_written(self, names: Iterable[str], may_be_data: Collection[str]) -> None:
+        known = self.written()
+        new = {
+            name: file_hash(self.folder / name) if name in may_be_data else None
+            for name in sorted(names)
+            if known.get(name, "") is not None
+        }
+        if new:
             write_bytes(self._kept / f"written-{digest(new)}.json", json.dumps(new).encode())
 
     def hash_of(self, name: str) -> str | None:
@@ -113,21 +125,28 @@ class Contents:
         if path.is_file() and path.stat().st_size <= _UNCACHED_BYTES:
             return file_hash(path)
         stamps = stamps_of(path)
+        prepared = {}
         if written := self.written():
-            stamps = {x: y for x, y in stamps.items() if joined(name, x) not in written}
+            own = {x: written[full] for x in stamps if (full := joined(name, x)) in written}
+            prepared = {x: hashed for x, hashed in own.items() if hashed}
+            stamps = {x: y for x, y in stamps.items() if x in prepared or x not in own}
+
+        def without_prepared(hashes: dict[str, str]) -> dict[str, str]:
+            return {x: y for x, y in hashes.items() if prepared.get(x) != y} if prepared else hashes
+
         if not self._can_write:
-            return _combined(_hashes(path, stamps, {}))
+            return _combined(without_prepared(_hashes(path, stamps, {})))
         cached = self._cache / digest(os.path.abspath(path))  # noqa: PTH100
         # Format 2 has no references between objects, so equal values give equal bytes.
-        listing = hashlib.sha256(marshal.dumps(stamps, 2)).hexdigest()
+        listing = hashlib.sha256(marshal.dumps([stamps, prepared], 2)).hexdigest()
         with FileLock(cached.with_suffix(".lock")):  # so that workers don't all read a data set
             known = read_json(cached.with_suffix(".json")) or {}
             if known.get("listing") == listing and self._list_file(known["hash"]).exists():
                 return str(known["hash"])
             hashes = _hashes(path, stamps, read_json(cached) or {})
-            combined = _combined(hashes)
+            combined = _combined(of_data := without_prepared(hashes))
             for file, value in (
-                (self._list_file(combined), hashes),
+                (self._list_file(combined), of_data),
                 (cached, {x: [hashes[x], *stamp] for x, stamp in stamps.items()}),
                 (cached.with_suffix(".json"), {"listing": listing, "hash": combined}),
             ):
@@ -143,9 +162,9 @@ class Contents:
             return None
         before, after, written = *map(read_json, map(self._list_file, (one, other))), self.written()
         if before is None or after is None:
-            return None if name in written else name
-        differing = (joined(name, x) for x, _ in before.items() ^ after.items())
-        return min((x for x in differing if x not in written), default=None)
+            return name if written.get(name, "") is not None else None
+        differing = ((joined(name, x), hashed) for x, hashed in before.items() ^ after.items())
+        return min((x for x, y in differing if written.get(x, "") not in (None, y)), default=None)
 
 
 def _hashes(path: Path, stamps: Stamps, cached: dict[str, list[str | int]]) -> dict[str, str]:

@@ -14,6 +14,14 @@ _OUTPUT = re.compile(
     r"|tensorboard|tb|default_root)([-_.]?(file|path|to|as|model|json|csv|dir|folder|root))?"
 )
 _LOG = re.compile(r".*\.(log|txt|csv|tsv|jsonl|out|err|db)|(.*/)?[^./]*")
+_CHECKPOINT = re.compile(r".*\.(pt|pth|pth\.tar|ckpt|bin|safetensors|pkl|npz|h5|keras|msgpack)")
+_SAVED_MODEL = re.compile(r"(?i)ckpt|checkpoint|best|last|latest|final|model")
+
+
+def names_a_checkpoint(file: str) -> bool:
+    """One that a program is likely to write, as against a data set in the same format."""
+    is_in_an_output = any(map(names_an_output, Path(file).parts[:-1]))
+    return bool(_CHECKPOINT.fullmatch(file) and (is_in_an_output or _SAVED_MODEL.search(file)))
 
 
 def names_an_output(name: str) -> bool:
@@ -41,8 +49,8 @@ def is_within(name: str, folders: Collection[str]) -> bool:
 
 def shared_file_error(name: str, advice: str) -> UnsafeToGoOn:
     return UnsafeToGoOn(
-        f"{name} changed during the run, and other runs can see it, so they may have read each "
-        f"other's results. {advice}. If you changed it yourself, run the study again"
+        f"{name} changed during the run, or an earlier one, and all runs can see it, so they may "
+        f"have read each other's results. {advice}. If you changed it yourself, run the study again"
     )
 
 
@@ -53,29 +61,41 @@ def watching(
     outputs: Collection[str] = (),
     shared: Collection[str] = (),
     advice: str = "Give each run a place of its own",
+    sources: Collection[str] = (),
 ) -> Iterator[dict[str, str]]:
     """Around a run. Afterwards, the mapping holds the hash of each of `data` that exists.
 
-    Runs may add files anywhere. Only in `shared` may they replace one and read it back.
+    Runs may add files anywhere. Only in `shared` may they use or replace one that another left.
+    `sources` are the files that the run's id covers, which are never taken for a run's own.
     """
     before = {name: stamps_of(contents.folder / name) for name in {*data, *outputs}}
+    written = contents.written()
+    left_by_runs = {
+        file: _read_at(contents, file)
+        for name, stamps in before.items()
+        for within in (stamps if written else ())
+        if (file := joined(name, within)) in written and _CHECKPOINT.fullmatch(file)
+        if file not in data  # the command names it as an input, such as a pretrained model
+    }
     inputs: dict[str, str] = {}
     try:
         yield inputs
     finally:  # also after a failure: a download that it began is no change of the data
-        written, new, clashes = contents.written(), [], []
+        written, new, may_be_data = contents.written(), set(), set()
+        clashes = [x for x, then in left_by_runs.items() if _read_at(contents, x) > then]
         for name, stamps in before.items():
             for file, growth in _changes(contents, name, stamps):
                 is_users = growth is not None and name in data and file not in written
                 is_replaced = growth is not None or file == name
                 is_appended_to = _LOG.fullmatch(file) and (growth is None or growth > 0)
                 is_reused = is_replaced and not is_appended_to and _was_read_back(contents, file)
-                if (is_users or is_reused) and not is_within(file, shared):
+                if is_users or is_reused or file in left_by_runs:
                     clashes.append(file)
-                if not is_users or is_within(file, shared):
-                    new.append(file)
-        contents.mark_written(new)
-    if clashes:
+                if file not in sources and (not is_users or is_within(file, shared)):
+                    new.add(file)
+                    may_be_data.update([file] if name in data or name in shared else [])
+        contents.mark_written(new, may_be_data)
+    if clashes := [x for x in clashes if not is_within(x, shared) and x not in sources]:
         raise shared_file_error(min(clashes), advice)
     hashes = {name: contents.hash_of(name) for name in data if before[name]}
     inputs |= {name: hashed for name, hashed in hashes.items() if hashed}
@@ -87,6 +107,13 @@ def _changes(contents: Contents, name: str, before: Stamps) -> Iterator[tuple[st
         earlier = before.get(within)
         if earlier is None or earlier[:2] != (size, modified):
             yield joined(name, within), size - earlier[0] if earlier else None
+
+
+def _read_at(contents: Contents, file: str) -> int:
+    try:
+        return (contents.folder / file).stat().st_atime_ns
+    except OSError:
+        return 0
 
 
 def _was_read_back(contents: Contents, file: str) -> bool:

@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from ablations.records.numerals import Numeral, typed_text
@@ -83,12 +85,15 @@ def template(
     given = {key: prepared(key, config[key]) for key in keys}
     used = set()
 
-    def fill(found: re.Match[str]) -> str:
+    def fill(before: str, found: re.Match[str]) -> str:
         name = found[1]
         if name in LATE:
             return mark(name)
         if given.get(name) is not None:
             used.add(name)
+            if isinstance(given[name], bool):
+                flag = found.string[: found.start()].removesuffix("=") or before
+                return option_of(flag).values[given[name]]
             return _plain(given[name])
         hint = suggestion(name, [x for x in (*LATE, *given) if x != name])
         if name.startswith("args.") or hint:
@@ -97,8 +102,10 @@ def template(
         return found[0]
 
     words = [
-        _plain(prepared("", word)) if isinstance(word, Numeral) else _PLACEHOLDER.sub(fill, word)
-        for word in config["command"]
+        _plain(prepared("", word))
+        if isinstance(word, Numeral)
+        else _PLACEHOLDER.sub(partial(fill, before), word)
+        for before, word in pairwise(["", *config["command"]])
     ]
     style, own_words = config["arguments"], list(words)
     for key in (key for key in given if key not in used):

@@ -1,6 +1,7 @@
 """A run of a command: its place, its curve as it prints, and the ways in which it can fail."""
 
 import math
+import re
 import shlex
 import signal
 import time
@@ -32,6 +33,7 @@ from ablations.tasks.pruning import lags_at
 from lightning_modules.errors import InputError
 
 _SECONDS_BETWEEN_READS = 1
+_BUFFERING_PIPE = re.compile(r"(?<!2>&1)(?<!2>&1 )\| *(e?grep|sed|awk|tr|cut|tail|sort|uniq)\b")
 
 
 def failure(cause: str, folder: TrainingFolder) -> InputError:
@@ -187,15 +189,25 @@ class Execution:
                     break
             return program.status
 
+    def _has_a_buffering_pipe(self) -> bool:
+        """What passes through it comes out late, so scores may follow a crash's traceback."""
+        scripts = (self._here / x for x in self._files if x.endswith((".sh", ".bash")))
+        texts = [*map(sources.text_of, scripts), " ".join(self._work.setup.details["words"])]
+        return any(_BUFFERING_PIPE.search(x) and "pipefail" not in x for x in texts)
+
     def _ending(self, program: str, status: int | None) -> tuple[Ending, str | None]:
         history, goals = self._history, list(self._work.setup.goals)
         if history.is_pruned:
             return "pruned", f"it lagged behind earlier trials at step {len(history.points)}"
-        has_crashed = status != 0 or history.output.has_crashed()
+        is_out_of_order = history.output.crash is not None and self._has_a_buffering_pipe()
+        has_crashed = status != 0 or history.output.has_crashed() or is_out_of_order
         if has_crashed and (
             history.ends_with_nan(goals) or has_nan(self._folder.path / METRICS, goals)
         ):
             return "diverged", "it printed a value that is not finite, and then crashed"
+        if status == 0 and is_out_of_order:
+            cause = f"{program} printed a traceback, and a pipe hides its exit code"
+            raise failure(f"{cause}; add 'set -o pipefail' to the script", self._folder)
         if status == 0:
             return "finished", None
         raise failure(f"{program} {_describe_exit(status, self._timeout)}", self._folder)

@@ -81,9 +81,9 @@ class Isolation:
         folders = [x for x in self._as_data(data) if (self._here / x).is_dir() or not is_private]
         others = {name for name, *_ in common} | set(self._shared) - {"."}
         place = self._open() if is_private else self._here
-        advice = _ADVICE.format("PATH")
+        advice, code = _ADVICE.format("PATH"), self._identity["files"]
         try:
-            with watching(self._contents, folders, others, self._shared, advice) as watched:
+            with watching(self._contents, folders, others, self._shared, advice, code) as watched:
                 yield place
             self.inputs |= watched
         finally:
@@ -97,6 +97,8 @@ class Isolation:
         covered = [name for name in self._identity["files"] if not name.startswith("/")]
         reach = max((Path(x).parts.count("..") for x in self._relative_paths()), default=0)
         layout = project_layout(self._here, self._store, covered, self._shared, reach)
+        absolute = [name for name, is_absolute, _ in self._named if is_absolute]
+        layout.leave_out({x for x in self._contents.written() if is_within(x, absolute)})
         return self._workspace.open(layout, self._here, self._here)
 
     def _relative_paths(self) -> set[str]:

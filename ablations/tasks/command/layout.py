@@ -12,13 +12,18 @@ from pathlib import Path
 
 from ablations.store.contents import is_tooling
 from ablations.tasks.command.sources import project_folder
+from ablations.tasks.common_paths import names_a_checkpoint
 
 LARGEST_COPY, MOST_COPIED_BYTES = 2**25, 2**26
+MOST_CHECKPOINT_BYTES = 2**32
+"""Copied too, since a program that saves over a link would destroy the user's checkpoint."""
 LARGEST_FOLDER, MOST_ENTRIES = 1000, 3000
 """A folder with more entries than the first is linked whole, as are all after the second."""
 _LEVELS_ABOVE_THE_PROJECT = 2
 _OF_A_STORE = {"store.json", "runs", "studies", "searches", "sources", "inputs", "imported"}
 _OF_A_STORE |= {"computed", "artifacts", "cache", "locks", "slurm", "mlflow.db", "optuna.db"}
+
+Files = list[tuple[str, os.stat_result]]
 
 
 @dataclass
@@ -35,6 +40,10 @@ class Layout:
 
     def add_copy(self, name: str, status: os.stat_result) -> None:
         self.copies[name] = status.st_size, status.st_mtime_ns
+
+    def leave_out(self, names: Collection[str]) -> None:
+        self.copies = {name: x for name, x in self.copies.items() if name not in names}
+        self.links = [name for name in self.links if name not in names]
 
 
 def _entries(folder: Path, most: int | None = None) -> dict[str, os.DirEntry[str]]:
@@ -58,7 +67,7 @@ def project_layout(
     height = min(max(reach, in_project + _LEVELS_ABOVE_THE_PROJECT), len(here.parts) - 1)
     layout = Layout(levels=list(here.parts[len(here.parts) - height :]))
     needed = set(_with_parents([*sources, *shared]))
-    files: list[tuple[str, os.stat_result]] = []
+    files: Files = []
     waiting: deque[str] = deque()
 
     def show(name: str, entries: dict[str, os.DirEntry[str]], is_private: bool) -> None:
@@ -91,16 +100,32 @@ def project_layout(
         else:
             layout.folders.append(name)
             show(name, entries, is_private=True)
-    copied = 0
-    for name, status in sorted(files, key=lambda file: file[1].st_size):
-        copied += status.st_size
-        is_small = status.st_size <= LARGEST_COPY and copied <= MOST_COPIED_BYTES
-        if is_small and os.access(here / name, os.R_OK):
+    to_copy = {*_small(files), *_checkpoints(files)}
+    for name, status in files:
+        if name in to_copy and os.access(here / name, os.R_OK):
             layout.add_copy(name, status)
         else:
             layout.links.append(name)
     layout.open_links += [name for name in shared if not name.startswith("/")]
     return layout
+
+
+def _within(budget: int, files: Files) -> Iterator[str]:
+    for name, status in files:
+        if status.st_size <= budget:
+            budget -= status.st_size
+            yield name
+
+
+def _small(files: Files) -> Iterator[str]:
+    small = [x for x in files if x[1].st_size <= LARGEST_COPY]
+    return _within(MOST_COPIED_BYTES, sorted(small, key=lambda x: x[1].st_size))
+
+
+def _checkpoints(files: Files) -> Iterator[str]:
+    """A fixed path, such as out/ckpt.pt, lies less deep than the folders of past experiments."""
+    saved = [x for x in files if x[0].count("/") <= 2 and names_a_checkpoint(x[0])]
+    return _within(MOST_CHECKPOINT_BYTES, sorted(saved, key=lambda x: x[0].count("/")))
 
 
 def commit_layout(exported: Path, subfolder: str, shared: Collection[str]) -> Layout:

@@ -33,6 +33,7 @@ _SPLIT = re.compile(
 _SELECTED = re.compile(
     r"(?i)\b(best|lowest|highest|prev(?:ious)?|initial|(?:min|max)\w*(?= $))\b(?!.*\d\.\d)"
 )
+_BEST_FIRST = re.compile(r"(?i)\W*best (epoch|step|iter|model|checkpoint|result)")
 _BEST_AFTER = re.compile(r"(?i)[ \t]*[(\[]best\b[^.]*?[)\]]")
 _ANOTHER_FOLLOWS = re.compile(rf"[ \t]*(?:-+>|=>|→)[ \t]*{NUMBER}")
 _WORD_BEFORE = re.compile(r"(?<![\w.])([A-Za-z][\w@-]*)(?:[ =](\d+))?[\]:)|> \t-]+$")
@@ -59,6 +60,8 @@ class Mention(NamedTuple):
     """The part of the line before the number."""
     is_one_of_several: bool
     """As in `0.5 -> 0.4` or `[0.5, 0.4]`."""
+    heading: str
+    """The split that a line above it names, as it is spelled there."""
 
 
 class CurvePoint(NamedTuple):
@@ -70,6 +73,7 @@ class CurvePoint(NamedTuple):
 
 @dataclass
 class Series:
+    first: Mention
     last: Mention
     curve: list[CurvePoint] = field(default_factory=list)
 
@@ -101,12 +105,13 @@ class Mentions:
             line_start = text.rfind("\n", 0, match.start()) + 1
             before = text[max(line_start, match.start() - _CONTEXT) : match.start()]
             after = text[match.end(1) : match.end(1) + _CONTEXT].partition("\n")[0]
-            context = self._context(before, after)
+            heading = "" if self._is_users else _heading(text, line_start)
+            context = self._context(before, after, heading)
             if on_this_line == (line_start, context) and not self._is_users:
                 context |= {"again"}
             on_this_line = line_start, context
-            mention = _mention(match, before, after, position)
-            series = self._series.pop(context, None) or Series(mention)
+            mention = _mention(match, before, after, position, heading)
+            series = self._series.pop(context, None) or Series(mention, mention)
             series.last, self._series[context] = mention, series
             if len(self._series) > _MOST_SERIES:
                 del self._series[next(iter(self._series))]
@@ -119,11 +124,12 @@ class Mentions:
         for context in thinned.keys() & self._series.keys():
             self._series[context].curve[2 * MOST_POINTS :] = [thinned[context]]
 
-    def _context(self, before: str, after: str) -> frozenset[str]:
+    def _context(self, before: str, after: str, heading: str) -> frozenset[str]:
         marks = set()
-        if _SELECTED.search(before) or _BEST_AFTER.match(after):
+        if _SELECTED.search(before) or _BEST_FIRST.match(before) or _BEST_AFTER.match(after):
             marks.add("selected")
-        splits = [x for x in _SPLIT.finditer(before) if not _is_in_a_name(before, x)]
+        splits = [x for x in _SPLIT.finditer(before) if not _is_in_a_path(before, x)]
+        splits = splits or list(_SPLIT.finditer(heading))
         if splits and not self._names_its_split:
             marks.add(str(splits[-1].lastgroup))
         if not self._is_users and (found := _WORD_BEFORE.search(before[-60:])):
@@ -173,7 +179,9 @@ class Mentions:
         rivals = [
             self._series[other].last
             for other in others
-            if not _outranks(context, other) and not _agree(self._series[other].last, last)
+            if not _outranks(context, other)
+            and not _agree(self._series[other].last, last)
+            and not self._is_an_aside(other, context)
         ]
         if rivals or last.is_one_of_several:
             raise self._ambiguity([*rivals[-2:], last])
@@ -181,12 +189,24 @@ class Mentions:
             raise InputError(f"it printed '{last.text[:40]}' for {self.name}, not a plain number")
         return last.value
 
+    def _is_an_aside(self, other: frozenset[str], last: frozenset[str]) -> bool:
+        """Beside a plain curve: a sanity check before it, or a note that repeats a value of it."""
+        series, aside = self._series[last], self._series[other].last
+        if last or other & _SPLITS.keys() or len(series.curve) < 2:
+            return False
+        is_an_echo = any(point.value == aside.value for point in series.curve)
+        return is_an_echo or aside.position < series.first.position
+
     def _ambiguity(self, mentions: list[Mention]) -> Ambiguous:
         lines = " | ".join(dict.fromkeys(x.line.strip()[-120:] for x in mentions))
-        lead = (self.likeliest() or mentions[-1]).lead
-        words = re.split(NUMBER, lead)[-1]
+        likeliest = self.likeliest() or mentions[-1]
+        words = re.split(NUMBER, lead := likeliest.lead)[-1]
         example = re.escape(words).replace("\\ ", " ").replace("'", "''")
         anchor = "^" if words == lead else r"\d"
+        if likeliest.heading:
+            anchor = rf"{likeliest.heading}[\s\S]*?{anchor}"
+        elif words != lead and (splits := list(_SPLIT.finditer(lead))):
+            anchor = f"{splits[-1][0]}.*?{anchor}"
         return Ambiguous(
             f"{self.name} could be more than one number in: {lines}. Say which with a pattern, "
             f"such as patterns: {{{self.name}: '{anchor}{example}([\\d.]+)'}}. Finished runs are "
@@ -198,7 +218,18 @@ def _with_stand_ins(text: str) -> str:
     return re.sub(rf"(?<![\w/])[-+]?{NOT_FINITE}", NAN_STAND_IN, text)
 
 
-def _mention(match: re.Match[str], before: str, after: str, position: int) -> Mention:
+def _heading(text: str, line_start: int) -> str:
+    """From the line that the one here is indented under, or else from the line before it."""
+    start = text[line_start : line_start + _CONTEXT]
+    depth = len(start) - len(start.lstrip(" \t"))
+    above = text[max(0, line_start - 2 * _CONTEXT) : line_start].splitlines()[::-1]
+    heading = next((x for x in above if not depth or x[:depth].strip()), "")
+    is_a_heading = not re.search(r"\d\.\d", heading) and re.search(r"[:*=-]\s*$", heading)
+    found = _SPLIT.search(heading) if is_a_heading else None
+    return found[0] if found else ""
+
+
+def _mention(match: re.Match[str], before: str, after: str, position: int, heading: str) -> Mention:
     text, lead = match[1], before + match.string[match.start() : match.start(1)]
     line = f"{lead}{text}{after}".replace(NAN_STAND_IN, "nan")
     is_listed = lead.endswith("[") and re.match(rf"[, ]+{NUMBER}", after)
@@ -206,12 +237,13 @@ def _mention(match: re.Match[str], before: str, after: str, position: int) -> Me
     # A pattern such as `loss\D*(\S+)` takes the sign before its group can.
     sign = "-" if re.search(r"[\s:=]-$", lead) else ""
     value = math.nan if NAN_STAND_IN in text else as_number(sign + text)
-    return Mention(text, value, line, position + match.end(), lead, is_one_of_several)
+    return Mention(text, value, line, position + match.end(), lead, is_one_of_several, heading)
 
 
-def _is_in_a_name(text: str, word: re.Match[str]) -> bool:
-    """Of another metric or a file, as in `train_loss` and `train.py`."""
-    return bool(re.match(r"[_/.]\w", text[word.end() : word.end() + 2]))
+def _is_in_a_path(text: str, word: re.Match[str]) -> bool:
+    """As in `train.py` or `data/test_set`. In `train_loss: 0.1`, it says what the line is about."""
+    rest = text[word.end() :]
+    return bool(re.match(r"[_/.]\w", rest)) and not re.match(r"[_/]\w+\W{1,4}\d*\.\d", rest)
 
 
 def _outranks(last: frozenset[str], other: frozenset[str]) -> bool:
@@ -222,7 +254,11 @@ def _outranks(last: frozenset[str], other: frozenset[str]) -> bool:
 
 
 def _agree(one: Mention, other: Mention) -> bool:
-    return repr(one.value) == repr(other.value)  # NaN agrees with NaN
+    """As far as both are printed, if that is to three decimals or more."""
+    decimals = min(len(x.text.partition(".")[2]) for x in (one, other))
+    if one.value is None or other.value is None or decimals < 3 or "e" in one.text + other.text:
+        return repr(one.value) == repr(other.value)  # NaN agrees with NaN
+    return round(one.value, decimals) == round(other.value, decimals)
 
 
 def _spliced(earlier: list[CurvePoint], new: list[CurvePoint]) -> list[CurvePoint]:

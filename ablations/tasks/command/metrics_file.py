@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from statistics import fmean, median, pvariance
+from statistics import fmean, pvariance
 from typing import Any
 
 from ablations.tasks.command.mentions import Ambiguous
@@ -14,7 +14,7 @@ from ablations.tasks.command.numbers import as_number
 from lightning_modules.errors import InputError
 
 LISTS = ("examples", "history")
-_STEPS = re.compile(r"(?i)(.*[._])?(epoch|step|iter(ation)?)s?")
+_STEPS = re.compile(r"(?i)(.*[._-])?(epoch|step|iter(ation)?)s?")
 _OF_TRAINING = re.compile(r"(?i)(.*\.)?(train\w*|lr|learning_rate)")
 _SMOOTH = 0.6
 """Von Neumann's ratio is near 2 for values in no order, and near 0 for a curve."""
@@ -60,7 +60,6 @@ def has_nan(path: Path, metrics: Sequence[str]) -> bool:
 def is_history(
     name: str,
     values: Sequence[float],
-    goal: str,
     printed: Sequence[float],
     neighbours: Mapping[str, Any],
 ) -> bool:
@@ -88,7 +87,7 @@ def is_history(
         "it is as long as a list about training": any(
             isinstance(x, list) and len(x) == len(values) for x in of_training
         ),
-        "it improves steadily": _improves([x if goal == "min" else -x for x in values]),
+        "it changes smoothly": _is_a_curve(values),
     }
     if sign := next((sign for sign, holds in signs.items() if holds), None):
         raise Ambiguous(
@@ -106,9 +105,10 @@ def _is_printed_as(value: float, printed: float) -> bool:
     return abs(value - printed) <= 0.51 * math.pow(10, -max(decimals, 2))
 
 
-def _improves(losses: Sequence[float]) -> bool:
-    finite = list(filter(math.isfinite, losses))
-    if len(finite) < 4 or finite[0] <= median(finite):
+def _is_a_curve(values: Sequence[float]) -> bool:
+    finite = list(filter(math.isfinite, values))
+    if len(set(finite)) < 3:
         return False
     jumps = [after - before for before, after in pairwise(finite)]
-    return max(jumps) < 0 or fmean(x * x for x in jumps) < _SMOOTH * pvariance(finite)
+    is_monotonic = max(jumps) < 0 or min(jumps) > 0
+    return is_monotonic or fmean(x * x for x in jumps) < _SMOOTH * pvariance(finite)

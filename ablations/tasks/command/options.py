@@ -147,12 +147,13 @@ class Options:
 
     def _annotated(self, flag: str) -> Iterator[Option]:
         """A function's parameter or a dataclass's field, for a library that makes them options."""
+        values = Option().values
         if _BOOL_PARSERS.search(self._text):
             off: Words = (flag, "false")
         elif re.search(r"\b(typer|tyro)\b", self._text):
             off = (f"--no-{flag[2:]}",)
         elif re.search(r"\bfire\.Fire\b", self._text):
-            off = (f"{flag}=False",)
+            off, values = (f"{flag}=False",), ("False", "True")
         else:
             return
         for annotation, value in self._parameters(_destination(flag)):
@@ -162,9 +163,9 @@ class Options:
                 value = given.get("default", value.args[0] if value.args else value)
             own = re.search(rf"'{re.escape(flag)} ?(?:/ ?(-[\w-]+))?'", declared)
             if _constant(value) is False:
-                yield Option(())
+                yield Option((), values=values)
             elif _constant(value) is True or re.search(r"\bbool\b", declared):
-                yield Option(off if own is None else (own[1],) if own[1] else None)
+                yield Option(off if own is None else (own[1],) if own[1] else None, values=values)
 
     def _parameters(self, name: str) -> Iterator[tuple[ast.expr | None, ast.expr]]:
         for node in self._nodes:

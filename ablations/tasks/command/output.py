@@ -33,6 +33,7 @@ _DEATHS = {
     "terminate called": r"^terminate called",
 }
 """What shells and interpreters say of a process that died: a word to look for, and its line."""
+_BAR = re.compile(r"\| *(\d+)/(\d+) \[\d+:\d+<")
 _ANY_LOSS = re.compile(rf"(?i)loss\w*\W{{1,4}}(?:is |became |tensor\()?({NUMBER})")
 
 
@@ -88,10 +89,13 @@ class Output:
         self._feed(self._unfinished_line + b"\n")
 
     def has_crashed(self) -> bool:
-        """After its last score. A wrapper or a pipe can hide that from the exit status."""
-        printed = [last for x in self.mentions.values() if (last := x.last)]
-        scored_at = max((x.position for x in printed if x.value is not None), default=-1)
-        return self.crash is not None and self.crash >= scored_at
+        """After its last score. A wrapper or a pipe can hide that from the exit status.
+
+        An unfinished progress bar is drawn once more as Python exits, after the traceback.
+        """
+        printed = [x.last for x in self.mentions.values() if x.last and x.last.value is not None]
+        scores = (x.position for x in printed if not _is_an_unfinished_bar(x.line))
+        return self.crash is not None and self.crash >= max(scores, default=-1)
 
     def _feed(self, text: bytes) -> None:
         if len(text) - text.rfind(b"\n") > BLOCK_BYTES:  # a progress bar may never end its line
@@ -120,6 +124,10 @@ class Output:
         self._overlap = text[text.find("\n", max(0, len(text) - _OVERLAP)) + 1 :][-_OVERLAP:]
         if len(text) <= _OVERLAP:
             self._overlap = text
+
+
+def _is_an_unfinished_bar(line: str) -> bool:
+    return bool((bar := _BAR.search(line)) and bar[1] != bar[2])
 
 
 def _last_crash(text: str, start: int) -> int | None:

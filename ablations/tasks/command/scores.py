@@ -39,7 +39,7 @@ def read_scores(folder: Path, goals: Goals, config: Config) -> dict[str, Evaluat
             if config["lists"]:
                 return values[-1] if config["lists"] == "history" else values
             printed = [point.value for point in output.mentions[name].curve()]
-            is_curve = is_history(name, values, goals[metric], printed, arguments | written)
+            is_curve = is_history(name, values, printed, arguments | written)
             return values[-1] if is_curve else values
         finals = (output.mentions[name].final() for name in spellings)
         return next((x for x in finals if x is not None), None)
@@ -71,7 +71,10 @@ def _read_output(folder: Path, output: Output) -> Output:
     output.read(folder / OUTPUT)
     output.finish()
     if output.has_crashed():
-        raise Incomplete("it crashed, although the command exited with code 0")
+        raise Incomplete(
+            "it crashed, although the command exited with code 0 (if that error is harmless, "
+            "print the score after it)"
+        )
     return output
 
 

@@ -15,6 +15,7 @@ from ablations.records.digest import digest
 from ablations.records.numerals import Numeral, typed_text
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
+from ablations.redaction import hidden
 from ablations.store.contents import Contents
 from ablations.store.files import remove_folder
 from ablations.store.folders import Trained, TrainingFolder
@@ -158,13 +159,14 @@ class CommandTask(Task):
         words = config["command"]
         script = next((x for x in words if x.lower().endswith((".py", *SCRIPTS))), words[0])
         script = words[words.index("-m") + 1] if "-m" in words[1:2] and words[2:] else script
+        version = hidden("", config["data.version"])
         return Setup(
             task=self.name,
             config=config | ({"code.commit": commit.name} if commit else {}),
             training_identity=identity,
             evaluation_identity=reading | ({"lists": config["lists"]} if config["lists"] else {}),
             details={"words": typed},
-            data_label=" ".join(filter(None, [Path(script).name[:60], config["data.version"]])),
+            data_label=" ".join(filter(None, [Path(script).name[:60], version])),
             goals=self.goals,
             splits=["valid", "test"],
         )
@@ -185,8 +187,8 @@ class CommandTask(Task):
             code = sources.source_files(words, [], exported / commit.subfolder / "_", is_hydra)
         else:
             files = code = sources.source_files(words, config["sources"], study_file, is_hydra)
-        written = Contents(cache.parent, study_file.parent).written()
-        files = {x for x in files if not {str(x), os.path.relpath(x, study_file.parent)} & written}
+        written = Contents(cache.parent, here := study_file.parent).written()
+        files = {x for x in files if not written.keys() & {str(x), os.path.relpath(x, here)}}
 
         def option_of(flag: str) -> Option:
             options: Options = self._options(tuple(sorted(filter(is_python, {*code, *files}))))

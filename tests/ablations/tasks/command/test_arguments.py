@@ -99,6 +99,13 @@ def test_an_unknown_way_to_say_off_is_a_question(source):
     assert words_for(source, None) == []
 
 
+def test_false_is_spelled_for_fire_and_in_a_placeholder():
+    assert words_for("def f(aug=True): ...\nfire.Fire(f)", False, "equals") == ["--aug=False"]
+    option_of = Options(["p.add_argument('--aug', type=bool, default=True)"]).named
+    config = {"command": ["x", "--aug", "{args.a}"], "arguments": "flags", "args.a": False}
+    assert template(config, option_of) == ["x", "--aug", ""]
+
+
 def test_the_question_names_its_line_and_comes_before_any_run(study, store):
     path = study(yaml="variants:\n  plain: {args.aug: false}\n")
     assert "study.yaml:5: " in call("run", path, "--store", store.root, code=2).stderr

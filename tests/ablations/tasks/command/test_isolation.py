@@ -93,6 +93,41 @@ def test_a_checkpoint_at_an_absolute_path_stops_it_and_a_log_does_not(study, sto
     assert "best.pt changed" in call("run", path, "--store", store.root, code=1).stderr
 
 
+@pytest.mark.parametrize("saved", ["last.ckpt", "{sys.argv[1]}.ckpt"])
+def test_resuming_from_another_runs_checkpoint_stops_the_study(study, store, project, saved):
+    script = (
+        "import glob, os, sys, time\nos.makedirs(out := sys.argv[-1], exist_ok=True)\n"
+        "time.sleep(0.02); [open(x).read() for x in glob.glob(out + '/*')]\n"
+        f"open(f'{{out}}/{saved}', 'w').write('1'); print('val_loss: 1')"
+    )
+    path = study(script, folder=project, seeds=2, base={"args.output_dir": "{here}/out"})
+    assert ".ckpt changed" in call("run", path, "--store", store.root, code=1).stderr
+
+
+def test_a_large_checkpoint_of_the_users_is_not_overwritten(study, store, project, monkeypatch):
+    monkeypatch.setattr(layout, "LARGEST_COPY", 1000)
+    (project / "outputs/ckpt.pt").write_bytes(bytes(2000))
+    script = "open('outputs/ckpt.pt', 'w').write('2'); print('val_loss: 1')"
+    assert losses(study(script, folder=project), store) == [1]
+    assert (project / "outputs/ckpt.pt").read_bytes() == bytes(2000)
+
+
+def test_a_file_that_was_edited_during_a_run_stays_in_the_id(study, store, project):
+    script = "import os\nif not os.path.exists('once'): open('once', 'w'); os.utime(__file__)\n"
+    call("run", study(script, folder=project, shared="."), "--store", store.root, code=1)
+    for loss in (1, 2):
+        path = study(f"print('val_loss: {loss}')", folder=project, shared=".")
+        assert losses(path, store) == [loss]
+
+
+def test_data_that_a_run_prepared_counts_once_someone_else_changes_it(study, store, project):
+    path = study(CACHES.replace("PATH", "'data/train.bin'"), folder=project, shared="data", **TWO)
+    assert losses(path, store) == [5, 5]
+    assert "all are trained" in call("run", path, "--store", store.root).stderr
+    (project / "data/train.bin").write_text("7")
+    assert losses(path, store) == [7, 7]
+
+
 @pytest.mark.parametrize("shared", [".", "downloads"])
 def test_shared_folders_are_common_and_what_runs_put_there_is_no_data(
     study, store, project, shared

@@ -64,6 +64,11 @@ def expect(read, score, printed, name="val_loss", **options):
         (b"val_loss: 0.9\nval_loss: 0.2 (best)\n", "more than one"),
         (b"teacher val_loss: 0.9\nstudent val_loss: 0.2\n", "more than one"),
         (b"fold 1 val_loss: 0.9\nfold 2 val_loss: 0.2\n", "more than one"),
+        (b"val_loss: 0.5\nBest epoch 3: train_loss: 0.25, val_loss: 0.2\n", "more than one"),
+        (b"val_loss: 0.4\nModel saved - val_loss: 0.4\nepoch 2 val_loss: 0.5\n", 0.5),
+        (b"Sanity check val_loss: 2.3\nval_loss: 0.6\nval_loss: 0.5\n", 0.5),
+        (b"val_loss: 0.6\nEMA val_loss: 0.4\nval_loss: 0.5\n", "more than one"),
+        (b"val_loss: 0.51234\nFinal model val_loss: 0.512\n", 0.512),
         (b"val_loss: 0.9 -> 0.2\n", "more than one"),
         (b"{'val_loss': [0.9, 0.2]}\n", "more than one"),
     ],
@@ -80,6 +85,10 @@ def test_a_printed_score_is_read_or_refused(read, printed, score):
         ("Val acc: 0.6\nTrain acc: 0.99\n", "more than one"),
         ("Valid: loss 1.0, acc=0.6\nTest: loss 1.0, acc=0.7\n", "more than one"),
         ("acc: 0.99 acc: 0.6\n", "more than one"),
+        ("train_loss: 0.1, acc: 0.99\nval_loss: 0.3, acc: 0.8\n", 0.8),
+        ("val_loss: 0.3, acc: 0.8\ntrain_loss: 0.1, acc: 0.99\n", "more than one"),
+        ("Validation:\n  loss: 0.1\n  acc: 0.8\nTest:\n  acc: 0.7\n", "more than one"),
+        ("*** Train ***\nacc: 0.9\n*** Validation ***\nacc: 0.8\n", 0.8),
     ],
 )
 def test_a_name_without_a_split_is_not_taken_from_another(read, printed, score):
@@ -108,13 +117,18 @@ def test_a_pattern_never_yields_an_earlier_line_or_half_a_number(read, pattern, 
 
 @pytest.mark.parametrize(
     "printed",
-    ["val_loss: 0.9 (best val_loss: 0.2)\n", "epoch 3 | val_loss=0.9\nbest val_loss=0.2\n"],
+    [
+        "acc: 0.9 (best acc: 0.2)\n",
+        "epoch 3 | acc=0.9\nbest acc=0.2\n",
+        "val_loss: 0.3, acc: 0.9\ntrain_loss: 0.1, acc: 0.99\n",
+        "Validation:\n  acc: 0.9\nTest:\n  acc: 0.7\n",
+    ],
 )
 def test_the_pattern_that_the_question_suggests_answers_it(read, printed):
     with pytest.raises(InputError) as asked:
-        read(printed)
-    pattern = re.search(r"\{val_loss: '(.*)'\}", str(asked.value))[1]
-    assert read(printed, pattern=pattern).metrics == {"val_loss": 0.9}
+        read(printed, "acc")
+    pattern = re.search(r"\{acc: '(.*)'\}", str(asked.value))[1]
+    assert read(printed, "acc", pattern).metrics == {"acc": 0.9}
 
 
 def test_an_answer_costs_no_training_and_nor_does_asking_again(study, store, tmp_path):
@@ -136,9 +150,11 @@ SCATTERED = np.random.default_rng(0).exponential(size=200).tolist()
     [
         ([f"{x:.3f}" for x in FALLING], {"val_loss": FALLING}, {}, FALLING[-1]),
         ([], {"val_loss": [0.3, 0.5, 0.4], "epoch": [1, 2, 3]}, {}, 0.4),
-        ([], {"val_loss": FALLING}, {}, "improves steadily"),
+        ([], {"val_loss": FALLING}, {}, "changes smoothly"),
+        ([], {"val_loss": [0.9, 0.5, 0.4]}, {}, "changes smoothly"),
+        ([], {"val_loss": [0.45, 0.38, 0.36, 0.41, 0.47, 0.52, 0.58, 0.63]}, {}, "smoothly"),
         ([], {"val_loss": [0.3, 0.5, 0.4], "loss": [3, 2, 1]}, {}, "a list about training"),
-        ([], {"val_loss": [0.3, 0.5, 0.4]}, {"args.epochs": 3}, "as there are epochs"),
+        ([], {"val_loss": [0.3, 0.5, 0.4]}, {"args.num-epochs": 3}, "as there are epochs"),
         ([], {"val_loss": FALLING}, {"lists": "history"}, FALLING[-1]),
         ([], {"val_loss": FALLING}, {"lists": "examples"}, np.mean(FALLING)),
         ([], {"val_loss": SCATTERED}, {}, np.mean(SCATTERED)),
@@ -175,6 +191,24 @@ def test_a_crash_after_the_last_score_is_no_score(read, tmp_path, ending, has_cr
     printed = subprocess.check_output([shell, "-c", line], stderr=subprocess.STDOUT, cwd=tmp_path)
     expect(read, "it crashed" if has_crashed else 0.5, printed)
     expect(read, 0.4, printed + b"val_loss: 0.4\n")
+
+
+@pytest.mark.parametrize(
+    ("script", "pipe"),
+    [
+        ("print('val_loss: 0.5'); 1 / 0", "| grep -v Warning"),
+        (
+            "import tqdm\nbar = tqdm.tqdm(total=9); bar.set_postfix(val_loss=0.5); 1 / 0",
+            "2>&1 | cat",
+        ),
+    ],
+)
+def test_a_score_that_comes_out_after_the_traceback_does_not_hide_it(
+    study, store, tmp_path, script, pipe
+):
+    (tmp_path / "job.sh").write_text(f'{sys.executable} train.py "$@" {pipe}')
+    [failed] = runs_of(run(study(script, command="sh job.sh {seed}"), store, code=1))
+    assert failed["status"] == "failed" and "ZeroDivisionError" in failed["error"]
 
 
 def test_a_crash_behind_a_pipe_fails_and_is_tried_again(study, store, tmp_path):

@@ -1,5 +1,6 @@
 """Secrets stay out of what is shared."""
 
+import re
 import zipfile
 
 import pytest
@@ -82,3 +83,24 @@ def test_sizes_and_switches_are_no_secrets(value):
     assert hidden("", value) == value
     text = "base: {args.d_key: 64, args.cls_token: true}\n"
     assert Secrets(value.items()).hide_in_study(text) == text
+
+
+@pytest.mark.parametrize(
+    ("line", "is_code"),
+    [
+        ("python train.py --hf-token HUSH_abcdef --lr 1", False),
+        ("password: HUSH2", False),
+        ('p.add_argument("--api-key", type=str, default="HUSH-abcdef")', True),
+        ('api_key: str = "HUSH-abcdef"', True),
+        ('os.environ.setdefault("HF_TOKEN", "HUSH_abcdef")', True),
+    ],
+)
+def test_the_usual_ways_to_write_a_secret_in_a_file(line, is_code):
+    assert Secrets([]).hide_in_file(line, is_code) == re.sub(r"HUSH[\w-]*", "***", line)
+
+
+def test_a_secret_in_json_and_in_the_datas_version(study, store):
+    base = {"args.cfg": '{"api_key": "HUSH-json"}', "data.version": "postgres://u:HUSH@db/x"}
+    path = study("print('val_loss: 1')", base=base)
+    assert "HUSH" not in str(table_json("run", path, "--store", store.root))
+    assert not any(b"HUSH" in x.read_bytes() for x in store.root.glob("*.db"))
