@@ -16,6 +16,7 @@ from ablations.analysis.scores import JudgedScore
 from ablations.analysis.table import Table, build_table
 from ablations.records.plan import full_name
 from ablations.records.results import (
+    GROUPS,
     ClaimResult,
     Counts,
     Evidence,
@@ -31,9 +32,11 @@ def _on_long_sentences(run: RunResult, metric: Metric, words: int) -> RunResult:
     counts = run.counts() if run.status == "finished" else {}
     if metric.from_counts is None or metric.name not in counts:
         return replace(run, metrics={})
-    kept: Counts = counts[metric.name][counts[SOURCE_WORDS][:, 0] > words]
+    long = counts[SOURCE_WORDS][:, 0] > words
+    kept: Counts = counts[metric.name][long]
+    groups = {GROUPS: counts[GROUPS][long]} if GROUPS in counts else {}
     scores = {metric.name: float(metric.from_counts(kept.sum(0)))} if len(kept) > 1 else {}
-    return replace(run, metrics=scores, counts=partial(dict, {metric.name: kept}))
+    return replace(run, metrics=scores, counts=partial(dict, {metric.name: kept} | groups))
 
 
 def _table(results: StudyResults, against: str | None, name: str, longer_than: int | None) -> Table:
@@ -55,7 +58,7 @@ def _table(results: StudyResults, against: str | None, name: str, longer_than: i
             )
             for row in rows
         ]
-    return build_table(replace(results, rows=rows, metrics=[metric]))
+    return build_table(replace(results, rows=rows, metrics=[metric], benchmarks={}, average=False))
 
 
 def support(score: JudgedScore, expected: str) -> Support:

@@ -152,7 +152,7 @@ class ContrastEstimate:
 def estimates(
     samples: Mapping[Key, Sample], contrasts: Sequence[Weights]
 ) -> list[ContrastEstimate]:
-    """Of contrasts that form one table. Every sample in them has two seeds or more."""
+    """Of contrasts that form one table. A sample of one seed has no variance of its own."""
     mixes = list(map(_mixes, contrasts))
     used = dict.fromkeys((variant, mix) for own in mixes for variant, (_, mix) in own.items())
     observed = {key: _seed_noise(samples, *key) for key in used}
@@ -167,6 +167,18 @@ def estimates(
         sets = {name: _example_noise(samples, weights, terms, name) for name in names}
         pooled_df = {noise.mix: pools[noise.mix][1] for _, noise in terms}
         found.append(ContrastEstimate(weighted_mean(samples, weights), terms, sets, pooled_df))
+    return found
+
+
+def paired_estimates(
+    samples: Mapping[Key, Sample], contrasts: Sequence[Weights]
+) -> list[ContrastEstimate]:
+    """Student's paired t-test. The samples list the same settings, in place of seeds."""
+    found = []
+    for weights in contrasts:
+        each = np.sum([weight * samples[key].scores for key, weight in weights.items()], axis=0)
+        noise = SeedNoise((), len(each), float(each.var(ddof=1)), {}, identical=False)
+        found.append(ContrastEstimate(float(each.mean()), [(1, noise)], {}, {(): len(each) - 1}))
     return found
 
 
@@ -194,9 +206,10 @@ def _seed_noise(samples: Mapping[Key, Sample], variant: Hashable, mix: Mix) -> S
     return SeedNoise(
         mix,
         seeds=len(scores),
-        variance=float(np.var(scores - scores[0], ddof=1)),  # equal scores give exactly 0
+        # Shifted, so that equal scores give exactly 0.
+        variance=float(np.var(scores - scores[0], ddof=1)) if len(scores) > 1 else 0.0,
         interactions={name: share**2 * sample.interaction for name, share, sample in parts},
-        identical=all(sample.identical for *_, sample in parts),
+        identical=len(scores) == 1 or all(sample.identical for *_, sample in parts),
     )
 
 

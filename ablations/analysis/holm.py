@@ -19,9 +19,10 @@ def holm_levels(p_values: Sequence[float]) -> list[float]:
     """The level at which each was tested. A p is below its level exactly if it is significant."""
     adjusted = holm(p_values)
     rest = next_level(adjusted)
+    not_smaller = len(p_values) - np.searchsorted(np.sort(p_values), p_values)
     return [
-        ALPHA / sum(other >= p for other in p_values) if own < ALPHA else rest
-        for p, own in zip(p_values, adjusted, strict=True)
+        ALPHA / int(n) if own < ALPHA else rest
+        for n, own in zip(not_smaller, adjusted, strict=True)
     ]
 
 

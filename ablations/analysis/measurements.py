@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ablations.analysis.lengths import LengthBin, length_bins, membership
-from ablations.analysis.resampling import from_condensed, resampled_scores
+from ablations.analysis.predictions import PREDICTION_METRICS
+from ablations.analysis.resampling import Examples, resample_run
 from ablations.records.results import Counts, Metric, RowResult, RunResult
 
 SOURCE_WORDS = "source_words"
@@ -18,13 +19,14 @@ class Measurements:
     """One variant's finished runs on one metric. The lists have an entry per run that has one."""
 
     scores: list[float] = field(default_factory=list)
+    seeds: list[int | None] = field(default_factory=list)
     unbroken: int = 0
     """How many scores come before the first seed that has none."""
     not_finite: int = 0
     missing: int = 0
     most_empty: float = 0
     """For BLEU: the largest share of a run's outputs that are empty where the reference is not."""
-    examples: set[int] = field(default_factory=set)
+    examples: set[Examples] = field(default_factory=set)
     resampled: list[Counts] = field(default_factory=list)
     by_length: list[Counts] = field(default_factory=list)
 
@@ -34,10 +36,13 @@ def finished(row: RowResult) -> list[RunResult]:
 
 
 def measure(
-    rows: Sequence[RowResult], metrics: Sequence[Metric]
+    rows: Sequence[RowResult], metrics: Sequence[Metric], alone: bool = False
 ) -> tuple[list[dict[str, Measurements]], tuple[LengthBin, ...]]:
-    """Per variant and metric; and the length bins, if the runs know their sentences' lengths."""
-    counted = any(metric.from_counts for metric in metrics)
+    """Per variant and metric; and the length bins, if the runs know their sentences' lengths.
+
+    `alone` says that a verdict may rest on the examples alone.
+    """
+    counted = any(metric.from_counts or metric.name in PREDICTION_METRICS for metric in metrics)
     bins: tuple[LengthBin, ...] = ()
     measured = []
     for row in rows:
@@ -52,7 +57,7 @@ def measure(
                 bins = bins or length_bins(words)
                 in_bin = membership(words, bins)
             for metric in metrics:
-                _add(cell := measured[-1][metric.name], metric, run, counts, in_bin)
+                _add(cell := measured[-1][metric.name], metric, run, counts, in_bin, alone)
                 cell.unbroken += len(cell.scores) == earlier + 1
     return measured, bins
 
@@ -63,6 +68,7 @@ def _add(
     run: RunResult,
     all_counts: Mapping[str, Counts],
     in_bin: Counts | None,
+    alone: bool,
 ) -> None:
     score = run.metrics.get(metric.name)
     if score is None:
@@ -72,21 +78,25 @@ def _add(
         into.not_finite += 1
         return
     into.scores.append(score)
-    counts = all_counts.get(metric.name, np.empty(0))
-    if metric.from_counts is None:
+    into.seeds.append(run.seed)
+    if not (found := resample_run(all_counts, metric.name, metric.from_counts)):
         return
-    if len(counts):
-        examples, resampled = len(counts), resampled_scores(counts, metric.from_counts)
-        if metric.name == "bleu":
-            empty = (counts[:, 0] == 0) & (counts[:, 1] > 0)
-            into.most_empty = max(into.most_empty, float(empty.mean()))
-    elif kept := from_condensed(all_counts, metric.name):
-        examples, resampled = kept
-    else:
-        return
+    examples, resampled = found
     into.examples.add(examples)
+    if examples.groups == 1:
+        return
+    if examples.units > 1 and (examples.groups or alone):
+        # The bootstrap's variance is too small by (N - 1) / N, which matters for a few units.
+        widening = math.sqrt(examples.units / (examples.units - 1))
+        resampled = score + widening * (resampled - score)
     if np.isfinite(resampled).all() and (not metric.log or (resampled > 0).all()):
         into.resampled.append(resampled)
+    counts = all_counts.get(metric.name, np.empty(0))
+    if metric.from_counts is None or not len(counts):
+        return
+    if metric.name == "bleu":
+        empty = (counts[:, 0] == 0) & (counts[:, 1] > 0)
+        into.most_empty = max(into.most_empty, float(empty.mean()))
     if in_bin is not None and in_bin.shape[1] == len(counts):
         with np.errstate(all="ignore"):
             into.by_length.append(metric.from_counts(in_bin @ counts))

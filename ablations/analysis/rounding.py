@@ -1,6 +1,7 @@
 """How a metric's scores are rounded, once for every table and every claim's evidence."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import median
 
@@ -18,8 +19,11 @@ class Rounding:
 
     @classmethod
     def of(cls, table: Table, metric: str) -> "Rounding":
+        return cls.for_scores([row.scores[metric] for row in table.rows])
+
+    @classmethod
+    def for_scores(cls, scores: Collection[JudgedScore]) -> "Rounding":
         """Enough decimals for two digits of the seeds' typical spread."""
-        scores = [row.scores[metric] for row in table.rows]
         size = median([abs(score.mean) for score in scores if score.mean] or [1.0])
         spread = median([score.sd for score in scores if score.sd] or [size / 100])
         decimals = 1 - math.floor(math.log10(max(spread, size / 100_000)))

@@ -1,6 +1,6 @@
 """What goes into a verdict, and what comes out."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ablations.analysis.contrasts import Sample, Weights
 from ablations.analysis.power import Obstacle
+from ablations.records.results import Noise
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "unstable"]
 Agreement = Literal["agrees", "disagrees", "unsettled"]
@@ -24,6 +25,7 @@ Reason = Literal[
     "other sentences",
     "other hardware",
     "round unfinished",
+    "missing scores",
 ]
 SIGNIFICANT = ("better", "worse")
 
@@ -108,6 +110,14 @@ class JudgedScore:
     """In sequential testing, the seeds that its last interim analysis saw."""
     hopeless: bool = False
     """In sequential testing: the remaining seeds could not make it conclusive."""
+    covers: tuple[Noise, ...] = ()
+    """The noise that the interval includes."""
+    tally: Mapping[str, int] | None = None
+    """For an Average, on how many of its columns the variant had each outcome."""
+
+    @property
+    def lacks_seed_noise(self) -> bool:
+        return bool(self.covers) and "seeds" not in self.covers
 
     @property
     def wants_seeds(self) -> bool:

@@ -7,13 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ablations.analysis.contrasts import ContrastEstimate, Key, Sample, estimates, weighted_mean
+from ablations.analysis.contrasts import (
+    ContrastEstimate,
+    Key,
+    Sample,
+    estimates,
+    paired_estimates,
+    weighted_mean,
+)
 from ablations.analysis.holm import ALPHA, holm, holm_levels, next_level
 from ablations.analysis.power import Bounds, detectable, is_within_reach, seeds_needed
 from ablations.analysis.scores import Contrast, JudgedScore, Reason, SeedScores, Verdict
 from ablations.analysis.sequential import share_of
 from ablations.records.margins import Margin
-from ablations.records.results import Metric
+from ablations.records.results import Metric, Noise
 
 ROUNDING_ERROR = 1e-12
 
@@ -24,13 +31,27 @@ def judge(
     contrasts: Sequence[Contrast],
     margin: Margin | None = None,
     looks: Sequence[int] = (),
+    unit: Noise = "seeds",
 ) -> list[JudgedScore]:
     """A result for each contrast. They are corrected as one family, so none may be there twice.
 
     With `looks`, the test is sequential, and those are the seed counts of its interim analyses.
+    With the `unit` "settings", a sample has a score for each setting, and they are paired.
     """
+    return correct(analyse(metric, scores, contrasts, margin, looks, unit), metric, looks)
+
+
+def analyse(
+    metric: Metric,
+    scores: Mapping[Key, SeedScores],
+    contrasts: Sequence[Contrast],
+    margin: Margin | None,
+    looks: Sequence[int],
+    unit: Noise,
+) -> list["Uncorrected"]:
+    """The first half of `judge`, for contrasts that are only a part of their family."""
     log = metric.log and all((seeds.scores > 0).all() for seeds in scores.values())
-    results = [_untested(scores, contrast, margin) for contrast in contrasts]
+    results = [_untested(scores, contrast, margin, unit) for contrast in contrasts]
     testable = [i for i, result in enumerate(results) if not (result.verdict or result.reason)]
     analyses: dict[int, list[_Analysis]] = defaultdict(list)
     reached = set[int]()
@@ -41,21 +62,38 @@ def judge(
             if all(scores[key].in_order >= (look or 0) for key in contrasts[i].weights)
         }
         reached.update(ready)
-        for i, estimate, units in _estimates(scores, ready, look, log):
+        for i, estimate, units in _estimates(scores, ready, look, log, unit):
             share = share_of(look, looks) if look else 1.0
             bounds = units.bounds(margin) if margin else None
             analyses[i].append(_Analysis(look, share, estimate, units, bounds))
     for i in set(testable) - set(analyses):
         reason: Reason = "no variation" if i in reached else "round unfinished"
         results[i] = replace(results[i], reason=reason)
-    family = [_Test(results[i], own) for i, own in analyses.items()]
-    for i, result in zip(analyses, _corrected(family, metric, looks), strict=True):
-        results[i] = result
-    return results
+    for i in analyses:
+        covers = _covers([scores[key] for key in contrasts[i].weights], unit)
+        results[i] = replace(results[i], covers=covers)
+    return [Uncorrected(result, analyses.get(i, ())) for i, result in enumerate(results)]
+
+
+def correct(
+    family: Sequence["Uncorrected"], metric: Metric, looks: Sequence[int]
+) -> list[JudgedScore]:
+    tested = _corrected([test for test in family if test.analyses], metric, looks)
+    return [next(tested) if test.analyses else test.shown for test in family]
+
+
+def _covers(samples: Sequence[Sample], unit: Noise) -> tuple[Noise, ...]:
+    if unit == "settings":
+        return ("settings",)
+    covered: dict[Noise, bool] = {
+        "seeds": all(len(x.scores) > 1 for x in samples),
+        "examples": all(x.resampled is not None for x in samples),
+    }
+    return tuple(noise for noise, holds in covered.items() if holds)
 
 
 def _untested(
-    scores: Mapping[Key, SeedScores], contrast: Contrast, margin: Margin | None
+    scores: Mapping[Key, SeedScores], contrast: Contrast, margin: Margin | None, unit: Noise
 ) -> JudgedScore:
     """The difference of means, and what stands in the way of a test, if anything."""
     baseline = [scores[key] for key, weight in contrast.weights.items() if weight < 0]
@@ -67,6 +105,8 @@ def _untested(
         result = JudgedScore(delta=weighted_mean(scores, contrast.weights), margin=size)
     if any(x.unstable for x in variant):
         return replace(result, verdict="unstable", reason=contrast.mismatch)
+    resampled = all(x.resampled is not None and x.examples > 1 for x in (*variant, *baseline))
+    least = 1 if unit == "examples" and resampled else 2
     obstacles: list[tuple[bool, Reason | None]] = [
         (contrast.mismatch is not None, contrast.mismatch),
         (seeds == 0, "no runs"),
@@ -75,8 +115,8 @@ def _untested(
         (any(x.failed for x in variant), "seeds failed"),
         (any(x.failed for x in baseline), "base failed"),
         (contrast.same, "same as base"),
-        (seeds == 1, "one seed"),
-        (baseline_seeds < 2, "base too few"),
+        (seeds < least, "one seed"),
+        (baseline_seeds < least, "base too few"),
     ]
     return replace(result, reason=next((reason for holds, reason in obstacles if holds), None))
 
@@ -104,13 +144,18 @@ class _Units:
 
 
 def _estimates(
-    scores: Mapping[Key, SeedScores], contrasts: Mapping[int, Contrast], look: int | None, log: bool
+    scores: Mapping[Key, SeedScores],
+    contrasts: Mapping[int, Contrast],
+    look: int | None,
+    log: bool,
+    unit: Noise,
 ) -> Iterator[tuple[int, ContrastEstimate, _Units]]:
     """On the first `look` seeds; but for contrasts in which nothing varies."""
     keys = {key for contrast in contrasts.values() for key in contrast.weights}
     plain = {key: _first_seeds(scores[key], look, log=False) for key in keys}
     tested = {key: _first_seeds(scores[key], look, log=True) for key in keys} if log else plain
-    found = estimates(tested, [contrast.weights for contrast in contrasts.values()])
+    method = paired_estimates if unit == "settings" else estimates
+    found = method(tested, [contrast.weights for contrast in contrasts.values()])
     for (i, contrast), estimate in zip(contrasts.items(), found, strict=True):
         size = max(float(np.abs(tested[key].scores).max()) for key in contrast.baseline)
         varies = estimate.example_variance or not all(x.identical for _, x in estimate.terms)
@@ -137,7 +182,7 @@ class _Analysis:
 
 
 @dataclass(frozen=True)
-class _Test:
+class Uncorrected:
     """All the analyses of a contrast, before the correction.
 
     The difference that the table shows is over all seeds, and in the metric's own units. A wild
@@ -174,7 +219,7 @@ class _Test:
 
 
 def _corrected(
-    family: Sequence[_Test], metric: Metric, looks: Sequence[int]
+    family: Sequence[Uncorrected], metric: Metric, looks: Sequence[int]
 ) -> Iterator[JudgedScore]:
     raw = [test.p_different() for test in family]
     different, levels = holm(raw), holm_levels(raw)
@@ -193,7 +238,8 @@ def _corrected(
             verdict = "equivalent"
         else:
             verdict = "inconclusive"
-            needed = seeds_needed(last.estimate, alpha, last.bounds, equivalence_alpha)
+            if "seeds" in test.shown.covers:
+                needed = seeds_needed(last.estimate, alpha, last.bounds, equivalence_alpha)
             # The first analysis knows too little of the noise to give a variant up.
             hopeless = len(test.analyses) > 1 and not is_within_reach(
                 last.estimate, looks[-1], ALPHA * last_share, last.bounds

@@ -22,12 +22,15 @@ def width() -> int:
 
 
 def print_sheet(sheet: "Sheet", format: "Format", details: bool = False) -> None:
-    """Warnings are in the output; whoever does not see that is told too."""
+    """Whoever does not see the warnings in the output is told too. LaTeX has none in it."""
     from ablations.report.formats import render
+    from ablations.report.formats.latex import notes_left_out
 
     for warning in () if format == "text" and sys.stdout.isatty() else sheet.warnings:
         say(f"Warning: {warning}")
-    sys.stdout.write(render(sheet, format, width(), details))
+    for note in notes_left_out(sheet) if format == "latex" else ():
+        say(note)
+    sys.stdout.write(render(sheet, format, width(), details, whole=not sys.stdout.isatty()))
     sys.stdout.flush()
 
 

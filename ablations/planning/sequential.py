@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from ablations.analysis.claims import undecided
 from ablations.analysis.sequential import allot_seeds
-from ablations.analysis.table import build_table
+from ablations.analysis.table import Table, build_table
 from ablations.planning.ids import identify
-from ablations.planning.results import read_setting
+from ablations.planning.results import combined, read_setting
 from ablations.planning.tuning import is_searching
 from ablations.records.plan import Plan, PlannedRow, Run, full_name
 from ablations.records.results import StudyResults
@@ -36,9 +36,12 @@ class SequentialSeeds:
             return plan
         runs: dict[str, list[Run]] = {}
         ahead = []
-        for setting, own in plan.by_setting().items():
+        # For an Average, a variant gets the same seeds in all the settings.
+        for setting, own in ({None: plan} if plan.average else plan.by_setting()).items():
             counts, next_up = self._replay(own)
-            runs |= {full_name(x.name, setting): _runs(own, x, counts[x.name]) for x in own.rows}
+            runs |= {
+                full_name(x.name, setting): _runs(own, x, counts[x.own_name]) for x in own.rows
+            }
             ahead += [
                 (rank, run.seed, full_name(name, setting), run) for rank, name, run in next_up
             ]
@@ -52,7 +55,7 @@ class SequentialSeeds:
 
         def inconclusive_pairs(counts: Mapping[str, int]) -> list[Pair]:
             rows = [
-                x.model_copy(update={"runs": _runs(plan, x, counts[x.name])}) for x in plan.rows
+                x.model_copy(update={"runs": _runs(plan, x, counts[x.own_name])}) for x in plan.rows
             ]
             now = plan.model_copy(update={"rows": rows})
             key = tuple(f"{row.name} {run.id}" for row in rows for run in row.runs)
@@ -61,7 +64,7 @@ class SequentialSeeds:
                 return []
             if key in self._decided:
                 return self._decided[key]
-            results = read_setting(self._store, now)
+            results = self._read(now)
             statuses = {run.status for row in results.rows for run in row.runs}
             if statuses & {"pending", "running"}:
                 unfinished.append(now)
@@ -71,39 +74,65 @@ class SequentialSeeds:
                 self._decided[key] = pairs
             return pairs
 
-        counts = allot_seeds(plan.looks, [row.name for row in plan.rows], inconclusive_pairs)
+        counts = allot_seeds(plan.looks, [row.own_name for row in plan.rows], inconclusive_pairs)
         if not unfinished:
             return counts, []
         now = max(counts.values())
         then = next(look for look in plan.looks if look > now)
         # What is inconclusive so far even at the full significance level is likely to go on.
-        guess = self._inconclusive(replace(read_setting(self._store, unfinished[0]), looks=()))
+        guess = self._inconclusive(self._read(unfinished[0].model_copy(update={"looks": []})))
         likely = {name for pair in guess for name in pair}
         return counts, [
-            (row.name not in likely, row.name, run)
+            (row.own_name not in likely, row.name, run)
             for row in plan.rows
-            if counts[row.name] == now and len(plan.rows) > 1
+            if counts[row.own_name] == now and len(counts) > 1
             for run in _runs(plan, row, then)[now:]
         ]
 
+    def _read(self, plan: Plan) -> StudyResults:
+        each = {name: read_setting(self._store, own) for name, own in plan.by_setting().items()}
+        return combined(each)
+
     def _inconclusive(self, results: StudyResults) -> list[Pair]:
-        metrics = [metric for metric in results.metrics if metric.name in results.settle]
-        table = build_table(replace(results, metrics=metrics))
+        table = build_table(replace(_deciding(results), average=bool(results.settings)))
+        settings = [*table.settings.values()] or [table]
+        rows = {row.name: row for own in settings for row in own.rows}
         pairs = [
-            (row.name, row.result.against or table.rows[0].name)
-            for row in table.rows
-            if any(score.wants_seeds for score in row.scores.values())
+            (name, rows[name].result.against or settings[0].rows[0].name)
+            for name in _wanting_seeds(table)
         ]
-        # More seeds help neither a variant that diverges nor one that fails.
-        sound = {
-            row.name for row in table.rows if 0 < row.count("finished") == len(row.result.runs)
-        }
-        tests = undecided(self._claims, results)
-        pairs += [(x.row, x.against) for x in tests if {x.row, x.against} <= sound]
-        # Twins keep the same runs, so that they stay one piece of evidence.
-        originals = {row.name: row.twin or row.name for row in table.rows}
-        going = {originals[name] for pair in pairs for name in pair}
-        return pairs + [(name, name) for name, first in originals.items() if first in going]
+        for own, whole in zip(settings, [*results.settings.values()] or [results], strict=True):
+            # More seeds help neither a variant that diverges nor one that fails.
+            sound = {x.name for x in own.rows if 0 < x.count("finished") == len(x.result.runs)}
+            tests = undecided(self._claims, whole)
+            pairs += [(x.row, x.against) for x in tests if {x.row, x.against} <= sound]
+        for own in settings:
+            # Twins keep the same runs, so that they stay one piece of evidence.
+            originals = {row.name: row.twin or row.name for row in own.rows}
+            going = {originals.get(name) for pair in pairs for name in pair}
+            pairs += [(name, name) for name, first in originals.items() if first in going]
+        return pairs
+
+
+def _deciding(results: StudyResults) -> StudyResults:
+    """With only the metrics that the study is about."""
+    return replace(
+        results,
+        metrics=[metric for metric in results.metrics if metric.name in results.settle],
+        settings={name: _deciding(own) for name, own in results.settings.items()},
+        benchmarks={name: _deciding(own) for name, own in results.benchmarks.items()},
+    )
+
+
+def _wanting_seeds(table: Table) -> list[str]:
+    """A metric's Average decides, if it has one."""
+    averages = {x.metric.name: x.average for x in table.breakdowns if x.average}
+    columns = [*averages.values()]
+    for own in [*table.settings.values()] or [table]:
+        for scored in (own, *own.benchmarks.values()):
+            names = [column.name for column in scored.columns if column.name not in averages]
+            columns += [{row.name: row.scores[name] for row in scored.rows} for name in names]
+    return [name for column in columns for name, score in column.items() if score.wants_seeds]
 
 
 def _runs(plan: Plan, row: PlannedRow, count: int) -> list[Run]:

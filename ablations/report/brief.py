@@ -6,9 +6,18 @@ from itertools import product
 from ablations.analysis.flags import listed
 from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.advice import next_step
-from ablations.report.model import TableModel
+from ablations.report.columns import main_average
+from ablations.report.model import TableModel, aside
 from ablations.report.notes import against_paper, essential_notes
-from ablations.report.panels import MARKS, Field, Panel, across_panel, claim_panels, variant_panel
+from ablations.report.panels import (
+    MARKS_KEY,
+    Field,
+    Panel,
+    across_panel,
+    claim_panels,
+    variant_panel,
+)
+from ablations.report.summaries import breakdown_panels, contrast_panels
 from ablations.report.wording import references
 
 EXTRAS = ("interval", "sd", "paper")
@@ -23,19 +32,23 @@ def brief(model: TableModel, fits: Callable[[Panel], bool]) -> tuple[list[Panel]
     optional = [column for column in judged if column.name not in needed]
     optional.sort(key=lambda column: column.margin is None)
     choices = [[x for x in judged if x not in optional[n:]] for n in range(len(optional), -1, -1)]
-    if table.settings:
+    if main_average(table) or not judged:
+        columns, first, has_marks = judged, [], False
+    elif table.settings:
         columns = choices[-1]
         has_marks = not fits(across_panel(model, columns))
-        panel = across_panel(model, columns, words=not has_marks)
+        first = [across_panel(model, columns, words=not has_marks)]
     else:
         layouts = list(product(choices, (EXTRAS[n:] for n in range(len(EXTRAS) + 1))))
         columns, extras = next((x for x in layouts if fits(_panel(model, *x))), layouts[-1])
-        panel, has_marks = _panel(model, columns, extras), False
+        first, has_marks = [_panel(model, columns, extras)], False
+    left_out = [column for column in judged if column not in columns]
+    has_marks |= any(x.score.verdict for own in model.breakdowns for x in own.cells)
+    first += [*breakdown_panels(model, fits), *contrast_panels(model, [x.name for x in left_out])]
     scorecard = claim_panels(table)[:1]
-    left_out = [column.metric.label for column in judged if column not in columns]
     notes = [*essential_notes(table, columns), next_step(table), _key(table, left_out, has_marks)]
     notes += [table.results.pointer, " ".join(against_paper(table, columns))]
-    panels = scorecard if scorecard and len(table.rows) == 1 else [panel, *scorecard]
+    panels = scorecard if scorecard and len(table.rows) == 1 else [*first, *scorecard]
     return panels, list(filter(None, notes))
 
 
@@ -49,14 +62,17 @@ def _panel(model: TableModel, columns: Sequence[JudgedColumn], extras: Sequence[
             Field(column.metric.label, [x.mean_sd if "sd" in extras else x.mean for x in cells]),
             Field("Δ", [x.difference if "interval" in extras else x.delta for x in cells]),
             # The seeds' field says which lines are quoted.
-            Field("verdict", [x.verdict.removeprefix("quoted") for x in cells], numeric=False),
+            Field(
+                "verdict", [x.verdict.removeprefix("quoted") for x in cells], False, aside(cells)
+            ),
         ]
         if "paper" in extras or has_quoted:
             fields.append(Field("paper", [cell.paper for cell in cells]))
     return variant_panel("", model.lines, fields)
 
 
-def _key(table: Table, left_out: Sequence[str], has_marks: bool) -> str:
-    marks = ", ".join(f"{mark} {word}" for word, mark in MARKS.items()) + ". " if has_marks else ""
+def _key(table: Table, left_out: Sequence[JudgedColumn], has_marks: bool) -> str:
+    marks = f"{MARKS_KEY} " if has_marks else ""
     origin = f"Δ is from {references(table)}. " if len(table.rows) > 1 else ""
-    return f"{marks}{origin}--details has {listed([*left_out[:3], 'the rest'])}."
+    labels = [column.metric.label for column in left_out[:3]]
+    return f"{marks}{origin}--details has {listed([*labels, 'the rest'])}."

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ablations.analysis.flags import listed
 from ablations.analysis.scores import SIGNIFICANT
 from ablations.analysis.table import JudgedColumn
-from ablations.report.columns import direction
-from ablations.report.model import TableCell, TableLine, TableModel
+from ablations.report.columns import direction, main_average
+from ablations.report.model import BreakdownCells, TableCell, TableLine, TableModel, aside
 
 FindingsColumn = tuple[str, str, list[TableCell]]
 """A heading, an aside, and each variant's cell."""
@@ -19,14 +19,29 @@ def findings(model: TableModel) -> Iterator[tuple[str, list[FindingsColumn]]]:
     def cells(column: JudgedColumn, setting: str | None) -> list[TableCell]:
         return [_cell(variant.get(setting), column) for variant in model.variants]
 
-    if not model.table.settings:
-        yield "", [(x.metric.label, direction(x), cells(x, None)) for x in model.columns]
-        return
-    for column in model.columns:
-        each = [(name, "", cells(column, name)) for name in model.table.settings]
+    def headed(heading: str, own: Sequence[TableCell], remark: str = "") -> FindingsColumn:
+        return heading, "; ".join(filter(None, [remark, aside(own)])), list(own)
+
+    columns = [] if main_average(model.table) else model.columns
+    if columns and not model.table.settings:
+        yield "", [headed(x.metric.label, cells(x, None), direction(x)) for x in columns]
+    for column in columns if model.table.settings else ():
+        each = [headed(name, cells(column, name)) for name in model.table.settings]
         across = [TableCell(verdict=x.first.cells[column.name].across) for x in model.variants]
         title = f"{column.metric.label} ({direction(column)})"
         yield title, [*each, ("across settings", "", across)]
+    for own in model.breakdowns:
+        # The Average comes first, because a wide table scrolls.
+        each = [headed(own.averaged, own.average)] if own.average else []
+        each += [headed(heading, x) for heading, x in own.columns.items()]
+        yield f"{own.title} ({direction(own.breakdown)})", each
+
+
+def average_in_words(model: TableModel, own: BreakdownCells) -> Iterator[str]:
+    for line, cell in zip(model.first_lines, own.average, strict=True):
+        if cell.score.tally:
+            said = "; ".join(filter(None, [cell.difference, aside([cell])]))
+            yield f"'{line.name}' is {cell.verdict} on average ({said}); {cell.outcomes}."
 
 
 def _cell(line: TableLine | None, column: JudgedColumn) -> TableCell:

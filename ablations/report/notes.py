@@ -7,7 +7,7 @@ from ablations.analysis.flags import UNEQUAL_SHARE, listed, some_names
 from ablations.analysis.power import POWER
 from ablations.analysis.rounding import SURVIVORS, Rounding
 from ablations.analysis.table import JudgedColumn, Table
-from ablations.report.columns import judged_columns, listed_columns
+from ablations.report.columns import judged_columns, listed_columns, with_benchmarks
 from ablations.report.printable import printable
 
 PROVISIONAL = "Some runs have not finished, so every verdict is provisional."
@@ -15,13 +15,13 @@ PROVISIONAL = "Some runs have not finished, so every verdict is provisional."
 
 def essential_notes(table: Table, columns: Sequence[JudgedColumn]) -> list[str]:
     """Besides the warnings, what a reader of these columns must not miss."""
-    return list(map(printable, [*_lost_runs(table), *_caveats(table, columns), *_unequal(table)]))
+    return list(map(printable, [*_lost_runs(table), *caveats(table, columns), *_unequal(table)]))
 
 
 def all_notes(table: Table) -> list[str]:
     """Everything that belongs under the table, but for the method and the signatures."""
     columns = judged_columns(table)
-    notes = [*_caveats(table, columns), *_explanations(table, columns)]
+    notes = [*caveats(table, columns), *_explanations(table, columns)]
     notes += [*against_paper(table, columns), *_flags(table), *_lost_runs(table)]
     return [printable(x) for x in (*notes, *table.results.notes, table.results.pointer) if x]
 
@@ -42,8 +42,25 @@ def against_paper(table: Table, columns: Sequence[JudgedColumn]) -> Iterator[str
         yield f"{column.metric.label} against the paper: {counts}{ranks}."
 
 
-def _caveats(table: Table, columns: Sequence[JudgedColumn]) -> Iterator[str]:
+def caveats(table: Table, columns: Sequence[JudgedColumn]) -> list[str]:
     """What must stay with the numbers wherever they are printed."""
+    others = (x for own in with_benchmarks(table)[1:] for x in _caveats(own, judged_columns(own)))
+    return [*dict.fromkeys([*_caveats(table, columns), *others, *_about_sums(table)])]
+
+
+def _about_sums(table: Table) -> Iterator[str]:
+    covers = {
+        x.covers for own in with_benchmarks(table) for y in own.rows for x in y.scores.values()
+    }
+    if ("examples",) in covers:
+        yield "These verdicts are about the checkpoints, not the methods: other seeds may differ."
+    if any(len(x.of) > 1 for own in (table, *table.settings.values()) for x in own.effects):
+        yield "A × B is A's effect with B, less its effect without B."
+    if table.scaling and any(table.scaling.multipliers.values()):
+        yield "Compute is interpolated between the baseline's sizes; ≥, ≤ and ? are beyond them."
+
+
+def _caveats(table: Table, columns: Sequence[JudgedColumn]) -> Iterator[str]:
     scores = [score for column in columns for score in table.scores(column)]
     tested = [x for x in columns if any(score.p is not None for score in table.scores(x))]
     if len(table.rows) > 1 and any(row.awaits_retry for row in table.rows):

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ablations.analysis.table import JudgedColumn, Table
-from ablations.report.columns import by_setting, direction, listed_columns
+from ablations.report.columns import by_benchmark, by_setting, direction, listed_columns
 from ablations.report.grid import grid_of
-from ablations.report.model import TableLine, TableModel, group_starts
+from ablations.report.model import TableCell, TableLine, TableModel, aside, group_starts
 from ablations.report.numbers import abbreviated, scientific
 from ablations.report.printable import printable, setting
 
 ID_PREFIX = 8
 MARKS = {"better": "▲", "worse": "▼", "equivalent": "=", "inconclusive": "?"}
+MARKS_KEY = ", ".join(f"{mark} {word}" for word, mark in MARKS.items()) + "."
 
 
 @dataclass
@@ -19,9 +20,15 @@ class Field:
     heading: str
     cells: Sequence[str]
     numeric: bool = True
+    aside: str = ""
+    """A second line of the heading."""
 
     def __post_init__(self) -> None:
         self.heading, self.cells = printable(self.heading), list(map(printable, self.cells))
+
+    @property
+    def full_heading(self) -> str:
+        return f"{self.heading} ({self.aside})" if self.aside else self.heading
 
 
 @dataclass
@@ -48,14 +55,22 @@ def variant_panel(title: str, lines: Sequence[TableLine], fields: Sequence[Field
     return Panel(title, [names, *(x for x in fields if any(x.cells))], group_starts(lines))
 
 
-def detailed_panels(model: TableModel) -> list[Panel]:
-    each = [
-        replace(panel, title=": ".join(filter(None, [name, panel.title])))
-        for name, own in by_setting(model.table).items()
-        for panel in _one_setting(own, model.settings[name], model.columns)
-    ]
-    across = [across_panel(model, model.columns)] if model.table.settings else []
-    return [*across, *each, *claim_panels(model.table)]
+def verdict_field(cells: Sequence[TableCell]) -> Field:
+    return Field("verdict", [cell.verdict for cell in cells], False, aside(cells))
+
+
+def detailed_panels(model: TableModel) -> Iterator[Panel]:
+    def within(panel: Panel, *places: str | None) -> Panel:
+        return replace(panel, title=": ".join(filter(None, [*places, panel.title])))
+
+    if model.table.settings and model.columns:
+        yield across_panel(model, model.columns)
+    for name, own in by_setting(model.table).items():
+        yield from (within(x, name) for x in _one_setting(own, model.settings[name], model.columns))
+        for benchmark, table in by_benchmark(own).items():
+            scored = TableModel(table)
+            yield from (within(_verdicts(scored.lines, x), name, benchmark) for x in scored.columns)
+    yield from claim_panels(model.table)
 
 
 def across_panel(model: TableModel, columns: Sequence[JudgedColumn], words: bool = True) -> Panel:
@@ -80,7 +95,7 @@ def across_panel(model: TableModel, columns: Sequence[JudgedColumn], words: bool
         Field("across", [x.first.cells[metric].across for x, metric in lines], numeric=False),
     ]
     groups = ["" if n else x.metric.label for x in columns for n in range(len(model.variants))]
-    return Panel("", fields, groups)
+    return Panel(aside(x.cells[y.name] for x in model.lines for y in columns), fields, groups)
 
 
 def claim_panels(table: Table) -> list[Panel]:
@@ -138,7 +153,7 @@ def _verdicts(lines: Sequence[TableLine], column: JudgedColumn) -> Panel:
         Field("Δ", [cell.delta for cell in cells]),
         Field("≥95% interval", [cell.interval for cell in cells]),
         Field("p", [cell.p for cell in cells]),
-        Field("verdict", [cell.verdict for cell in cells], numeric=False),
+        verdict_field(cells),
     ]
     margin = f"; margin {column.margin}" if column.margin else ""
     return variant_panel(f"{column.metric.label} ({direction(column)}{margin})", lines, fields)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ablations.analysis.scaling import TRENDS, Scaling
 from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.records.results import RunResult
 from ablations.report import wording
 from ablations.report.advice import next_step
-from ablations.report.model import TableLine, TableModel
+from ablations.report.model import TableCell, TableLine, TableModel
 from ablations.report.notes import PROVISIONAL, all_notes
 from ablations.report.printable import settings
 
@@ -19,6 +20,7 @@ FLAT_SCORE_KEYS = (
     *("mean", "sd", "n", "delta", "low", "high", "p"),
     *("verdict", "within_margin", "seeds_needed"),
 )
+MULTIPLIER_KEYS = {"value": "", "bound": "_bound", "low": "_low", "high": "_high"}
 
 
 def to_dict(table: Table) -> dict[str, Any]:
@@ -27,10 +29,8 @@ def to_dict(table: Table) -> dict[str, Any]:
         "study": results.name,
         "title": table.title,
         "split": results.split,
-        "rows": [_row(table, row) for row in table.rows],
-        "metrics": {column.name: _column(table, column) for column in table.columns},
+        **(_settings(table) if table.settings else _scores(table)),
         "grid": results.grid,
-        "length_bins": [asdict(length_bin) for length_bin in table.length_bins],
         "claims": [asdict(claim) for claim in results.claims],
         "method": wording.method(table),
         "notes": [*([PROVISIONAL] if table.runs_to_go else []), *all_notes(table)],
@@ -40,19 +40,65 @@ def to_dict(table: Table) -> dict[str, Any]:
         "next": next_step(table),
     }
     data: dict[str, Any] = plain(nested)
-    return data | _settings(table) if table.settings else data
+    return data
+
+
+def _scores(table: Table) -> dict[str, Any]:
+    data = {"rows": [_row(table, row) for row in table.rows], **_besides_rows(table)}
+    if benchmarks := [{"name": name, **_scores(own)} for name, own in table.benchmarks.items()]:
+        data["benchmarks"] = benchmarks
+    return data
+
+
+def _besides_rows(table: Table) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "metrics": {column.name: _column(table, column) for column in table.columns},
+        "length_bins": [asdict(length_bin) for length_bin in table.length_bins],
+    }
+    if averaged := {x.metric.name: x.averaged for x in table.breakdowns if x.average}:
+        data["averaged"] = averaged
+    if table.effects:
+        data["effects"] = [
+            {"of": x.of, "metrics": {name: vars(score) for name, score in x.scores.items()}}
+            for x in table.effects
+        ]
+    return data
+
+
+def _average(table: Table, name: str) -> dict[str, Any]:
+    found = {x.metric.name: vars(x.average[name]) for x in table.breakdowns if name in x.average}
+    return {"average": found} if found else {}
+
+
+def _scaling(scaling: Scaling, name: str, setting: str) -> dict[str, Any]:
+    trend = {
+        metric: {
+            "slope": score.delta,
+            **{key: getattr(score, key) for key in ("low", "high", "p", "reason", "covers")},
+            "verdict": TRENDS.get(score.verdict or ""),
+        }
+        for metric, scores in scaling.trends.items()
+        if (score := scores.get(name))
+    }
+    multiplier = {
+        metric: {**vars(found), "covers": ["seeds"]}
+        for metric, variants in scaling.multipliers.items()
+        if (found := variants.get(name, {}).get(setting))
+    }
+    return {"trend": trend, "compute_multiplier": multiplier}
 
 
 def _settings(table: Table) -> dict[str, Any]:
     """At the top, each row stands once, with its figures from the first setting that has it."""
     settings, rows = [], dict[str, Any]()
     for name, own in table.settings.items():
-        data = to_dict(own)
-        settings.append({"name": name, **{x: data[x] for x in ("rows", "metrics", "length_bins")}})
+        settings.append(data := {"name": name, **_scores(own)})
         for row in data["rows"]:
             row |= {"setting": name, "across": dict(table.across.get(row["name"], {}))}
-            rows.setdefault(row["name"], row)
-    return {"rows": list(rows.values()), "settings": settings}
+            row |= _scaling(table.scaling, row["name"], name) if table.scaling else {}
+            rows.setdefault(row["name"], row | _average(table, row["name"]))
+    sizes = {"of": table.scaling.axis, "values": table.scaling.sizes} if table.scaling else None
+    return {"rows": [*rows.values()], **_besides_rows(table), "settings": settings, "sizes": sizes}
 
 
 def to_records(model: TableModel) -> list[dict[str, Any]]:
@@ -85,9 +131,30 @@ def to_records(model: TableModel) -> list[dict[str, Any]]:
             **{f"{metric}_across": across.get(metric) for metric in line.cells if table.settings},
             "flags": "; ".join(flag.message for flag in row.flags),
             "warnings": " ".join(table.warnings),
+            **{f"{metric}_covers": " ".join(x.score.covers) for metric, x in line.cells.items()},
+            **{
+                f"{name}_{key}": value
+                for name, cell in model.further_cells[line.setting, row.name].items()
+                for key, value in _flat(name, cell).items()
+            },
+            **{
+                f"{metric}_compute_multiplier{suffix}": getattr(found, key, None)
+                for metric, variants in (table.scaling.multipliers if table.scaling else {}).items()
+                for found in [variants.get(row.name, {}).get(str(line.setting))]
+                for key, suffix in MULTIPLIER_KEYS.items()
+            },
         }
 
     return list(map(record, model.lines))
+
+
+def _flat(name: str, cell: TableCell) -> dict[str, Any]:
+    flat = {key: getattr(cell.score, key) for key in FLAT_SCORE_KEYS}
+    if name.endswith("_trend"):
+        flat["verdict"] = TRENDS.get(cell.score.verdict or "")
+    flat["covers"] = " ".join(cell.score.covers)
+    # In words, because a spreadsheet would read 5/1/2 as a date.
+    return flat | ({"tally": cell.outcomes} if "average" in name else {})
 
 
 def _row(table: Table, row: JudgedRow) -> dict[str, Any]:
@@ -101,7 +168,8 @@ def _row(table: Table, row: JudgedRow) -> dict[str, Any]:
         "flops": result.flops,
         "diverged": row.count("diverged"),
         "runs": [_run(table, run) for run in result.runs],
-        "metrics": {name: asdict(score) for name, score in row.scores.items()},
+        "metrics": {name: vars(score) for name, score in row.scores.items()},
+        **_average(table, row.name),
         "flags": [asdict(flag) for flag in row.flags],
         "tuned": result.tuned,
         "importances": result.importances,
@@ -135,6 +203,7 @@ def _column(table: Table, column: JudgedColumn) -> dict[str, Any]:
         "relative_margin": margin.value / 100 if margin and margin.relative else None,
         "signature": column.signature,
         "sentences": column.examples,
+        "groups": column.groups,
         "detectable": column.detectable,
         "rank_correlation": column.rank_correlation,
         "rank_interval": column.rank_interval,

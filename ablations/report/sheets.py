@@ -10,9 +10,10 @@ from ablations.report.advice import next_step
 from ablations.report.brief import brief
 from ablations.report.model import TableModel
 from ablations.report.notes import all_notes
-from ablations.report.panels import Field, Panel, detailed_panels
+from ablations.report.panels import MARKS_KEY, Field, Panel, detailed_panels
 from ablations.report.printable import printable
 from ablations.report.records import to_dict, to_records
+from ablations.report.summaries import breakdown_panels, contrast_panels
 
 
 @dataclass
@@ -52,7 +53,9 @@ class Sheet:
 def sheet_of(table: Table) -> Sheet:
     model = TableModel(table)
     notes = [next_step(table), wording.method(table), *all_notes(table), *wording.signatures(table)]
-    text = (table.title, wording.scope(table), detailed_panels(model), list(filter(None, notes)))
+    panels = [*breakdown_panels(model), *contrast_panels(model), *detailed_panels(model)]
+    notes += [MARKS_KEY] if model.breakdowns else []
+    text = (table.title, wording.scope(table), panels, list(filter(None, notes)))
     return Sheet(*text, to_dict(table), to_records(model), table.warnings, model)
 
 

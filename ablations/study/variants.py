@@ -93,6 +93,8 @@ def _require_within_limits(study: Study) -> None:
         "variants": len(file.variants),
         "parts": len(file.parts) * len(file.design or ["add-one"]),
     }
+    if "factorial" in file.design:
+        counts["parts"] += 2 ** len(file.parts) - 1 - len(file.parts)
     count = (sum(counts.values()) + 1) * (len(file.across) or 1) - 1
     if count > MAX_ROWS:
         place = study.document.place(next((x for x in counts if counts[x]), "across"))

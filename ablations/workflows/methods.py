@@ -106,7 +106,8 @@ def _seeds(plan: Plan, table: Table) -> Iterator[str]:
         labels = [metric.label for metric in plan.metrics if metric.name in plan.settle]
         yield (
             f"Testing was sequential, with analyses at {listed(list(map(str, plan.looks)))} seeds "
-            f"while a variant's verdict on {' or '.join(labels)} was inconclusive; each analysis "
+            f"while a variant's verdict on {'the Average of ' if plan.average else ''}"
+            f"{' or '.join(labels or plan.settle)} was inconclusive; each analysis "
             "had a share of the significance level in proportion to its seeds."
         )
     statuses = Counter[str](
@@ -128,6 +129,9 @@ def _test(table: Table) -> Iterator[str]:
             f"whose error covers the seeds{bootstrap if resampled else ''}, at p < 0.05 with "
             f"Holm's correction over {wording.family(table)}."
         )
+        if any(column.groups for column in tested):
+            yield "Groups of examples were resampled whole."
+        yield from wording.sums(table)
         yield "Each interval has the level at which Holm's procedure tested it, 95% or more."
     if logs := [column.metric.label for column in tested if column.metric.log]:
         yield f"We tested the logarithm of {listed(logs)}."

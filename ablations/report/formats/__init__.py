@@ -12,10 +12,20 @@ from ablations.report.sheets import Sheet
 Format = Literal["text", "markdown", "latex", "csv", "json"]
 
 
-def render(sheet: Sheet, format: Format = "text", width: int = 80, details: bool = True) -> str:
-    """Ends with a line break. Only text heeds `width`. CSV and JSON always have every detail."""
+def render(
+    sheet: Sheet,
+    format: Format = "text",
+    width: int = 80,
+    details: bool = True,
+    whole: bool = False,
+) -> str:
+    """Ends with a line break. Only text heeds `width`. CSV and JSON always have every detail.
+
+    Brief text gives up columns to fit the width; or if it is to be `whole`, goes on in more blocks.
+    """
+    fits = (lambda _: True) if whole else fitting(width)
     return {
-        "text": lambda: render_text(sheet if details else sheet.briefly(fitting(width)), width),
+        "text": lambda: render_text(sheet if details else sheet.briefly(fits), width),
         "markdown": lambda: render_markdown(sheet if details else sheet.briefly()),
         "latex": lambda: render_latex(sheet, details),
         "csv": lambda: render_csv(sheet.records),

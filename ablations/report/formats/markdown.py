@@ -22,7 +22,7 @@ def render_markdown(sheet: Sheet) -> str:
 
 
 def _lines(panel: Panel) -> Iterator[str]:
-    yield _line(_escape(field.heading) for field in panel.fields)
+    yield _line(_escape(field.full_heading) for field in panel.fields)
     yield _line("--:" if field.numeric else ":--" for field in panel.fields)
     for group, cells in zip(panel.groups, panel.lines, strict=True):
         if group:

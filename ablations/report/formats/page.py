@@ -10,7 +10,7 @@ from ablations.analysis.measurements import finished
 from ablations.analysis.table import Table
 from ablations.report import wording
 from ablations.report.columns import by_setting
-from ablations.report.findings import findings, in_words
+from ablations.report.findings import average_in_words, findings, in_words
 from ablations.report.formats.html import render_template
 from ablations.report.model import group_starts
 from ablations.report.notes import PROVISIONAL, essential_notes
@@ -25,6 +25,10 @@ SECTIONS: dict[Section, tuple[str, str]] = {
     "differences": (
         "Differences",
         wording.INTERVALS,
+    ),
+    "sensitivity": (
+        "Sensitivity",
+        "The variants that change one number. A mark is the verdict against the baseline.",
     ),
     "curves": (
         "Training",
@@ -57,10 +61,18 @@ def render_page(sheet: Sheet, with_figures: bool = True) -> str:
         results=table.results,
         provisional=PROVISIONAL if table.runs_to_go else "",
         findings=findings(model),
-        groups=group_starts([variant.first for variant in model.variants]),
+        groups=group_starts(model.first_lines),
         references=wording.references(table),
         essentials=essential_notes(table, model.columns),
-        words=[(column.metric.label, in_words(model, column)) for column in model.columns],
+        noise=wording.noise(table),
+        words=[
+            *((column.metric.label, in_words(model, column)) for column in model.columns),
+            *(
+                (f"{x.title}: {x.averaged}", average_in_words(model, x))
+                for x in model.breakdowns
+                if x.average
+            ),
+        ],
         with_figures=with_figures,
         sections=[(*SECTIONS[name], figures[name]) for name in SECTIONS if figures[name]],
         samples=[x for name, own in by_setting(table).items() for x in _samples(own, name)],

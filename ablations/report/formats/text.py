@@ -13,6 +13,7 @@ from ablations.report.sheets import Sheet
 GAP = 2
 NARROWEST_NAMES = 16
 USUAL_NAMES = 20
+UNWRAPPED_NAMES = 28
 RULE_UNDER_HEADINGS = box.Box("    \n    \n ─  \n    \n    \n    \n    \n    \n")
 
 
@@ -42,7 +43,9 @@ def fitting(width: int) -> Callable[[Panel], bool]:
 def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:
     """Splits a panel's fields into blocks that each start with the names."""
     names, *others = panel.fields
-    used = narrowest = min(_width(names), NARROWEST_NAMES)
+    room = width - sum(GAP + _width(field) for field in others)
+    # Names give way only if that saves a second block.
+    used = narrowest = min(_width(names), room if room >= NARROWEST_NAMES else UNWRAPPED_NAMES)
     block = [names]
     for field in others:
         needed = GAP + _width(field)
@@ -56,7 +59,12 @@ def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:
 
 def _block(fields: Sequence[Field], groups: Sequence[str], skip_empty: bool) -> Table:
     columns = [
-        Column(x.heading, justify="right" if x.numeric else "left", overflow="fold") for x in fields
+        Column(
+            f"{x.heading}\n{x.aside}".strip(),
+            justify="right" if x.numeric else "left",
+            overflow="fold",
+        )
+        for x in fields
     ]
     for column in columns[1:]:
         column.no_wrap = len(columns) > 2
@@ -72,4 +80,4 @@ def _block(fields: Sequence[Field], groups: Sequence[str], skip_empty: bool) -> 
 
 
 def _width(field: Field) -> int:
-    return max(map(cell_len, (field.heading, *field.cells)))
+    return max(map(cell_len, (field.heading, field.aside, *field.cells)))

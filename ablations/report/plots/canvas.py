@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 
 from ablations.report.printable import printable
 
-Section = Literal["differences", "curves", "cost", "length"]
+Section = Literal["differences", "sensitivity", "curves", "cost", "length"]
 
 WIDTH = 4.6
 """Inches: a paper's text width, and still legible on a phone."""

@@ -12,14 +12,16 @@ import matplotlib.style
 from matplotlib.font_manager import fontManager
 
 from ablations.analysis.table import Table
-from ablations.report.columns import by_setting
+from ablations.report.columns import by_setting, main_average
 from ablations.report.plots.across import across_plots
+from ablations.report.plots.averages import average_plots
 from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Plot, Section
 from ablations.report.plots.cost import cost_plots
 from ablations.report.plots.curves import curve_plots
 from ablations.report.plots.forest import forest_plots
 from ablations.report.plots.labels import labels
 from ablations.report.plots.lengths import length_plots
+from ablations.report.plots.sensitivity import sensitivity_plots
 
 FigureFormat = Literal["pdf", "svg", "png"]
 # With no date in it, the same table gives the same file.
@@ -56,9 +58,13 @@ def draw(table: Table, format: FigureFormat) -> list[Drawing]:
 
 def _plots(table: Table) -> Iterator[tuple[str, Plot]]:
     """Settings differ in scale, and may in data, so each also has figures of its own."""
-    yield from (("", plot) for plot in across_plots(table))
+    yield from (("", plot) for plot in average_plots(table))
+    # An Average's figure shows the differences in all its columns.
+    differences = [] if main_average(table) else [forest_plots]
+    if differences or table.scaling:
+        yield from (("", plot) for plot in across_plots(table))
     for setting, own in by_setting(table).items():
-        for kind in (forest_plots, curve_plots, cost_plots, length_plots):
+        for kind in (*differences, sensitivity_plots, curve_plots, cost_plots, length_plots):
             for plot in kind(own):
                 if setting:
                     plot.figure.suptitle(labels(table.settings, 60)[setting], fontweight="bold")

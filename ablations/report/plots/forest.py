@@ -1,6 +1,6 @@
 """Each variant's difference from the one that it is tested against, with its interval."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from ablations.analysis.scores import JudgedScore
 from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.columns import direction, judged_columns
+from ablations.report.model import NO_SEED_NOISE
 from ablations.report.plots.canvas import (
     BLACK,
     BLUE,
@@ -57,17 +58,23 @@ def _forest(table: Table, column: JudgedColumn) -> Plot:
             axes.text(0.02, place, score.in_words, transform=where, va="center", style="italic")
         else:
             kinds |= draw_difference(axes, score, place, 1, upright=False)
+    list_variants(axes, names)
+    name = label(column.metric.label)
+    axes.set_title(f"{name} ({direction(column)})")
+    axis = f"difference{'' if has_others else ' from the baseline'}, ≥95% interval"
+    alone = any(score.lacks_seed_noise for score in table.scores(column))
+    axes.set_xlabel(f"{axis}\n{NO_SEED_NOISE}" if alone else axis)
+    legend_of_marks(figure, kinds)
+    return Plot("differences", column.name, f"Differences in {name}", figure)
+
+
+def list_variants(axes: Axes, names: Sequence[str]) -> None:
     axes.axvline(0, color=BLACK, linewidth=0.7, zorder=1)
-    axes.set_yticks(range(len(rows)), names)
-    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.grid(axis="y", color="#dddddd", linewidth=0.4)
     axes.set_axisbelow(True)
-    name = label(column.metric.label)
-    axes.set_title(f"{name} ({direction(column)})")
-    axes.set_xlabel(f"difference{'' if has_others else ' from the baseline'}, ≥95% interval")
-    legend_of_marks(figure, kinds)
-    return Plot("differences", column.name, f"Differences in {name}", figure)
 
 
 def draw_difference(

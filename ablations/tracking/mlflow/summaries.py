@@ -4,7 +4,7 @@ from ablations.analysis.table import Table
 from ablations.records.digest import digest
 from ablations.records.plan import full_name
 from ablations.report.formats import render
-from ablations.report.model import TableLine, TableModel
+from ablations.report.model import TableCell, TableLine, TableModel, aside
 from ablations.report.sheets import sheet_of
 from ablations.tracking.mlflow.experiment import (
     CHANGES_TAG,
@@ -38,15 +38,17 @@ def publish_rows(experiment: Experiment, table: Table) -> None:
             experiment.discard(key)
     for name, line in lines.items():
         tags = _variant_tags(experiment, name, line)
-        for column in model.columns:
-            words = _in_words(line, column.name)
-            tags[verdict_tag(column.name)] = f"so far: {words}" if words and provisional else words
+        further = model.further_cells[line.setting, line.row.name]
+        for key, cell in ({x.name: line.cells[x.name] for x in model.columns} | further).items():
+            words = _in_words(cell, "" if key.endswith("_effect") else line.against)
+            tags[verdict_tag(key)] = f"so far: {words}" if words and provisional else words
         scores = {metric: cell.score for metric, cell in line.cells.items()}
         numbers = {
             f"{metric}_{part}": value
-            for metric, score in scores.items()
+            for metric, score in (scores | {k: x.score for k, x in further.items()}).items()
             for part, field in _PARTS.items()
-            if score.n and (value := getattr(score, field)) is not None
+            if (value := getattr(score, field)) is not None
+            and (score.n or (metric in further and part != "n"))
         }
         params = {"row": name, "split": table.results.split}
         if line.setting is not None:
@@ -58,10 +60,10 @@ def publish_rows(experiment: Experiment, table: Table) -> None:
         experiment.end(run, "FINISHED")
 
 
-def _in_words(line: TableLine, metric: str) -> str:
-    cell = line.cells[metric]
-    words = " ".join(filter(None, [cell.verdict, cell.difference, cell.delta and line.against]))
-    return f"{words}; {cell.across} across settings" if cell.across else words
+def _in_words(cell: TableCell, against: str) -> str:
+    words = " ".join(filter(None, [cell.verdict, cell.difference, cell.delta and against]))
+    across = cell.across and f"{cell.across} across settings"
+    return "; ".join(filter(None, [words, cell.outcomes, across, aside([cell])]))
 
 
 def _variant_tags(experiment: Experiment, name: str, line: TableLine) -> dict[str, str]:

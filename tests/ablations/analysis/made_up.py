@@ -6,6 +6,7 @@ from itertools import count
 import numpy as np
 
 from ablations.analysis.table import build_table
+from ablations.planning.results import combined
 from ablations.records.results import Metric, RowResult, RunResult, StudyResults
 from ablations.report import formats
 from ablations.report.sheets import sheet_of
@@ -48,3 +49,22 @@ def scores(*rows, metric=SCORE, **more):
 
 def render(result, *options):
     return formats.render(sheet_of(result), *options)
+
+
+def study(rows, metric=SCORE, **more):
+    """`rows` gives each variant's values, a seed each, the baseline first."""
+    made = [
+        x if isinstance(x, RowResult) else row(name, x, metric.name) for name, x in rows.items()
+    ]
+    return StudyResults("study", "valid", [metric], made, **more)
+
+
+def across(settings, **more):
+    """From each setting's rows, or its results."""
+    own = {k: x if isinstance(x, StudyResults) else study(x) for k, x in settings.items()}
+    return replace(combined(own), **more)
+
+
+def benchmarked(benchmarks, metric=SCORE, **more):
+    own = {name: study(rows, metric) for name, rows in benchmarks.items()}
+    return replace(next(iter(own.values())), metrics=[], split=None, benchmarks=own, **more)
