@@ -49,7 +49,7 @@ def effects_of(study: SampledStudy) -> list[Effect]:
 
 def _parts(results: StudyResults) -> tuple[list[Factor], Cells]:
     rows = [results.rows[0], *(row for row in results.rows if row.parts)]
-    parts = list(max((row.parts for row in rows), key=len))
+    parts = max(rows, key=lambda row: len(row.parts)).parts
     cells = {tuple(int(part in row.parts) for part in parts): row.name for row in rows}
     return [["", part] for part in parts], cells
 

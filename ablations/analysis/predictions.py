@@ -79,7 +79,7 @@ def _as_text(column: Any) -> NDArray[np.str_]:
         return text.removesuffix(".0") if _is_number(text) else text
 
     codes, values = column.factorize(use_na_sentinel=False)
-    return np.array([spelled(value) for value in values])[codes]
+    return np.asarray(np.array([spelled(value) for value in values])[codes])
 
 
 def _is_number(text: str) -> bool:

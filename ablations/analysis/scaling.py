@@ -78,7 +78,7 @@ def _sizes(settings: Mapping[str, StudyResults]) -> tuple[str, dict[str, float]]
     configs = [own.base_config for own in settings.values()]
     values = {key: [x.get(key) for x in configs] for config in configs for key in config}
     changed = {key: own for key, own in values.items() if any(x != own[0] for x in own)}
-    candidates = dict(changed) if len(changed) == 1 else {}
+    candidates: dict[str, list[Any]] = dict(changed) if len(changed) == 1 else {}
     parameters = [own.rows[0].parameters or 0 for own in settings.values()]
     other_data = any(key.startswith("data.") and not _are_sizes(x) for key, x in changed.items())
     if max(parameters) >= LEAST_GROWTH * min(parameters) and not other_data:

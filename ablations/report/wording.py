@@ -45,16 +45,20 @@ def _is_absent(row: JudgedRow) -> bool:
     return row.quoted or (row.result.setting is not None and not row.result.runs)
 
 
-def noise(table: Table) -> str:
+def noise(table: Table, with_tests: bool = False) -> str:
     """What the verdicts cover; empty if there are none."""
+
+    def by(test: str) -> str:
+        return f" ({test})" if with_tests else ""
+
     tested, unit = tested_columns(table), table.results.unit
     averages = [x for _, x in shown_breakdowns(table) if any(y.covers for y in x.average.values())]
     if unit == "settings" and averages:
-        return f"the choice of {averages[0].over} (paired t), but not of seeds"
+        return f"the choice of {averages[0].over}{by('paired t')}, but not of seeds"
     if not tested:
         return ""
     grouped = " of whole groups" if any(column.groups for column in tested) else ""
-    examples = f"test {table.results.examples} (paired bootstrap{grouped})"
+    examples = f"test {table.results.examples}{by('paired bootstrap' + grouped)}"
     if unit == "examples":
         return f"{examples}, but not of seeds"
     # A metric may have values for each example on one benchmark, and not on another.
@@ -62,9 +66,9 @@ def noise(table: Table) -> str:
     columns = [column for own in each for column in tested_columns(own)]
     seeds_only = [*dict.fromkeys(x.metric.label for x in columns if not x.examples)]
     if not any(column.examples for column in columns):
-        return "seeds (moderated t)"
+        return f"seeds{by('moderated t')}"
     alone = f"; for {listed(seeds_only)}, of seeds alone" if seeds_only else ""
-    return f"seeds (moderated t) and {examples}{alone}"
+    return f"seeds{by('moderated t')} and {examples}{alone}"
 
 
 def sums(table: Table) -> Iterator[str]:
@@ -87,7 +91,7 @@ def sums(table: Table) -> Iterator[str]:
 def method(table: Table) -> str:
     sentences = ["Mean ± standard deviation over seeds."] if table.results.unit == "seeds" else []
     tested = tested_columns(table)
-    if covered := noise(table):
+    if covered := noise(table, with_tests=True):
         sentences += [
             f"Δ is the difference from {references(table)}; its interval covers the noise of "
             f"{covered}. Verdicts use p < 0.05, Holm-corrected over {family(table)}.",

@@ -77,7 +77,7 @@ def render_latex(sheet: Sheet, details: bool = False) -> str:
         floats.append((escape(f"{sheet.title}. {panel.title}."), _plain_tabular(panel)))
     for scorecard in claim_panels(table)[:1]:
         floats.append((f"{escape(sheet.title)}: claims.", _plain_tabular(scorecard)))
-    method = [wording.method(table), *wording.signatures(table)]
+    method = [wording.method(table), *table.results.notes, *wording.signatures(table)]
     return _floats(floats, label, method if details else [])
 
 
