@@ -124,7 +124,8 @@ def test_seeds_or_a_margin_changed_after_the_results_are_named_in_every_format(t
     assert not table_json("run", toy(variants=variants))["warnings"]
     study = toy(variants=variants, seeds=4, margin={"points": 2})
     call("run", study)
-    shown = " ".join(call("table", study, "--format", format).stdout.split())
+    done = call("table", study, "--format", format)
+    shown = " ".join((done.stderr if format == "latex" else done.stdout).split())
     assert "seeds from 3 to 4; the margin of points from none to 2" in shown
     assert not table_json("run", toy(variants=variants))["warnings"]
 

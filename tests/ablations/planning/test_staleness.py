@@ -65,8 +65,9 @@ def project(ran, tmp_path):
 
 def in_every_format(project):
     call("report", "study", cwd=project)
-    formats = ("text", "markdown", "latex", "csv", "json")
+    formats = ("text", "markdown", "csv", "json")
     printed = [call("table", "study", f"--format={x}", cwd=project).stdout for x in formats]
+    printed.append(call("table", "study", "--format=latex", cwd=project).stderr)
     return [" ".join(x.split()) for x in (*printed, (project / "report.html").read_text())]
 
 
