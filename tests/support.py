@@ -154,3 +154,11 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return found
+
+
+def stored_results(folder):
+    """Of the study that was run last in a folder."""
+    from ablations.planning.results import read_results
+
+    store = Store(Path(folder) / "mlruns")
+    return read_results(store, store.plans()[0])

@@ -1,6 +1,6 @@
 """From a plan and its run folders to the results that the analysis reads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -14,6 +14,7 @@ from ablations.store.store import Store
 from ablations.tasks.abilities import Describes, FinishedVariant, Reviews, ScoresText
 from ablations.tasks.environment import SHARED
 from ablations.tasks.registry import from_counts, task_of
+from ablations.tasks.reported_scores import COMPUTED, OVERRULED
 from lightning_modules.errors import InputError
 
 TIMED = ("seconds", "tokens_per_second")
@@ -80,7 +81,7 @@ def read_results(
     plan = plan.model_copy(update={"warnings": warnings})
     parts = plan.by_setting().items()
     results = combined({name: read_setting(store, own, split, failures) for name, own in parts})
-    return replace(results, notes=plan.notes) if results.settings else results
+    return replace(results, notes=plan.notes, average=plan.average) if results.settings else results
 
 
 def combined(settings: Mapping[str | None, StudyResults]) -> StudyResults:
@@ -91,9 +92,12 @@ def combined(settings: Mapping[str | None, StudyResults]) -> StudyResults:
         for name, own in settings.items()
         for row in own.rows
     ]
-    named = {str(name): replace(x, title=f"{x.title}, {name}") for name, x in settings.items()}
+    named = {
+        str(name): replace(x, title=f"{x.title}, {name}", average=False)
+        for name, x in settings.items()
+    }
     first = next(iter(settings.values()))
-    return replace(first, rows=rows, settings=named, warnings=(), grid={})
+    return replace(first, rows=rows, settings=named, benchmarks={}, warnings=(), grid={})
 
 
 def read_setting(
@@ -103,22 +107,97 @@ def read_setting(
     split = split if split in base.setup.splits else split.lower()
     if split not in base.setup.splits:
         raise InputError(f"{plan.title} has no {split} split.")
-    rows, warnings = [], list(plan.warnings)
-    signatures: dict[str, str] = {}
+    warnings, notes = list(plan.warnings), list(plan.notes)
     stored = {run.id: store.folder(run).record() for _, run in plan.table_runs()}
     if outdated := on_older_data(store, plan, stored):
         warnings.append(
             f"Some runs read another {min(outdated.values())} than later ones, so they are left "
             "out. `ablate run` repeats them."
         )
+    records = {name: x for name, x in stored.items() if x and name not in outdated}
+    results = _read_set(store, plan, split, records, failures)
+    benchmarks = {
+        name: _as_benchmark(_read_set(store, plan, name, records, failures))
+        for name in plan.benchmarks
+    }
+    warnings += dict.fromkeys(x for own in (results, *benchmarks.values()) for x in own.warnings)
+    task = task_of(base.setup)
+    if isinstance(task, Reviews):
+        warnings += task.review(list(_finished_rows(store, plan, results.rows)), split)
+    if (plan.claims or base.paper) and isinstance(task, Describes):
+        notes.append(f"The baseline is {task.describe(base.setup)}.")
+    return replace(
+        results,
+        metrics=_beside_benchmarks(plan, results, benchmarks.values()),
+        benchmarks={name: replace(own, warnings=()) for name, own in benchmarks.items()},
+        warnings=warnings,
+        notes=notes,
+        pointer=plan.pointer,
+    )
+
+
+def _measured(results: StudyResults) -> set[str]:
+    found = {name for row in results.rows for run in row.runs for name in run.metrics}
+    return {x.name for x in results.metrics if x.name in found and not x.cost}
+
+
+def _as_benchmark(results: StudyResults) -> StudyResults:
+    """Only its runs show which metrics a user's code reports on it."""
+    measured = _measured(results) or {x.name for x in results.metrics if not x.cost}
+    return replace(
+        results,
+        title=f"{results.title}, {results.split}",
+        metrics=[x for x in results.metrics if x.name in measured],
+        rows=[replace(row, paper={}) for row in results.rows],
+    )
+
+
+def _beside_benchmarks(
+    plan: Plan, results: StudyResults, benchmarks: Iterable[StudyResults]
+) -> list[Metric]:
+    """Without those that only benchmarks have; and none if that leaves just costs."""
+    needed = _measured(results) | {x["metric"] for claim in plan.claims for x in claim["tests"]}
+    elsewhere = {name for own in benchmarks for name in _measured(own)} - needed
+    kept = [x for x in results.metrics if x.name not in elsewhere]
+    return [] if elsewhere and all(x.cost for x in kept) else kept
+
+
+def _computed_alike(
+    records: Mapping[str, RunRecord], split: str
+) -> tuple[Mapping[str, RunRecord], list[str]]:
+    """Where the code's own value of a metric is not ours, no table may hold some of each."""
+    scored = {name: x.splits[split] for name, x in records.items() if split in x.splits}
+    overruled = {m for x in scored.values() for m, how in x.signatures.items() if how == OVERRULED}
+    records, warnings = dict(records), []
+    for metric in sorted(overruled):
+        warning = f"{metric} is computed from the predictions, and is not what the code reported."
+        warnings.append(warning)
+        for name, own in scored.items():
+            if metric in own.metrics and metric not in own.signatures:
+                rest = {other: x for other, x in own.metrics.items() if other != metric}
+                scored[name] = own.model_copy(update={"metrics": rest})
+                records[name] = records[name].model_copy(update={"splits": {split: scored[name]}})
+                warnings[-1] = f"{warning} So runs that kept no predictions have no {metric}."
+    return records, warnings
+
+
+def _read_set(
+    store: Store,
+    plan: Plan,
+    split: str,
+    stored: Mapping[str, RunRecord],
+    failures: Mapping[str, str],
+) -> StudyResults:
+    """The runs on one evaluation set."""
+    base, rows, signatures = plan.rows[0], [], dict[str, str]()
+    stored, warnings = _computed_alike(stored, split)
     for row in plan.rows:
-        records = [None if run.id in outdated else stored[run.id] for run in row.runs]
+        records = [stored.get(run.id) for run in row.runs]
         done = [record for record in records if record and record.parameters is not None]
-        for record in done:
-            for name, signature in (
-                record.splits[split].signatures.items() if split in record.splits else ()
-            ):
-                if signatures.setdefault(name, signature) != signature:
+        for scored in (record.splits[split] for record in done if split in record.splits):
+            for name, signature in scored.signatures.items():
+                is_ours = signature in (COMPUTED, OVERRULED)
+                if not is_ours and signatures.setdefault(name, signature) != signature:
                     warnings.append(f"'{row.name}' has another {name} signature: {signature}")
         rows.append(
             RowResult(
@@ -145,13 +224,8 @@ def read_setting(
         RowResult(name, [], paper=figures, group="quoted") for name, figures in plan.quoted.items()
     ]
     task = task_of(base.setup)
-    if isinstance(task, Reviews):
-        warnings += task.review(list(_finished_rows(store, plan, rows)), split)
     of_text = task if isinstance(task, ScoresText) else None
     texts = cache(lambda: of_text.texts(base.setup, store.cache, split) if of_text else [])
-    notes = list(plan.notes)
-    if (plan.claims or base.paper) and isinstance(task, Describes):
-        notes.append(f"The baseline is {task.describe(base.setup)}.")
     return StudyResults(
         name=plan.name,
         title=plan.title,
@@ -167,8 +241,6 @@ def read_setting(
         margins=plan.margins,
         signatures=signatures,
         grid=plan.grid,
-        notes=notes,
-        pointer=plan.pointer,
         warnings=warnings,
         examples=of_text.examples if of_text else "examples",
         looks=plan.looks,

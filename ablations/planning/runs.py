@@ -35,7 +35,14 @@ def set_up(study: Study, settings: Layer, name: str, cache: Path) -> Setup:
     if lacks_data(study, config):
         raise InputError(f"{study.name} needs {study.file.needs_data}: add --data FOLDER.")
     with locating_errors(settings, study.document.name, name):
-        return with_its_source(study.task, study.task.set_up(config, cache))
+        setup = with_its_source(study.task, study.task.set_up(config, cache))
+    for benchmark in study.file.benchmarks if setup.training_identity else ():
+        require_known(study, "evaluation set", benchmark, setup.splits, "benchmarks")
+    if (tune := study.file.tune) and study.file.benchmarks and setup.goals:
+        # Any other metric may be one that only the benchmarks have.
+        objective = tune.metric or next(iter(setup.goals))
+        return setup.model_copy(update={"details": setup.details | {"objective": objective}})
+    return setup
 
 
 def cautions(study: Study, rows: Sequence[Row]) -> list[str]:

@@ -39,6 +39,8 @@ def _is_edited(source: Path, text: str) -> bool:
 
 def _changed(store: Store, plan: Plan, cache_folder: Path) -> Iterator[str]:
     def moved(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: moved(x) for name, x in value.items()}
         if not (isinstance(value, str) and value.startswith("/")):
             return value
         path, colon, name = value.rpartition(":") if ".py:" in value else (value, "", "")

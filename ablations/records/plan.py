@@ -1,11 +1,15 @@
 """A study as variants and runs. The store keeps it as JSON, so these fields are a stored format."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from ablations.records.margins import WrittenMargin
+
+SET_NAME = re.compile(r"\w[\w .-]*")
+"""Of an evaluation set. It becomes a part of files' names."""
 
 
 def full_name(name: str, setting: str | None) -> str:
@@ -31,6 +35,10 @@ class Setup(Record):
     data_label: str
     corpus: str | None = None
     """A folder in the store's cache."""
+    benchmark_corpora: list[str] = []
+    """Likewise, one for each benchmark."""
+    grouped: bool = False
+    """Whether the task found an evaluation set's examples in groups, such as documents."""
     plugins: dict[str, str] = {}
     """The fingerprint of each reference in the config."""
     goals: dict[str, Literal["min", "max"]] = {}

@@ -92,7 +92,11 @@ def scoring_revision(setup: Setup, record: "Trained") -> int:
     # These two changed only the FLOPs that are counted on a GPU, or for a plug-in.
     is_before = record.revision == {"translation": 3, "language_model": 1}.get(setup.task)
     is_untouched = is_before and record.device != "cuda" and not setup.plugins
-    return record.revision + 1 if is_untouched else record.revision
+    revision = record.revision + 1 if is_untouched else record.revision
+    # These three added only groups of examples. Whether a script listed any, its record can't say.
+    is_before = revision == {"translation": 4, "language_model": 2, "command": 2}.get(setup.task)
+    may_have_groups = setup.grouped or (setup.task == "command" and bool(record.files))
+    return revision + 1 if is_before and not may_have_groups else revision
 
 
 def training_fault(setup: Setup, trained: "Trained") -> str | None:

@@ -25,7 +25,14 @@ from ablations.study.omissions import require_variants, without_variants
 from ablations.study.overrides import Overrides
 from ablations.study.schema import Rounds, Scale, StudyFile, validate_study
 from ablations.study.shipped import SCALES, scale_file, shipped_studies
-from ablations.tasks.abilities import HasFileKeys, HasOutline, HasPresets, RunsBesideTheStudy
+from ablations.tasks.abilities import (
+    HasFileKeys,
+    HasOutline,
+    HasPresets,
+    RunsBesideTheStudy,
+    ScoresBenchmarks,
+)
+from ablations.tasks.benchmarks import BENCHMARKS
 from ablations.tasks.contract import Config, Task
 from ablations.tasks.registry import TASKS, Outline, is_known, load_task
 from lightning_modules.errors import InputError
@@ -130,6 +137,7 @@ def load_study(
         base |= {key: Setting(x, document.name, True) for key, x in task.implied(path).items()}
     keys = {key: getattr(file, key) for key in _file_keys(task)}
     add_once(own, {key: Setting(x, document.place(key)) for key, x in keys.items() if x or x == 0})
+    add_once(own, _benchmarks(document, file, task, path.parent))
     for name in file.scales:
         read_scale(name, document.place("scales", name))
     at_scale = flatten(document, ("scales", scale or ""), file.scales.get(scale or "", {}))
@@ -185,6 +193,23 @@ def load_included(study: Study, outline: bool = False) -> dict[str, Study]:
 
 def _file_keys(task: Task) -> Sequence[str]:
     return task.file_keys if isinstance(task, HasFileKeys) else ()
+
+
+def _benchmarks(document: Document, file: StudyFile, task: Task, folder: Path) -> Layer:
+    if file.average and not (file.across or file.benchmarks):
+        place = document.place("average")
+        raise InputError(f"{place}: an Average needs the settings of 'across', or 'benchmarks'.")
+    for metric in file.metrics:
+        benchmark, _, rest = metric.partition("/")
+        if rest and benchmark in file.benchmarks:
+            raise InputError(
+                f"{document.place('metrics', metric)}: {benchmark} is a benchmark, so list the "
+                f"metric as '{rest}'."
+            )
+    if not (file.benchmarks and isinstance(task, ScoresBenchmarks)):
+        return {}
+    data = {name: anchor_value("data.path", x, folder) for name, x in file.benchmarks.items()}
+    return {BENCHMARKS: Setting(data, document.place(BENCHMARKS))}
 
 
 def _task(document: Document, file: StudyFile, folder: Path, outline: bool) -> Task:

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from ablations.records.margins import Margin, WrittenMargin
+from ablations.records.numerals import typed_text
+from ablations.records.plan import SET_NAME
 from ablations.records.results import TEST, VALIDATION
 from ablations.records.validation import describe_error, suggestion
 from ablations.study.document import Document
@@ -66,7 +68,22 @@ def _split_name(value: Any) -> Any:
 
 
 def _benchmarks(value: Any) -> Any:
-    return value if isinstance(value, dict) else dict.fromkeys(_listed(value))
+    """In a list, `- news: news.tsv` means what it would in a mapping."""
+    entries = (x.items() if isinstance(x, dict) else [(x, None)] for x in _listed(value))
+    pairs = [(typed_text(name) or str(name), data) for each in entries for name, data in each]
+    seen = set()
+    for name, _ in pairs:
+        if not SET_NAME.fullmatch(name) or len(name.encode()) > 100 or name[-1] in " .":
+            raise ValueError(
+                f"must have names that suit a file, unlike '{name[:100]}': up to 100 letters, "
+                "digits, spaces, and _ . -"
+            )
+        if _split_name(name) in (VALIDATION, TEST) or name.lower() in ("train", "average"):
+            raise ValueError(f"must not use the name '{name}', which means a split or the Average")
+        if name.lower() in seen:
+            raise ValueError(f"must not have '{name}' twice, in any case")
+        seen.add(name.lower())
+    return dict(pairs)
 
 
 def _goal(value: Any) -> Any:

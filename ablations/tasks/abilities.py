@@ -30,6 +30,12 @@ class HasFileKeys(Protocol):
 
 
 @runtime_checkable
+class ScoresBenchmarks(Protocol):
+    scores_benchmarks: bool
+    """It gets a study's `benchmarks` as a setting. Without that, they must be among its splits."""
+
+
+@runtime_checkable
 class RunsBesideTheStudy(Protocol):
     def implied(self, study_file: Path) -> Config:
         """Settings that follow from where the study is."""

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lightning_modules.data.cache import Manifest, cached_reading, read_manifest
 from lightning_modules.data.config import DataConfig
-from lightning_modules.data.origin import Origin, locate
+from lightning_modules.data.origin import Origin, locate, locate_test_set, sgml_documents
 from lightning_modules.data.preprocessing import preprocessor
 from lightning_modules.data.readers.records import UNNAMED, Part, Reading, counted
 from lightning_modules.data.readers.treebank import TREE_LANGUAGES
@@ -19,8 +19,8 @@ from lightning_modules.errors import InputError, SettingError
 if TYPE_CHECKING:
     import datasets
 
-READER_VERSION = 5
-"""Raise it when the same files could give other pairs or notes. It is no part of a digest."""
+READER_VERSION = 6
+"""Raise it when the same files could give other pairs, groups or notes. No digest covers it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Corpus:
     """What was guessed, dropped or held out."""
     files: Mapping[str, str]
     """For each split, what it was read from."""
+    groups: Mapping[str, list[int]]
+    """For an evaluation split that is made of documents, the document of each pair."""
+    folders: Mapping[str, Path] = field(default_factory=dict)
+    """Of the splits that are benchmarks."""
 
     def pairs(self, split: str) -> list[tuple[str, str]]:
         return list(read_split(self._file(split)))
@@ -48,7 +52,7 @@ class Corpus:
     def _file(self, split: str) -> Path:
         if split not in self.sizes:
             raise InputError(f"The corpus {self.label} has no {split} split.")
-        return self.folder / f"{split}.arrow"
+        return self.folders.get(split, self.folder) / f"{split}.arrow"
 
 
 def prepare_corpus(config: DataConfig, cache: Path) -> Corpus:
@@ -59,6 +63,17 @@ def prepare_corpus(config: DataConfig, cache: Path) -> Corpus:
             f"{config.path or config.hub} has no training split, only {names}. "
             "Name the one to train on with data.train."
         )
+    return _read_once(origin, config, cache)
+
+
+def prepare_benchmark(name: str, path: Path, config: DataConfig, cache: Path) -> Corpus:
+    """A corpus whose one split is `name`. `config` is that of the training, with its languages."""
+    origin = locate_test_set(path, Reading(config.languages, config.encoding))
+    origin = replace(origin, parts=[replace(part, split=name) for part in origin.parts])
+    return _read_once(origin, config.model_copy(update={"hold_out": 0}), cache)
+
+
+def _read_once(origin: Origin, config: DataConfig, cache: Path) -> Corpus:
     layout = [(part.split, part.name) for part in origin.parts]
     reading = origin.reading
     key = [
@@ -87,6 +102,7 @@ def open_corpus(folder: Path) -> Corpus:
         sizes=manifest["sizes"],
         notes=tuple(manifest["notes"]),
         files=manifest.get("files", {}),
+        groups=manifest.get("groups", {}),
     )
 
 
@@ -102,10 +118,12 @@ def _pairs(
 
 def _write(origin: Origin, config: DataConfig, folder: Path) -> Manifest:
     reading, written, held = origin.reading, {}, config.hold_out
-    for split in ("train", "valid", "test"):
-        if parts := [part for part in origin.parts if part.split == split]:
-            written[split] = write_split(folder / f"{split}.arrow", _pairs(parts, reading, config))
-    if held or "valid" not in written:
+    documents = {}
+    for split in dict.fromkeys(part.split for part in origin.parts):
+        parts = [part for part in origin.parts if part.split == split]
+        written[split] = write_split(folder / f"{split}.arrow", _pairs(parts, reading, config))
+        documents[split] = [] if split == "train" else sgml_documents(parts[0], reading)
+    if "train" in written and (held or "valid" not in written):
         before = written["train"].size
         written |= hold_out(folder / "train.arrow", folder / "valid.arrow", held)
         moved = counted(before - written["train"].size, "training pair")
@@ -122,4 +140,15 @@ def _write(origin: Origin, config: DataConfig, folder: Path) -> Manifest:
         "sizes": {split: result.size for split, result in written.items()},
         "notes": reading.notes,
         "files": {part.split: part.name for part in origin.parts},
+        "groups": {
+            split: _groups(names, written[split].size)
+            for split, names in documents.items()
+            if 1 < len(set(names)) < len(names)
+        },
     }
+
+
+def _groups(documents: Sequence[str], size: int) -> list[int]:
+    """Pairs that were held out of the training split follow, each as a group of its own."""
+    numbers = {name: n for n, name in enumerate(dict.fromkeys(documents))}
+    return [*(numbers[name] for name in documents), *range(len(documents), size)]

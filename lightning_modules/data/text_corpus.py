@@ -1,10 +1,12 @@
 """Running text as one file a split, read once and cached under the hash of its files' content."""
 
 import io
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from lightning_modules.data import demo
@@ -17,11 +19,12 @@ from lightning_modules.data.readers.records import Reading
 from lightning_modules.data.readers.text_layout import find_texts
 from lightning_modules.errors import InputError
 
-READER_VERSION = 3
-"""Raise it when the same files could give other text or notes."""
+READER_VERSION = 4
+"""Raise it when the same files could give other text, groups or notes."""
 
 HELD_OUT_SHARE, HELD_OUT_MOST = 20, 2**20
 _SEGMENTS, _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 200, 128, 8192
+_FEWEST_DOCUMENTS = 20
 
 
 @dataclass(frozen=True)
@@ -33,16 +36,31 @@ class TextCorpus:
     """In bytes."""
     notes: list[str]
     files: Mapping[str, str]
+    groups: Mapping[str, list[int]] = field(default_factory=dict)
+    """For an evaluation split that is resampled by document, the document of each segment."""
+    folders: Mapping[str, Path] = field(default_factory=dict)
+    """Of the splits that are benchmarks."""
 
     def stretches(self, split: str) -> Iterator[str]:
         """All of a split in segments, cut by its text alone: the units that a verdict resamples."""
-        size = min(max(self.sizes[split] // _SEGMENTS, _SHORTEST_SEGMENT), _LONGEST_SEGMENT)
-        with (self.folder / f"{split}.txt").open("rb") as file:
-            rest = b""
-            while text := rest + file.read(2 * size - len(rest)):
-                cut = _cut_after(text, size) if len(text) == 2 * size else len(text)
-                rest = text[cut:]
-                yield text[:cut].decode()
+        return map(bytes.decode, _segments(self.folders.get(split, self.folder) / f"{split}.txt"))
+
+
+def _segments(path: Path) -> Iterator[bytes]:
+    size = min(max(path.stat().st_size // _SEGMENTS, _SHORTEST_SEGMENT), _LONGEST_SEGMENT)
+    with path.open("rb") as file:
+        rest = b""
+        while text := rest + file.read(2 * size - len(rest)):
+            cut = _cut_after(text, size) if len(text) == 2 * size else len(text)
+            rest = text[cut:]
+            yield text[:cut]
+
+
+def _groups(path: Path, document_ends: Sequence[int]) -> list[int]:
+    """For each segment, the document at its middle. Empty if that joins none, or leaves too few."""
+    bounds = pairwise(accumulate(map(len, _segments(path)), initial=0))
+    groups = [bisect_right(document_ends, (start + end) // 2) for start, end in bounds]
+    return groups if _FEWEST_DOCUMENTS <= len(set(groups)) < len(groups) else []
 
 
 def _cut_after(text: bytes, least: int) -> int:
@@ -64,7 +82,23 @@ class _TextSource:
 
 def prepare_text(config: TextConfig, cache: Path) -> TextCorpus:
     reading = Reading(None, config.encoding)
-    label, sources = _locate(config, reading)
+    return _read_once(*_locate(config, reading), reading, config, cache)
+
+
+def prepare_text_benchmark(name: str, path: Path, config: TextConfig, cache: Path) -> TextCorpus:
+    """A corpus whose one split is `name`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name one file of text, JSON Lines or Parquet.")
+    reading = Reading(None, config.encoding)
+    [(_, file)] = find_texts(path, {}, reading)
+    read = partial(read_documents, path, file.suffix, config.column, reading)
+    source = _TextSource(name, file.name, path, read)
+    return _read_once(corpus_name(path), [source], reading, config, cache)
+
+
+def _read_once(
+    label: str, sources: list[_TextSource], reading: Reading, config: TextConfig, cache: Path
+) -> TextCorpus:
     layout = [(source.split, source.name) for source in sources]
     key = ["text", READER_VERSION, reading.notes, layout, config.column, config.encoding]
     files, write = [source.path for source in sources], partial(_write, label, sources, reading)
@@ -102,34 +136,35 @@ def _demo(split: str) -> Iterator[Document]:
 
 def _write(label: str, sources: list[_TextSource], reading: Reading, folder: Path) -> Manifest:
     names: dict[str, str] = {}
-    ends: deque[int] = deque(maxlen=4 * HELD_OUT_MOST)
+    ends: dict[str, deque[int]] = defaultdict(deque, train=deque(maxlen=4 * HELD_OUT_MOST))
     for source in sources:
         names[source.split] = label if source.split in names else source.name
         with (folder / f"{source.split}.txt").open("ab") as file:
             for document in source.read():
                 file.writelines(document)
-                if source.split == "train":
-                    ends.append(file.tell())
+                ends[source.split].append(file.tell())
     for split, name in names.items():
         with (folder / f"{split}.txt").open("rb") as file:
             if not any(map(bytes.strip, iter(partial(file.read, 2**16), b""))):
                 raise InputError(f"{name} is empty: the {split} split has no text.")
-    if "valid" not in names:
+    if "train" in names and "valid" not in names:
         wanted = ["valid"] if "test" in names else ["test", "valid"]
         reading.note(_hold_out(folder, wanted, ends, names["train"]))
         names |= dict.fromkeys(wanted, names["train"])
-    paths = {x: folder / f"{x}.txt" for x in ("train", "valid", "test") if x in names}
+    paths = {x: folder / f"{x}.txt" for x in ("train", "valid", "test", *names) if x in names}
+    groups = {x: _groups(path, list(ends[x])) for x, path in paths.items() if x != "train"}
     return {
         "label": label,
         "digests": dict(zip(paths, content_hashes(paths.values()), strict=True)),
         "sizes": {split: path.stat().st_size for split, path in paths.items()},
         "notes": reading.notes,
         "files": names,
+        "groups": {split: found for split, found in groups.items() if found},
     }
 
 
-def _hold_out(folder: Path, splits: list[str], document_ends: deque[int], name: str) -> str:
-    """Moves the end of the training text into each split in turn. Returns the note."""
+def _hold_out(folder: Path, splits: list[str], ends: dict[str, deque[int]], name: str) -> str:
+    """Moves the end of the training text, with its `ends`, into each split. Returns the note."""
     moved = []
     with (folder / "train.txt").open("r+b") as train:
         end = train.seek(0, io.SEEK_END)
@@ -137,12 +172,13 @@ def _hold_out(folder: Path, splits: list[str], document_ends: deque[int], name: 
         if size < 16:
             raise InputError(f"{name} has {end} bytes of text: too few to train and to validate.")
         for split in splits:
-            near = [x for x in document_ends if abs(end - size - x) <= size // 2]
+            near = [x for x in ends["train"] if abs(end - size - x) <= size // 2]
             train.seek(end - size - 1)
             ragged = end - size - 1 + _cut_after(train.read(size // 2), 1)
             cut = min(near, key=lambda x: abs(end - size - x), default=ragged)
             train.seek(cut)
             (folder / f"{split}.txt").write_bytes(train.read())
+            ends[split] = deque(x - cut for x in ends["train"] if cut < x <= end)
             moved.append(f"{end - cut:,} bytes as the {split} split")
             end = train.truncate(cut)
     return (

@@ -1,5 +1,7 @@
 """A study as one ZIP file: `export.json` with its plan, and its files under their store paths."""
 
+import re
+
 from ablations.records.plan import Plan, Record
 
 FORMAT = 1
@@ -7,7 +9,9 @@ MANIFEST = "export.json"
 PROJECT = "/ablate-export"
 """In an export's paths, stands for the folder that holds the study and its code."""
 WEIGHTS = ("weights.pt", "checkpoint.pt")
-PROGRAM_OUTPUT = ("output.txt", "metrics.json", "metrics-time.json")
+PREDICTIONS = re.compile(r"predictions(-[\w .-]+)?\.(csv|jsonl)")
+PROGRAM_OUTPUT = re.compile(rf"output\.txt|metrics(-time)?\.json|{PREDICTIONS.pattern}")
+"""What a user's code wrote may quote their data, so an export holds it only on request."""
 
 
 class Manifest(Record):

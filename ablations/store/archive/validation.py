@@ -5,7 +5,7 @@ import re
 import zipfile
 from pathlib import PurePosixPath
 
-from ablations.records.plan import Plan
+from ablations.records.plan import SET_NAME, Plan
 from ablations.store.archive import FORMAT, MANIFEST, Manifest, plans_in
 from ablations.store.folders import RunRecord, Trained
 from ablations.store.migrations import read_plan
@@ -64,8 +64,8 @@ def _check_plan(plan: Plan, is_included: bool) -> None:
     for setup in plan.setups():
         ids += setup.repeats.values()
         ids += [hashed.rpartition("@")[2] for hashed in setup.plugins.values()]
-        ids += [setup.corpus] if setup.corpus else []
-        if not all(re.fullmatch(r"\w[\w .-]*", x) for x in (plan.split, *setup.splits)):
+        ids += filter(None, [setup.corpus, *setup.benchmark_corpora])
+        if not all(map(SET_NAME.fullmatch, (plan.split, *plan.benchmarks, *setup.splits))):
             raise Refused("its plan names a split that cannot be a file's name")
     if (
         not plan.rows

@@ -137,9 +137,9 @@ class _Packer:
         listed = dict(trained.files) if trained else {}
         own = [] if scores_only else dict.fromkeys(["tokenizer.model", *WEIGHTS, *listed])
         for path in (folder.path / name for name in ("config.json", "history.json", *own)):
-            if path.name in PROGRAM_OUTPUT and not self._extras.program_output:
+            if PROGRAM_OUTPUT.fullmatch(path.name) and not self._extras.program_output:
                 self._packed.lacks_program_output = True
-            elif path.name in PROGRAM_OUTPUT and path.exists():
+            elif PROGRAM_OUTPUT.fullmatch(path.name) and path.exists():
                 listed[path.name] = self._add_without_secrets(path)
             elif self._extras.weights or path.name not in WEIGHTS:
                 self._add(path)
@@ -199,7 +199,10 @@ def _portable_paths(plan: Plan, code: Collection[str]) -> dict[str, str]:
     if code:
         root = os.path.commonpath([Path(path).parent for path in code])
         paths[root.rstrip("/") + "/"] = f"{PROJECT}/"
-    data = {row.setup.config.get("data.path") for own in plans for row in own.rows}
+    configs = [row.setup.config for own in plans for row in own.rows]
+    data = {
+        x for own in configs for x in (own.get("data.path"), *own.get("benchmarks", {}).values())
+    }
     paths |= {x: Path(x).name for x in data if x and not x.startswith(tuple(paths))}
     paths |= {x.source: f"{PROJECT}/studies/{Path(x.source).name}" for x in plans if is_shipped(x)}
     return dict(sorted(paths.items(), key=lambda pair: -len(pair[0])))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ablations.records.digest import digest
 from ablations.records.plan import Setup
+from ablations.store.archive import PREDICTIONS
 from ablations.store.files import write_bytes, write_json
 from ablations.store.folders import Ending, Point, Trained, TrainingFolder, checksums
 from ablations.store.sources import source_folder
@@ -96,6 +97,10 @@ def _keep_sources(setup: Setup, folder: TrainingFolder) -> None:
         write_json(kept / "index.json", [f"files/{name}" for name in names])
 
 
+def _predictions_in(folder: Path) -> list[Path]:
+    return [x for x in sorted(folder.glob("*")) if PREDICTIONS.fullmatch(x.name) and x.is_file()]
+
+
 def _edited(name: str) -> InputError:
     return InputError(
         f"{name} changed after the study was planned, so this run would not be the one that its id "
@@ -129,6 +134,9 @@ class Execution:
         if (written := isolation.own_folder / METRICS).is_file():
             write_bytes(folder.path / METRICS, written.read_bytes())
             write_json(folder.path / METRICS_TIME, self._printed_before_metrics)
+        for path in _predictions_in(isolation.own_folder):
+            write_bytes(folder.path / path.name, path.read_bytes())
+        kept = [folder.path / name for name in (OUTPUT, METRICS, METRICS_TIME)]
         ending, cause = self._ending(Path(words[0]).name, status)
         if advice := isolation.repeated_download(place):
             self._work.warn(advice)
@@ -143,7 +151,7 @@ class Execution:
                 "threads": str(self._work.threads),
                 **processor(),
             },
-            files=checksums(folder.path / name for name in (OUTPUT, METRICS, METRICS_TIME)),
+            files=checksums([*kept, *_predictions_in(folder.path)]),
             inputs=isolation.inputs,
         )
 
@@ -152,6 +160,8 @@ class Execution:
         path = self._folder.path
         for stale in (METRICS, METRICS_TIME, "history.json", *([] if resumes else [OUTPUT])):
             (path / stale).unlink(missing_ok=True)
+        for copy in _predictions_in(path):
+            copy.unlink()
         (self._isolation.own_folder / METRICS).unlink(missing_ok=True)
         if (path / OUTPUT).exists():
             with (path / OUTPUT).open("ab") as file:

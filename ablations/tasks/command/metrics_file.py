@@ -11,6 +11,7 @@ from typing import Any
 
 from ablations.tasks.command.mentions import Ambiguous
 from ablations.tasks.command.numbers import as_number
+from ablations.tasks.reported_metrics import is_printed_as
 from lightning_modules.errors import InputError
 
 LISTS = ("examples", "history")
@@ -20,15 +21,18 @@ _SMOOTH = 0.6
 """Von Neumann's ratio is near 2 for values in no order, and near 0 for a curve."""
 
 
-def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(
+    value: Mapping[str, Any], prefix: str = "", benchmarks: Sequence[str] = ()
+) -> Iterator[tuple[str, Any]]:
     for name, inner in value.items():
         if isinstance(inner, dict):
-            yield from _flattened(inner, f"{prefix}{name}.")
+            yield from _flattened(inner, f"{name}/" if name in benchmarks else f"{prefix}{name}.")
         else:
             yield prefix + name, inner
 
 
-def read_metrics(path: Path) -> dict[str, Any]:
+def read_metrics(path: Path, benchmarks: Sequence[str] = ()) -> dict[str, Any]:
+    """What is nested in a benchmark is `arc/accuracy`, and in anything else `other.accuracy`."""
     if not path.exists():
         return {}
     try:
@@ -37,7 +41,7 @@ def read_metrics(path: Path) -> dict[str, Any]:
         raise InputError(f"its metrics.json is not JSON: {error}") from None
     if not isinstance(value, dict):
         raise InputError('its metrics.json must be an object, such as {"val_loss": 0.3}')
-    return dict(_flattened(value))
+    return dict(_flattened(value, benchmarks=benchmarks))
 
 
 def number_in_file(name: str, value: Any) -> float:
@@ -65,15 +69,15 @@ def is_history(
 ) -> bool:
     """`neighbours` are the file's other entries, and the program's arguments."""
     if len(set(values)) == 1:
-        return len(printed) == len(values) > 1 and _is_printed_as(values[0], printed[-1])
+        return len(printed) == len(values) > 1 and is_printed_as(values[0], printed[-1])
     if len(printed) > 1 and len(printed) >= len(values) / 2:
         ends = zip(reversed(values), reversed(printed), strict=False)
-        if all(_is_printed_as(*pair) for pair in ends):
+        if all(is_printed_as(*pair) for pair in ends):
             return True
     steps = [x for key, x in neighbours.items() if _STEPS.fullmatch(key)]
     if any(isinstance(x, list) and len(x) == len(values) == len(set(map(str, x))) for x in steps):
         return True
-    if printed and _is_printed_as(fmean(values), printed[-1]):
+    if printed and is_printed_as(fmean(values), printed[-1]):
         return False
     if set(values) <= {0, 1}:
         return False
@@ -82,7 +86,7 @@ def is_history(
         x for key, x in neighbours.items() if _OF_TRAINING.fullmatch(key) or key == bare != name
     ]
     signs = {
-        "the program printed its last value": printed and _is_printed_as(values[-1], printed[-1]),
+        "the program printed its last value": printed and is_printed_as(values[-1], printed[-1]),
         "it has as many values as there are epochs": len(values) in steps,
         "it is as long as a list about training": any(
             isinstance(x, list) and len(x) == len(values) for x in of_training
@@ -96,13 +100,6 @@ def is_history(
             "a value for each example. Finished runs are then read again, not trained again"
         )
     return False
-
-
-def _is_printed_as(value: float, printed: float) -> bool:
-    if not (math.isfinite(value) and math.isfinite(printed)):
-        return math.isfinite(value) == math.isfinite(printed)
-    decimals = len(f"{printed:.12f}".rstrip("0").partition(".")[2])
-    return abs(value - printed) <= 0.51 * math.pow(10, -max(decimals, 2))
 
 
 def _is_a_curve(values: Sequence[float]) -> bool:

@@ -1,7 +1,7 @@
 """Numbers as programs print them, and the regular expressions that find a metric's."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ablations.tasks.reported_metrics import names_on_test
@@ -28,8 +28,11 @@ def as_number(text: str) -> float | None:
         return None
 
 
-def checked_patterns(patterns: Mapping[str, Any], metrics: Iterable[str]) -> dict[str, str]:
+def checked_patterns(
+    patterns: Mapping[str, Any], metrics: Collection[str], benchmarks: Iterable[str]
+) -> dict[str, str]:
     known = [x for name in metrics for x in (name, *names_on_test(name))]
+    known += [f"{benchmark}/{name}" for benchmark in benchmarks for name in metrics]
     for name, pattern in patterns.items():
         if name not in known:
             raise SettingError(f"patterns: '{name}' is not one of the metrics.", "patterns")

@@ -1,13 +1,20 @@
 """A finished program's scores, from its `metrics.json` or from what it printed."""
 
 import math
+import re
 from pathlib import Path
+from typing import Any
 
+from ablations.records.plan import Setup
+from ablations.records.results import TEST, VALIDATION
 from ablations.store.files import read_json
+from ablations.tasks.benchmarks import benchmarks_in
 from ablations.tasks.command.metrics_file import is_history, number_in_file, read_metrics
 from ablations.tasks.command.output import Output
-from ablations.tasks.contract import Config, Evaluation, Goals
-from ablations.tasks.reported_metrics import evaluation_of, names_on_test
+from ablations.tasks.contract import Evaluation
+from ablations.tasks.prediction_files import file_stem, find_predictions
+from ablations.tasks.reported_metrics import names_on_test
+from ablations.tasks.reported_scores import Warn, evaluations
 from lightning_modules.errors import InputError
 
 OUTPUT, METRICS = "output.txt", "metrics.json"
@@ -23,46 +30,73 @@ class Skipped(Incomplete):
     """The program took an earlier attempt's files for a finished run."""
 
 
-def read_scores(folder: Path, goals: Goals, config: Config) -> dict[str, Evaluation]:
-    """The test split has the metrics that the program gave for it, if any."""
-    names = {"valid": {x: [x] for x in goals}, "test": {x: names_on_test(x) for x in goals}}
-    wanted = [x for split in names.values() for spellings in split.values() for x in spellings]
-    output = _read_output(folder, Output(wanted, config["patterns"]))
-    written = read_metrics(folder / METRICS)
-    arguments = {key: x for key, x in config.items() if key.startswith("args.")}
+def read_scores(folder: Path, setup: Setup, warn: Warn) -> dict[str, Evaluation]:
+    return evaluations(_ProgramReport(folder, setup), setup, folder, warn)
 
-    def find(metric: str, spellings: list[str]) -> float | list[float] | None:
-        for name in (x for x in spellings if x in written):
+
+def _spellings(name: str, evaluation_set: str) -> list[str]:
+    if evaluation_set in (VALIDATION, TEST):
+        return [name] if evaluation_set == VALIDATION else names_on_test(name)
+    return [f"{evaluation_set}/{name}"]
+
+
+class _ProgramReport:
+    def __init__(self, folder: Path, setup: Setup) -> None:
+        self._folder, self._goals, self._config = folder, setup.goals, setup.config
+        self._benchmarks = list(benchmarks_in(setup.config))
+        sets = (VALIDATION, TEST, *self._benchmarks)
+        wanted = [x for name in sets for metric in setup.goals for x in _spellings(metric, name)]
+        self._output = _read_output(folder, Output(wanted, setup.config["patterns"]))
+        self._written = read_metrics(folder / METRICS, self._benchmarks)
+
+    def score(self, metric: str, evaluation_set: str) -> tuple[float | None, list[float] | None]:
+        names, written = _spellings(metric, evaluation_set), self._written
+        for name in (x for x in names if x in written):
             if not (isinstance(listed := written[name], list) and listed):
-                return number_in_file(name, listed)
+                return number_in_file(name, listed), None
             values = [number_in_file(name, x) for x in listed]
-            if config["lists"]:
-                return values[-1] if config["lists"] == "history" else values
-            printed = [point.value for point in output.mentions[name].curve()]
-            is_curve = is_history(name, values, printed, arguments | written)
-            return values[-1] if is_curve else values
-        finals = (output.mentions[name].final() for name in spellings)
-        return next((x for x in finals if x is not None), None)
+            is_curve = self._is_history(name, values, evaluation_set)
+            return (values[-1], None) if is_curve else (_mean(values), values)
+        finals = (self._output.mentions[x].final() for x in names if not self._is_a_benchmarks(x))
+        return next((x for x in finals if x is not None), None), None
 
-    evaluations = {}
-    for split, spelled in names.items():
-        found = {metric: find(metric, spellings) for metric, spellings in spelled.items()}
-        if split == "valid" and (absent := [name for name, x in found.items() if x is None]):
-            if output.mentions[absent[0]].was_printed_earlier:
-                raise Skipped(f"it printed no {absent[0]} after it started again")
-            there = f"its metrics.json has only {', '.join(written)[:200]}" if written else ""
-            raise InputError(
-                f"it printed no '{absent[0]}: NUMBER', and {there or 'it wrote no metrics.json'}"
-            )
-        examples = {name: x for name, x in found.items() if isinstance(x, list)}
-        scores = {
-            name: _mean(x) if isinstance(x, list) else x
-            for name, x in found.items()
-            if x is not None
-        }
-        if scores:
-            evaluations[split] = evaluation_of(scores, examples)
-    return evaluations
+    def _is_history(self, name: str, values: list[float], evaluation_set: str) -> bool:
+        if self._config["lists"] or len(self.groups(evaluation_set) or ()) == len(values):
+            return bool(self._config["lists"] == "history")
+        printed = [point.value for point in self._output.mentions[name].curve()]
+        arguments = {key: x for key, x in self._config.items() if key.startswith("args.")}
+        return is_history(name, values, printed, arguments | self._written)
+
+    def _is_a_benchmarks(self, name: str) -> bool:
+        """`arc accuracy: 0.5` is no validation score, nor is a printed copy of `metrics.json`."""
+        last = self._output.mentions[name].likeliest()
+        if last is None or name in self._config["patterns"] or name not in self._goals:
+            return False
+        is_quoted = re.search(rf"""["']{re.escape(name)}["']""", last.lead)
+        return any(
+            re.search(rf"(?<!\w){re.escape(x)}(?![\w/])", last.lead)
+            or (is_quoted and f"{x}/{name}" in self._written)
+            for x in self._benchmarks
+        )
+
+    def groups(self, evaluation_set: str) -> list[Any] | None:
+        names = ["group", "val_group"] if evaluation_set == VALIDATION else []
+        found = map(self._written.get, names or _spellings("group", evaluation_set))
+        return next((x for x in found if isinstance(x, list)), None)
+
+    def lacks(self, metric: str, evaluation_set: str) -> InputError:
+        name, written = _spellings(metric, evaluation_set)[0], self._written
+        if self._output.mentions[name].was_printed_earlier:
+            return Skipped(f"it printed no {name} after it started again")
+        there = f"its metrics.json has only {', '.join(written)[:200]}" if written else ""
+        return InputError(
+            f"it printed no '{name}: NUMBER', and {there or 'it wrote no metrics.json'}"
+        )
+
+    def how_to_predict(self, evaluation_set: str) -> str:
+        if path := find_predictions(self._folder, evaluation_set):
+            return f"put lines with a label and a prediction in its {path.name}, which has none"
+        return f"write {{folder}}/{file_stem(evaluation_set)}.csv, with label and prediction"
 
 
 def _read_output(folder: Path, output: Output) -> Output:

@@ -20,6 +20,12 @@ from ablations.store.contents import Contents
 from ablations.store.files import remove_folder
 from ablations.store.folders import Trained, TrainingFolder
 from ablations.tasks.abilities import Finding, FinishedVariant
+from ablations.tasks.benchmarks import (
+    BENCHMARKS,
+    benchmarks_in,
+    resolve_benchmarks,
+    without_benchmarks,
+)
 from ablations.tasks.command import revisions, sources
 from ablations.tasks.command.arguments import (
     STYLES,
@@ -103,8 +109,9 @@ def _holds_a_zero_byte(value: Any) -> bool:
 
 
 class CommandTask(Task):
-    revision = 2
+    revision = 3
     file_keys = ("command", "arguments", "patterns", "sources", "shared", "lists", "timeout")
+    scores_benchmarks = True
 
     def __init__(self, name: str, goals: Goals) -> None:
         super().__init__(name, goals)
@@ -119,7 +126,8 @@ class CommandTask(Task):
         return {"code.study": str(study_file.parent.resolve() / study_file.name)}
 
     def resolve(self, settings: Config) -> Config:
-        config = _DEFAULTS | {key: x for key, x in settings.items() if x is not None}
+        benchmarks, settings = resolve_benchmarks(settings, False), without_benchmarks(settings)
+        config = _DEFAULTS | {key: x for key, x in settings.items() if x is not None} | benchmarks
         for key, value in settings.items():
             if _holds_a_zero_byte(value) or "\0" in key:
                 raise SettingError(f"{key} holds a zero byte, which no argument can.", key)
@@ -141,7 +149,7 @@ class CommandTask(Task):
         globs, timeout = config["sources"], config["timeout"]
         config |= {
             "command": split_command(config["command"]),
-            "patterns": checked_patterns(config["patterns"], self.goals),
+            "patterns": checked_patterns(config["patterns"], self.goals, benchmarks_in(config)),
             "sources": list(map(str, globs if isinstance(globs, list) else [globs])),
             "shared": _shared(config["shared"], Path(config["code.study"]).parent),
             "timeout": None if timeout is None else _seconds(timeout),
@@ -156,7 +164,8 @@ class CommandTask(Task):
         (identity, typed), commit = self._identities[question], self._commit_of(config)
         self._require_one_spelling(identity, typed)
         reading = {"patterns": config["patterns"], "metrics": sorted(self.goals)}
-        words = config["command"]
+        benchmarks, words = sorted(benchmarks_in(config)), config["command"]
+        optional = {"lists": config["lists"], BENCHMARKS: benchmarks}
         script = next((x for x in words if x.lower().endswith((".py", *SCRIPTS))), words[0])
         script = words[words.index("-m") + 1] if "-m" in words[1:2] and words[2:] else script
         version = hidden("", config["data.version"])
@@ -164,11 +173,11 @@ class CommandTask(Task):
             task=self.name,
             config=config | ({"code.commit": commit.name} if commit else {}),
             training_identity=identity,
-            evaluation_identity=reading | ({"lists": config["lists"]} if config["lists"] else {}),
+            evaluation_identity=reading | {key: x for key, x in optional.items() if x},
             details={"words": typed},
             data_label=" ".join(filter(None, [Path(script).name[:60], version])),
             goals=self.goals,
-            splits=["valid", "test"],
+            splits=["valid", "test", *benchmarks],
         )
 
     def _commit_of(self, config: Config) -> revisions.Commit | None:
@@ -289,7 +298,7 @@ class CommandTask(Task):
         records = {row.name: [x for run in row.runs if (x := run.record())] for row in variants}
         warnings, unmoved = [], []
         for name, found in records.items():
-            scores = {json.dumps(record.splits["valid"].metrics) for record in found}
+            scores = {json.dumps([x.metrics for x in record.splits.values()]) for record in found}
             if len(found) > 1 and len(scores) == 1:
                 unmoved.append(f"'{name}'")
         if unmoved:
@@ -318,7 +327,7 @@ class CommandTask(Task):
                 return {}
         unscored.unlink(missing_ok=True)
         try:
-            return read_scores(folder.path, self.goals, work.setup.config)
+            return read_scores(folder.path, work.setup, work.warn)
         except Ambiguous:
             raise
         except InputError as error:

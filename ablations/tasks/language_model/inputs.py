@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablations.records.plan import Setup
+from ablations.tasks.benchmarks import without_benchmarks
 from ablations.tasks.contract import Config
 from ablations.tasks.lightning import model_settings
+from lightning_modules.data.benchmarks import with_benchmarks
 from lightning_modules.data.text_corpus import TextCorpus, open_text_corpus
 from lightning_modules.language_model.config import LanguageModelConfig
 
@@ -14,11 +16,15 @@ if TYPE_CHECKING:
 
 
 def typed_config(config: Config) -> LanguageModelConfig:
-    return model_settings.sectioned(LanguageModelConfig, config)
+    return model_settings.sectioned(LanguageModelConfig, without_benchmarks(config))
 
 
 def corpus_of(setup: Setup, cache: Path) -> TextCorpus:
-    return open_text_corpus(cache / "corpora" / str(setup.corpus))
+    corpus, *benchmarks = (
+        open_text_corpus(cache / "corpora" / str(x))
+        for x in (setup.corpus, *setup.benchmark_corpora)
+    )
+    return with_benchmarks(corpus, benchmarks)
 
 
 def encoded_text_of(setup: Setup, cache: Path) -> "EncodedText":

@@ -8,14 +8,23 @@ from typing import TYPE_CHECKING
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.abilities import Estimate, Finding, Model, Size
+from ablations.tasks.benchmarks import (
+    BENCHMARKS,
+    benchmarks_in,
+    edited_benchmarks,
+    read_benchmarks,
+    resolve_benchmarks,
+    without_benchmarks,
+)
 from ablations.tasks.contract import Config, Work
 from ablations.tasks.language_model.inputs import corpus_of, encoded_text_of, typed_config
 from ablations.tasks.language_model.metrics import scorer
 from ablations.tasks.lightning import model_settings
 from ablations.tasks.lightning.task import LightningTask
+from lightning_modules.data.benchmarks import with_benchmarks
 from lightning_modules.data.config import TextConfig
 from lightning_modules.data.readers.records import counted
-from lightning_modules.data.text_corpus import TextCorpus, prepare_text
+from lightning_modules.data.text_corpus import TextCorpus, prepare_text, prepare_text_benchmark
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.prompts import one_line, prompts
@@ -25,7 +34,11 @@ from lightning_modules.training.config import MATHS_VERSION
 if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
 
-UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in TextConfig.model_fields if x != "version")}
+UNHASHED = {
+    BENCHMARKS,
+    "train.lr_scale",
+    *(f"data.{x}" for x in TextConfig.model_fields if x != "version"),
+}
 """They act through what is hashed: the resolved learning rate, and each split's text."""
 
 _MANY_EPOCHS = 20
@@ -38,8 +51,9 @@ def _vocab_size(config: Config, setup: Setup | None, cache: Path) -> int:
 
 
 class LanguageModelTask(LightningTask):
-    revision = 2
+    revision = 3
     presets, examples = "language_model", "segments of text"
+    scores_benchmarks = True
     usage = (
         "ablate generate {run} 'A prompt'",
         "ablate attention {run} 'Some text.' -o attention.html",
@@ -49,8 +63,17 @@ class LanguageModelTask(LightningTask):
     def _corpus(self) -> Callable[[TextConfig, Path], TextCorpus]:
         return cache(prepare_text)
 
+    @cached_property
+    def _benchmark(self) -> Callable[[str, Path, TextConfig, Path], TextCorpus]:
+        return cache(prepare_text_benchmark)
+
+    def _benchmark_reader(self, config: Config, cache: Path) -> Callable[[str, Path], TextCorpus]:
+        data = typed_config(config).data
+        return lambda name, path: self._benchmark(name, path, data, cache / "corpora")
+
     def resolve(self, settings: Config) -> Config:
-        return model_settings.resolve(LanguageModelConfig, settings)
+        config = model_settings.resolve(LanguageModelConfig, without_benchmarks(settings))
+        return config | resolve_benchmarks(settings, need_data=True)
 
     def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
         typed = typed_config(config)
@@ -73,6 +96,8 @@ class LanguageModelTask(LightningTask):
         plugins = model_settings.fingerprints(config)
         hashed = model_settings.identity(config, plugins, UNHASHED)
         scoring = {"evaluate.contexts": hashed.pop("evaluate.contexts")}
+        benchmarks = list(read_benchmarks(config, self._benchmark_reader(config, cache)))
+        corpus = with_benchmarks(corpus, benchmarks)
         evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
         return Setup(
             task=self.name,
@@ -81,10 +106,12 @@ class LanguageModelTask(LightningTask):
             evaluation_identity=scoring | {"data": evaluated},
             data_label=corpus.label,
             corpus=corpus.folder.name,
+            benchmark_corpora=[x.folder.name for x in benchmarks],
+            grouped=bool(corpus.groups),
             plugins=plugins,
             splits=list(evaluated),
             sizes=dict(corpus.sizes),
-            notes=corpus.notes,
+            notes=[note for x in (corpus, *benchmarks) for note in x.notes],
         )
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
@@ -108,6 +135,10 @@ class LanguageModelTask(LightningTask):
         return notes
 
     def changed_data(self, setup: Setup, cache: Path) -> list[str]:
+        edited = edited_benchmarks(setup, self._benchmark_reader(setup.config, cache))
+        return [*self._changed_splits(setup, cache), *edited]
+
+    def _changed_splits(self, setup: Setup, cache: Path) -> list[str]:
         data = typed_config(setup.config).data
         if data.path is None or not Path(data.path).exists():
             return []
@@ -116,7 +147,8 @@ class LanguageModelTask(LightningTask):
             corpus = self._corpus(data, cache / "corpora")
         except InputError:
             return [data.path]
-        changed = [split for split, digest in hashed.items() if corpus.digests.get(split) != digest]
+        splits = hashed.keys() - benchmarks_in(setup.config)
+        changed = [x for x in hashed if x in splits and corpus.digests.get(x) != hashed[x]]
         return list(dict.fromkeys(corpus.files.get(split, data.path) for split in changed))
 
     def describe(self, setup: Setup) -> str:

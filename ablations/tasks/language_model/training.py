@@ -9,6 +9,7 @@ from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
 
 from ablations.records.plan import Setup
+from ablations.records.results import EVALUATION_SETS
 from ablations.tasks.abilities import Estimate, Finding, Size
 from ablations.tasks.contract import Config, Evaluation
 from ablations.tasks.host import Host
@@ -24,6 +25,7 @@ from ablations.tasks.lightning.model_training import (
     trainer_options,
     training_costs,
 )
+from ablations.tasks.reported_metrics import group_counts
 from lightning_modules.language_model import scoring
 from lightning_modules.language_model.batches import WindowSteps
 from lightning_modules.language_model.checks import check_decoder, computes_the_same
@@ -166,13 +168,15 @@ class LanguageModelTraining:
         counts = _by_metric(scored[self._context])
         for context in further:
             counts |= _by_metric(scored[context], f"_{context}")
+        if split not in EVALUATION_SETS:  # a benchmark, where perplexity would only repeat them
+            counts = {name: x for name, x in counts.items() if name.startswith("bits_per_byte")}
         samples = [
             continuation(model, text.tokenizer, prompt, _SAMPLE_TOKENS, self._context, seed=number)
             for number, (prompt, _) in enumerate(prompts(self._corpus, split))
         ]
         return Evaluation(
             metrics=_scores({name: x.sum(0) for name, x in counts.items()}),
-            counts=counts,
+            counts=counts | group_counts(self._corpus.groups.get(split)),
             outputs=list(map(one_line, samples)),
             trivial=_scores(_by_metric(scoring.frequency_counts(text, split))),
         )

@@ -1,16 +1,20 @@
 """What a module's validations and its test logged, and which of that a study's metrics mean."""
 
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, NotRequired, TypedDict, TypeVar
 
+from ablations.records.results import TEST, VALIDATION
+from ablations.store.archive import PREDICTIONS
 from ablations.store.files import read_json
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.contract import Evaluation
-from ablations.tasks.reported_metrics import evaluation_of, names_on_test
+from ablations.tasks.prediction_files import Columns, file_stem
+from ablations.tasks.reported_metrics import names_on_test
 from lightning_modules.errors import InputError
 
+V = TypeVar("V")
 SCORES = "scores.json"
 """Beside the weights: all that was logged on each split, and how much the run trained."""
 _SUFFIX = re.compile(r"(_epoch)?(/dataloader_idx_\d+)?$")
@@ -20,6 +24,8 @@ _ROUNDING = 1e-3
 class Logged(TypedDict):
     values: dict[str, float]
     examples: dict[str, list[float]]
+    columns: NotRequired[dict[str, Columns]]
+    """Predictions and groups: by benchmark, and under "" those of the split itself."""
 
 
 def read_scores(folder: TrainingFolder) -> dict[str, Any] | None:
@@ -50,22 +56,74 @@ def find(name: str, logged: Logged, split: str) -> tuple[float | None, list[floa
     return mean if value is None else value, examples if agrees else None
 
 
-def never_logged(name: str, logged: Sequence[str]) -> InputError:
+def never_logged(name: str, logged: Sequence[str], where: str = "validation") -> InputError:
     there = f"it logs {', '.join(logged)}" if logged else "it logs nothing"
-    return InputError(f"the module never logs '{name}' in validation; {there}")
+    return InputError(f"the module never logs '{name}' in {where}; {there}")
 
 
-def evaluations(
-    scored: Mapping[str, Logged], goals: Mapping[str, Literal["min", "max"]]
-) -> dict[str, Evaluation]:
-    found: dict[str, Evaluation] = {}
-    for split, logged in scored.items():
-        picked = {name: find(name, logged, split) for name in goals}
-        values = {name: x for name, (x, _) in picked.items() if x is not None}
-        if split == "valid" and (absent := [name for name in goals if name not in values]):
-            raise never_logged(absent[0], list(logged["values"]))
-        found[split] = evaluation_of(values, {name: x for name, (_, x) in picked.items() if x})
-    return found
+def plain_name(name: str) -> str:
+    return _SUFFIX.sub("", name)
+
+
+def benchmark_loop(scored: Mapping[str, Logged], benchmark: str) -> Logged:
+    """The test, if it reports anything of the benchmark; otherwise the validation."""
+    test = scored.get(TEST, Logged(values={}, examples={}))
+    names = (*test["values"], *test["examples"], *(f"{x}/" for x in test.get("columns", {})))
+    return test if any(x.startswith(f"{benchmark}/") for x in names) else scored[VALIDATION]
+
+
+def stored_files(scored: Mapping[str, Logged], **record: Any) -> dict[str, bytes]:
+    """Predictions go into the files that a script would write, apart from the scores."""
+    by_set = {split: logged.get("columns", {}).get("") for split, logged in scored.items()}
+    for name in {x for logged in scored.values() for x in logged.get("columns", {}) if x}:
+        by_set.setdefault(name, benchmark_loop(scored, name).get("columns", {}).get(name))
+    files = {}
+    for name, columns in by_set.items():
+        if columns and PREDICTIONS.fullmatch(file := f"{file_stem(name)}.jsonl"):
+            rows = (dict(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True))
+            files[file] = "".join(f"{json.dumps(row)}\n" for row in rows).encode()
+    splits = {
+        split: {**logged, "columns": {name: {} for name in logged.get("columns", {})}}
+        for split, logged in scored.items()
+    }
+    return files | {SCORES: json.dumps({"splits": splits, **record}).encode()}
+
+
+class ModuleReport:
+    def __init__(self, scored: Mapping[str, Logged]) -> None:
+        self._scored = scored
+
+    def score(self, metric: str, evaluation_set: str) -> tuple[float | None, list[float] | None]:
+        if evaluation_set in (VALIDATION, TEST):
+            logged = self._scored.get(evaluation_set)
+            return find(metric, logged, evaluation_set) if logged else (None, None)
+        name, logged = f"{evaluation_set}/{metric}", benchmark_loop(self._scored, evaluation_set)
+        own = Logged(
+            values=_of_any_loader(name, logged["values"]),
+            examples=_of_any_loader(name, logged["examples"]),
+        )
+        return find(name, own, VALIDATION)
+
+    def groups(self, evaluation_set: str) -> None:
+        """A module's are among its predictions."""
+
+    def lacks(self, metric: str, evaluation_set: str) -> InputError:
+        if evaluation_set == VALIDATION:
+            return never_logged(metric, list(self._scored[VALIDATION]["values"]))
+        names = [name for logged in self._scored.values() for name in logged["values"]]
+        return never_logged(f"{evaluation_set}/{metric}", names, "validation or testing")
+
+    def how_to_predict(self, evaluation_set: str) -> str:
+        prefix = "" if evaluation_set == VALIDATION else f"{evaluation_set}/"
+        return f"return '{prefix}label' and '{prefix}prediction' from one loader's steps"
+
+
+def _of_any_loader(name: str, logged: Mapping[str, V]) -> dict[str, V]:
+    """A benchmark's name says which data it is, so its loader's index does not matter."""
+    found = {key: x for key, x in logged.items() if plain_name(key) == name}
+    if len(set(map(repr, found.values()))) > 1:
+        raise InputError(f"the module reports {' and '.join(found)}; give each its own benchmark")
+    return {plain_name(key): x for key, x in found.items()}
 
 
 def unused_examples(logged: Logged, names: Sequence[str], split: str) -> list[str]:

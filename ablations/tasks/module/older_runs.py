@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ablations.records.plan import Setup
+from ablations.records.results import EVALUATION_SETS
 from ablations.store.folders import Trained, TrainingFolder
 from ablations.store.migrations import reproduces_history
 from ablations.tasks.contract import Work
@@ -59,7 +60,8 @@ def _score_weights(
         trainer = training.trainer(scratch)
         try:
             kept["weights"] = load_tensors(folder.weights, own_modules(setup))
-            scores = {split: training.score(trainer, split, kept) for split in setup.splits}
+            splits = (x for x in setup.splits if x in EVALUATION_SETS)
+            scores = {split: training.score(trainer, split, kept) for split in splits}
         except Exception as error:
             print(f"Scoring the weights gave {describe_exception(error)}.")
     batches = (trainer.num_val_batches, trainer.num_test_batches)

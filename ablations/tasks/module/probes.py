@@ -16,9 +16,16 @@ from pytorch_lightning import LightningModule, Trainer
 from ablations.records.digest import digest
 from ablations.records.plan import Setup
 from ablations.tasks.abilities import Estimate, Finding
+from ablations.tasks.benchmarks import benchmarks_in
 from ablations.tasks.lightning.devices import gpu_memory
 from ablations.tasks.lightning.packages import lightning
-from ablations.tasks.module.logged_scores import Logged, find, never_logged
+from ablations.tasks.module.logged_scores import (
+    Logged,
+    ModuleReport,
+    benchmark_loop,
+    find,
+    never_logged,
+)
 from ablations.tasks.module.source_text import source_text
 from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
 from lightning_modules.errors import describe_exception
@@ -65,7 +72,21 @@ def _fit_until(
 
 
 def _absent(setup: Setup, logged: Logged, split: str) -> list[str]:
-    return [name for name in setup.goals if find(name, logged, split)[0] is None]
+    needed = list(setup.goals)
+    if benchmarks_in(setup.config):  # which may be alone in having a metric
+        needed = needed[:1] if setup.config["train.keep"] == "best" else []
+    return [name for name in needed if find(name, logged, split)[0] is None]
+
+
+def _check_benchmarks(setup: Setup, scored: dict[str, Logged]) -> Finding:
+    """Not fatal: a name that is corrected in the study trains nothing."""
+    report = ModuleReport(scored)
+    for name in benchmarks_in(setup.config):
+        if name not in benchmark_loop(scored, name).get("columns", {}) and all(
+            report.score(metric, name)[0] is None for metric in setup.goals
+        ):
+            return Finding("metrics", str(report.lacks(next(iter(setup.goals)), name)), False)
+    return Finding("metrics")
 
 
 def _seen(training: ModuleTraining, trainer: Trainer) -> Logged:
@@ -117,14 +138,14 @@ def _check_metrics(
     ):
         return found
     if "test" not in setup.splits:
-        return Finding("metrics")
+        return _check_benchmarks(setup, {"valid": glimpsed})
     try:
-        untested = _absent(setup, training.score(trainer, "test", None), "test")
+        tested = training.score(trainer, "test", None)
     except Exception as error:
         return Finding("metrics", f"testing on one batch gave {describe_exception(error)}", False)
-    return Finding(
-        "metrics", f"testing logs nothing like '{untested[0]}'" if untested else None, False
-    )
+    if untested := _absent(setup, tested, "test"):
+        return Finding("metrics", f"testing logs nothing like '{untested[0]}'", False)
+    return _check_benchmarks(setup, {"valid": glimpsed, "test": tested})
 
 
 def _has_two_batches(trainer: Trainer) -> bool:
@@ -222,7 +243,7 @@ def probe_setup(setup: Setup) -> Estimate:
     per_batch = sum(took[1:]) / max(1, len(took) - 1)  # the first pays for allocations
     return Estimate(
         batches * per_batch + max(1.0, batches / in_epoch) * per_split,
-        per_split * (len(setup.splits) - 1),
+        per_split * ("test" in setup.splits),
         training.size().parameters or 0,
         gpu_memory(),
     )

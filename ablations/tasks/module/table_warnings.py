@@ -48,6 +48,11 @@ def warnings_of(variants: Sequence[FinishedVariant], split: str) -> Iterator[str
     for record in (found[0] for found in records if found and "splits" in found[0]):
         if record["shuffled"]:
             yield "Values by example are not used from a loader that shuffles."
+        if record.get("unaligned"):
+            yield (
+                "Predictions and groups are not used where their columns differ in length, or "
+                "several loaders return one name. Give each loader a benchmark's name: arc/label."
+            )
         logged = record["splits"].get(split)
         for name in unused_examples(logged, goals, split) if logged else ():
             yield f"The values by example of {name} are not used: another mean was logged."

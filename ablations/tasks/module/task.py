@@ -1,7 +1,7 @@
 """A user's own LightningModule as a task. Variants change its constructor's arguments."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,17 @@ from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
 from ablations.store.folders import Trained, TrainingFolder
 from ablations.tasks.abilities import Estimate, Finding, FinishedVariant, Size
+from ablations.tasks.benchmarks import (
+    BENCHMARKS,
+    benchmarks_in,
+    resolve_benchmarks,
+    without_benchmarks,
+)
 from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
 from ablations.tasks.lightning.packages import derives_from, overrides, package_of
 from ablations.tasks.lightning.task import TrainerTask
 from ablations.tasks.module.class_paths import class_of, files_in, with_files_as
-from ablations.tasks.module.logged_scores import SCORES, evaluations
+from ablations.tasks.module.logged_scores import SCORES, Logged, ModuleReport
 from ablations.tasks.module.signatures import (
     EMPTY,
     names_a_file,
@@ -28,6 +34,7 @@ from ablations.tasks.module.table_warnings import warnings_of
 from ablations.tasks.module.trainer_settings import TrainerBudget, resolve_trainer
 from ablations.tasks.registry import Outline
 from ablations.tasks.reported_metrics import planned_metrics
+from ablations.tasks.reported_scores import evaluations
 from lightning_modules.errors import SettingError, describe_exception
 from lightning_modules.plugins import fingerprint, is_reference, load_class
 
@@ -40,7 +47,7 @@ _COMPLETE_SINCE = 3
 
 class ModuleTask(TrainerTask):
     revision = 3
-    resumes = True
+    resumes = scores_benchmarks = True
     file_keys = (*PARTS, "callbacks")
 
     def __init__(self, name: str, goals: Goals) -> None:
@@ -92,6 +99,7 @@ class ModuleTask(TrainerTask):
         return config
 
     def resolve(self, settings: Config) -> Config:
+        benchmarks, settings = resolve_benchmarks(settings, False), without_benchmarks(settings)
         parts = [part for part in PARTS if settings.get(part)]
         own = ["data.version", *(f"train.{name}" for name in TrainerBudget.model_fields)]
         for key in settings:
@@ -106,6 +114,7 @@ class ModuleTask(TrainerTask):
             **config,
             **resolve_trainer(settings, package, self._load),
             "data.version": None if version is None else str(version),
+            **benchmarks,
         }
 
     def set_up(self, config: Config, cache: Path) -> Setup:
@@ -118,19 +127,24 @@ class ModuleTask(TrainerTask):
         has_data = any(overrides(kind, "test_dataloader") for kind in (module, data))
         identity = {
             key: with_files_as(plugins, x) if isinstance(x, str) or key in objects else x
-            for key, x in config.items()
+            for key, x in without_benchmarks(config).items()
         }
+        benchmarks, has_test = (
+            sorted(benchmarks_in(config)),
+            has_data and overrides(module, "test_step"),
+        )
         if identity.pop("train.keep") == "best":
             identity["train.keep"] = ["best", *next(iter(self.goals.items()))]
         setup = Setup(
             task="module",
             config=config,
             training_identity=identity | {"loop": LOOP_VERSION},
-            evaluation_identity={"metrics": sorted(self.goals)},
+            evaluation_identity={"metrics": sorted(self.goals)}
+            | ({BENCHMARKS: benchmarks} if benchmarks else {}),
             data_label=" ".join(filter(None, [data.__name__, config["data.version"]])),
             plugins=plugins,
             goals=self.goals,
-            splits=["valid", "test"] if has_data and overrides(module, "test_step") else ["valid"],
+            splits=["valid", *(["test"] if has_test else []), *benchmarks],
         )
         is_chosen = _chooses_on_validation(setup, module)
         return setup.model_copy(update={"chosen_on_validation": is_chosen})
@@ -190,13 +204,19 @@ class ModuleTask(TrainerTask):
         return trained.model_copy(update={"inputs": inputs})
 
     def evaluate(self, work: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
+        scores = self._scores(work, folder)
+        return (
+            evaluations(ModuleReport(scores), work.setup, folder.path, work.warn) if scores else {}
+        )
+
+    def _scores(self, work: Work, folder: TrainingFolder) -> Mapping[str, Logged]:
         trained = folder.trained()
         assert trained is not None
         if trained.revision < _COMPLETE_SINCE:
             from ablations.tasks.module.older_runs import completed_scores
 
             if scores := completed_scores(work, folder, trained):
-                return evaluations(scores, self.goals)
+                return scores
             work.warn(f"{folder.path} cannot be scored from its weights, so it is trained again.")
             folder.forget()
             trained = self.train(work, folder)
@@ -204,7 +224,7 @@ class ModuleTask(TrainerTask):
             folder.drop_checkpoints()
             if trained.status != "finished":
                 return {}
-        return evaluations(json.loads((folder.path / SCORES).read_bytes())["splits"], self.goals)
+        return dict(json.loads((folder.path / SCORES).read_bytes())["splits"])
 
 
 def _chooses_on_validation(setup: Setup, module: type) -> bool:

@@ -1,7 +1,6 @@
 """The side of a user's module that trains, and is scored by the Trainer that fitted it."""
 
 import contextlib
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -24,7 +23,7 @@ from ablations.tasks.lightning.packages import (
 from ablations.tasks.lightning.plain_state import restore_plain_state
 from ablations.tasks.lightning.trainers import quiet_trainer
 from ablations.tasks.module.class_paths import instantiate
-from ablations.tasks.module.logged_scores import SCORES, Logged, find, never_logged
+from ablations.tasks.module.logged_scores import Logged, find, never_logged, stored_files
 from ablations.tasks.module.signatures import names_a_file, nested, signature_of
 from ablations.tasks.module.source_text import source_text
 from ablations.tasks.module.validation_log import Snapshot, ValidationLog, snapshot
@@ -149,8 +148,9 @@ class ModuleTraining:
         scored = {"valid": valid}
         if "test" in self._setup.splits:
             scored["test"] = self.score(trainer, "test", self._kept)
-        record = {"splits": scored, "shuffled": validations.shuffled, **amount}
-        self.files = {SCORES: json.dumps(record).encode()}
+        self.files = stored_files(
+            scored, shuffled=validations.shuffled, unaligned=validations.unaligned, **amount
+        )
 
     def score(self, trainer: Trainer, split: str, kept: Snapshot | None) -> Logged:
         self.validations.restoring, self.validations.latest = kept, None

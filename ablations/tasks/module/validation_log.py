@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from torch.utils.data import RandomSampler
 
 from ablations.tasks.lightning.plain_state import plain_state
-from ablations.tasks.module.logged_scores import Logged, find, spellings
+from ablations.tasks.module.logged_scores import Logged, find, plain_name, spellings
+from ablations.tasks.prediction_files import COLUMNS, REQUIRED, Columns
+from ablations.tasks.reported_scores import computed_metric
 
 Snapshot = dict[str, Any]
 
@@ -71,9 +74,13 @@ class ValidationLog(Callback):
         self.restoring: Snapshot | None = None
         """What a validation or a test outside of the fit starts from."""
         self.shuffled = False
-        self._best_by = best_by
+        self.unaligned = False
+        """Whether it returned columns that make no table."""
+        self._metrics, self._best_by = list(metrics), best_by
+        self._columns: dict[tuple[str, int], Columns] = {}
+        """By benchmark and loader."""
         self._wanted = {
-            x for name in metrics for y in ("valid", "test") for x in spellings(name, y)
+            x for name in self._metrics for y in ("valid", "test") for x in spellings(name, y)
         }
         self._examples: defaultdict[str, list[torch.Tensor]] = defaultdict(list)
         self._validated: tuple[int, list[float]] | None = None
@@ -96,6 +103,7 @@ class ValidationLog(Callback):
 
     def _start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._examples.clear()
+        self._columns = {}
         self._candidate = None
         if kept := self.restoring:  # only now, as a module may build its layers in `setup`
             pl_module.load_state_dict(kept["weights"], strict=False)
@@ -120,6 +128,10 @@ class ValidationLog(Callback):
         batches = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
         several = isinstance(batches, list) and len(batches) > 1
         for name, values in outputs.items() if isinstance(outputs, Mapping) else ():
+            benchmark, _, column = str(name).rpartition("/")
+            if column in COLUMNS and (cells := _cells(values)):
+                own = self._columns.setdefault((benchmark, dataloader_idx), {})
+                own.setdefault(column, []).extend(cells)
             if _is_by_example(values):
                 loader = (
                     loaders[dataloader_idx]
@@ -127,8 +139,8 @@ class ValidationLog(Callback):
                     else loaders
                 )
                 if isinstance(getattr(loader, "sampler", None), RandomSampler):
-                    self.shuffled = True
-                    return
+                    self.shuffled |= column not in COLUMNS
+                    continue
                 key = f"{name}/dataloader_idx_{dataloader_idx}" if several else str(name)
                 self._examples[key].append(torch.as_tensor(values).detach().flatten().cpu())
 
@@ -136,14 +148,19 @@ class ValidationLog(Callback):
         if trainer.sanity_checking:
             return
         values = _logged_values(trainer)
+        # A benchmark may be added to the study later.
+        stems = {*map(plain_name, values), *self._metrics}
         self.latest = Logged(
             values=values,
             examples={
                 name: torch.cat(x).double().tolist()
                 for name, x in self._examples.items()
-                if name in self._wanted or name in values
+                if name in self._wanted
+                or {plain_name(name), plain_name(name).partition("/")[2]} & stems
             },
+            columns=self._tables(),
         )
+        self._add_computed(self.latest, "test" if trainer.testing else "valid")
         if trainer.state.fn != "fit":
             return
         self._validated = trainer.global_step, _sums(pl_module)
@@ -154,9 +171,40 @@ class ValidationLog(Callback):
                 self.best = self._candidate | {"logged": self.latest, "loss": loss}
         self._candidate = None
 
+    def _tables(self) -> dict[str, Columns]:
+        useful = [
+            (x, own)
+            for (x, _), own in self._columns.items()
+            if "group" in own or set(REQUIRED) <= own.keys()
+        ]
+        loaders = Counter(name for name, _ in useful)
+        tables = {
+            name: own
+            for name, own in useful
+            if loaders[name] == 1 and len(set(map(len, own.values()))) == 1
+        }
+        self.unaligned |= len(tables) < len(useful)
+        return tables
+
+    def _add_computed(self, logged: Logged, split: str) -> None:
+        """So that `train.keep: best` and the checks see the metrics that only predictions give."""
+        for name in self._metrics:
+            is_absent = find(name, logged, split)[0] is None
+            if is_absent and (computed := computed_metric(name, logged["columns"].get("", {}))):
+                logged["values"][name] = computed[0]
+
     on_validation_start = on_test_start = _start
     on_validation_batch_end = on_test_batch_end = _after_batch
     on_validation_end = on_test_end = _end
+
+
+def _cells(values: Any) -> list[Any]:
+    """A batch's labels, ids or groups, which may be text. Empty unless each example has one."""
+    if _is_by_example(values):
+        return list(values.flatten().tolist())
+    listed = values.tolist() if isinstance(values, np.ndarray) else values
+    is_flat = isinstance(listed, list | tuple) and all(isinstance(x, str | Real) for x in listed)
+    return [np.asarray(x).item() for x in listed] if is_flat else []
 
 
 def _is_by_example(values: Any) -> bool:

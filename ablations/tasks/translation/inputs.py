@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablations.records.plan import Setup
+from ablations.tasks.benchmarks import without_benchmarks
 from ablations.tasks.contract import Config
 from ablations.tasks.lightning import model_settings
+from lightning_modules.data.benchmarks import with_benchmarks
 from lightning_modules.data.corpus import Corpus, open_corpus
 from lightning_modules.errors import InputError
 from lightning_modules.translation.config import TranslatorConfig
@@ -18,11 +20,14 @@ _MOST_SCORES = 2**28
 
 
 def typed_config(config: Config) -> TranslatorConfig:
-    return model_settings.sectioned(TranslatorConfig, config)
+    return model_settings.sectioned(TranslatorConfig, without_benchmarks(config))
 
 
 def corpus_of(setup: Setup, cache: Path) -> Corpus:
-    return open_corpus(cache / "corpora" / str(setup.corpus))
+    corpus, *benchmarks = (
+        open_corpus(cache / "corpora" / str(x)) for x in (setup.corpus, *setup.benchmark_corpora)
+    )
+    return with_benchmarks(corpus, benchmarks)
 
 
 def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":

@@ -9,6 +9,14 @@ from typing import TYPE_CHECKING
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.abilities import Estimate, Finding, Model, Size
+from ablations.tasks.benchmarks import (
+    BENCHMARKS,
+    benchmarks_in,
+    edited_benchmarks,
+    read_benchmarks,
+    resolve_benchmarks,
+    without_benchmarks,
+)
 from ablations.tasks.contract import Config, Work
 from ablations.tasks.lightning import model_settings
 from ablations.tasks.lightning.task import LightningTask
@@ -18,8 +26,9 @@ from ablations.tasks.translation.inputs import (
     require_scorable,
     typed_config,
 )
+from lightning_modules.data.benchmarks import with_benchmarks
 from lightning_modules.data.config import DataConfig
-from lightning_modules.data.corpus import Corpus, prepare_corpus
+from lightning_modules.data.corpus import Corpus, prepare_benchmark, prepare_corpus
 from lightning_modules.data.readers.records import counted, excerpt
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.metrics import FROM_COUNTS, Counts
@@ -36,7 +45,11 @@ if TYPE_CHECKING:
     from ablations.tasks.lightning.trainers import Training
 
 _BY_CONTENT = ("path", "hub", "config", "revision", "languages", "train", "valid", "test")
-UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in (*_BY_CONTENT, "encoding", "hold_out"))}
+UNHASHED = {
+    BENCHMARKS,
+    "train.lr_scale",
+    *(f"data.{x}" for x in (*_BY_CONTENT, "encoding", "hold_out")),
+}
 """They act through what is hashed: the resolved learning rate, and each split's pairs."""
 
 _LONG_SENTENCE = 1000
@@ -66,8 +79,9 @@ def _search(decode: DecodeConfig) -> str:
 
 
 class TranslationTask(LightningTask):
-    revision = 4
+    revision = 5
     presets, examples = ".", "sentences"
+    scores_benchmarks = True
     usage = (
         "ablate translate {run} < sentences.txt",
         "ablate attention {run} 'A sentence.' -o attention.html",
@@ -77,8 +91,17 @@ class TranslationTask(LightningTask):
     def _corpus(self) -> Callable[[DataConfig, Path], Corpus]:
         return cache(prepare_corpus)
 
+    @cached_property
+    def _benchmark(self) -> Callable[[str, Path, DataConfig, Path], Corpus]:
+        return cache(prepare_benchmark)
+
+    def _benchmark_reader(self, config: Config, cache: Path) -> Callable[[str, Path], Corpus]:
+        data = typed_config(config).data
+        return lambda name, path: self._benchmark(name, path, data, cache / "corpora")
+
     def resolve(self, settings: Config) -> Config:
-        return model_settings.resolve(TranslatorConfig, settings)
+        config = model_settings.resolve(TranslatorConfig, without_benchmarks(settings))
+        return config | resolve_benchmarks(settings, need_data=True)
 
     def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
         return model_settings.recipe_cautions(typed_config(config).train, chosen)
@@ -96,6 +119,8 @@ class TranslationTask(LightningTask):
         form = target_form(corpus.languages).name
         if typed.decode.only_trees and form != "tree":
             raise SettingError("decode.only_trees needs a treebank as data.", "decode.only_trees")
+        benchmarks = list(read_benchmarks(config, self._benchmark_reader(config, cache)))
+        corpus = with_benchmarks(corpus, benchmarks)
         evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
         hashed = model_settings.identity(config, plugins, UNHASHED)
         scoring = {key: hashed.pop(key) for key in list(hashed) if key.startswith("decode.")}
@@ -107,10 +132,12 @@ class TranslationTask(LightningTask):
             evaluation_identity=scoring | {"data": evaluated},
             data_label=corpus.label,
             corpus=corpus.folder.name,
+            benchmark_corpora=[x.folder.name for x in benchmarks],
+            grouped=bool(corpus.groups),
             plugins=plugins,
             splits=list(evaluated),
             sizes=dict(corpus.sizes),
-            notes=list(corpus.notes),
+            notes=[note for x in (corpus, *benchmarks) for note in x.notes],
         )
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
@@ -146,6 +173,10 @@ class TranslationTask(LightningTask):
         return notes
 
     def changed_data(self, setup: Setup, cache: Path) -> list[str]:
+        edited = edited_benchmarks(setup, self._benchmark_reader(setup.config, cache))
+        return [*self._changed_splits(setup, cache), *edited]
+
+    def _changed_splits(self, setup: Setup, cache: Path) -> list[str]:
         data = typed_config(setup.config).data.model_copy(update={"max_length": 1, "version": None})
         if data.path is None or not Path(data.path).exists():
             return []
@@ -154,7 +185,8 @@ class TranslationTask(LightningTask):
             corpus = self._corpus(data, cache / "corpora")
         except InputError:
             return [data.path]
-        changed = [split for split, digest in hashed.items() if corpus.digests.get(split) != digest]
+        splits = hashed.keys() - benchmarks_in(setup.config)
+        changed = [x for x in hashed if x in splits and corpus.digests.get(x) != hashed[x]]
         return [corpus.files.get(split, data.path) for split in changed]
 
     def describe(self, setup: Setup) -> str:

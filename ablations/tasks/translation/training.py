@@ -22,6 +22,7 @@ from ablations.tasks.lightning.model_training import (
     trainer_options,
     training_costs,
 )
+from ablations.tasks.reported_metrics import group_counts
 from ablations.tasks.translation.inputs import corpus_of, encoded_corpus_of, typed_config
 from lightning_modules.models.architecture import Architecture
 from lightning_modules.models.build import skeleton
@@ -172,9 +173,9 @@ class TranslationTraining:
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
         model = self._translator.model.to(self.device, non_blocking=True)
         model.load_state_dict(self._host.to_device(weights, self.device))
-        return {
-            split: Evaluation(
-                **vars(evaluate(model, self._data, split, self._config.decode, self._host.compute))
-            )
-            for split in self._splits
-        }
+        return {split: self._evaluate(model, split) for split in self._splits}
+
+    def _evaluate(self, model: Architecture, split: str) -> Evaluation:
+        scores = evaluate(model, self._data, split, self._config.decode, self._host.compute)
+        counts = {**scores.counts, **group_counts(self._data.corpus.groups.get(split))}
+        return Evaluation(**vars(replace(scores, counts=counts)))

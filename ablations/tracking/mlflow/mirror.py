@@ -46,20 +46,25 @@ _STATES = {
 }
 
 
-def _final_scores(record: RunRecord) -> dict[str, float]:
-    others = {split: x.metrics for split, x in record.splits.items() if split != VALIDATION}
+def _final_scores(record: RunRecord, benchmarks: Sequence[str]) -> dict[str, float]:
+    """As `test_accuracy`, and for a benchmark `arc/accuracy`."""
+    others = {
+        split + ("/" if split in benchmarks else "_"): x.metrics
+        for split, x in record.splits.items()
+        if split != VALIDATION
+    }
     return {
         **split_metrics(record, VALIDATION),
-        **{f"{split}_{name}": x for split, own in others.items() for name, x in own.items()},
+        **{prefix + name: x for prefix, own in others.items() for name, x in own.items()},
         **({"parameters": record.parameters} if record.parameters else {}),
     }
 
 
-def _points(folder: RunFolder, record: RunRecord | None) -> list[Point]:
+def _points(folder: RunFolder, record: RunRecord | None, benchmarks: Sequence[str]) -> list[Point]:
     points = curves(folder.training)
     if record is None or record.status != "finished":
         return points
-    scores = _final_scores(record)
+    scores = _final_scores(record, benchmarks)
     # A user's module logs its metric as a curve too; the final score is the last word.
     earlier = (
         {key: x for key, x in point.items() if key not in scores or point["step"] < record.steps}
@@ -144,7 +149,7 @@ class MlflowMirror:
             params |= {"seed": entry.run.seed, "row": entry.row.name}
             if entry.row.setting is not None:
                 params["setting"] = entry.row.setting
-            experiment.log(run, params, _points(folder, record))
+            experiment.log(run, params, _points(folder, record, plan.benchmarks))
         _log_dataset(entry.setup, experiment, run)
         has_weights = status == "finished" and folder.training.weights.exists()
         has_model = has_weights and isinstance(task_of(entry.setup), Serves)

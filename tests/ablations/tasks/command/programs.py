@@ -2,6 +2,7 @@
 
 import subprocess
 
+from ablations.records.plan import Setup
 from tests.support import planned, runs_of, table_json
 
 SCORE = "import sys; print('val_loss:', 1 + int(sys.argv[1]) / 100)\n"
@@ -24,3 +25,15 @@ def git(folder, *arguments):
     who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     local = ["-c", "protocol.file.allow=always"]
     return subprocess.check_output(["git", "-C", folder, *who, *local, *arguments], text=True)
+
+
+def setup_of(goals, config):
+    return Setup(
+        task="command",
+        config=config,
+        training_identity={},
+        evaluation_identity={},
+        data_label="",
+        goals=goals,
+        splits=["valid", "test", *config.get("benchmarks", {})],
+    )

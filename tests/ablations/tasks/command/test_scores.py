@@ -13,7 +13,7 @@ import pytest
 from ablations import InputError
 from ablations.tasks.command import output
 from ablations.tasks.command.scores import read_scores
-from tests.ablations.tasks.command.programs import COUNTS, losses, run
+from tests.ablations.tasks.command.programs import COUNTS, losses, run, setup_of
 from tests.in_process import call
 from tests.support import runs_of
 
@@ -27,7 +27,7 @@ def read(tmp_path):
         if written:
             (tmp_path / "metrics.json").write_text(json.dumps(written))
         config = {"patterns": {name: pattern} if pattern else {}, "lists": None} | config
-        return read_scores(tmp_path, {name: "min"}, config)["valid"]
+        return read_scores(tmp_path, setup_of({name: "min"}, config), print)["valid"]
 
     return evaluate
 
@@ -310,7 +310,7 @@ def test_memory_does_not_grow_with_the_output(tmp_path, monkeypatch, line):
         block = b"".join(line % n for n in range(10_000))
         (tmp_path / "output.txt").write_bytes(block * blocks + b"\nval_loss: 7")
         tracemalloc.start()
-        found = read_scores(tmp_path, {"val_loss": "min"}, {"patterns": {}})
+        found = read_scores(tmp_path, setup_of({"val_loss": "min"}, {"patterns": {}}), print)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert found["valid"].metrics == {"val_loss": 7}

@@ -1,0 +1,23 @@
+"""A benchmark is cached as a corpus of one split, and joins the corpus that a model trains on."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from lightning_modules.data.corpus import Corpus
+from lightning_modules.data.text_corpus import TextCorpus
+
+C = TypeVar("C", Corpus, TextCorpus)
+
+
+def with_benchmarks(corpus: C, benchmarks: Iterable[C]) -> C:
+    for other in benchmarks:
+        corpus = replace(
+            corpus,
+            digests={**corpus.digests, **other.digests},
+            sizes={**corpus.sizes, **other.sizes},
+            files={**corpus.files, **other.files},
+            groups={**corpus.groups, **other.groups},
+            folders={**corpus.folders, **dict.fromkeys(other.digests, other.folder)},
+        )
+    return corpus
