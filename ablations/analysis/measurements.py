@@ -86,8 +86,8 @@ def _add(
     if examples.groups == 1:
         return
     if examples.units > 1 and (examples.groups or alone):
-        # The bootstrap's variance is too small by (N - 1) / N, which matters for a few units.
-        widening = math.sqrt(examples.units / (examples.units - 1))
+        # The bootstrap is too narrow for a few units. This is the correction of the CR3 error.
+        widening = examples.units / (examples.units - 1)
         resampled = score + widening * (resampled - score)
     if np.isfinite(resampled).all() and (not metric.log or (resampled > 0).all()):
         into.resampled.append(resampled)

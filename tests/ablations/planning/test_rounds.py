@@ -84,7 +84,7 @@ def test_plan_gives_the_least_and_the_most(toy):
 def test_a_budget_stops_in_good_order_and_the_same_command_goes_on(toy):
     study = toy(**STUDY | {"seeds": "3..5"})
     first = call("run", study, "--budget", "0.001s")
-    assert "The budget of 0.001s is used up" in first.stderr
+    assert "the budget of 0.001s is used up" in first.stderr
     assert "provisional: 11 runs to go for this analysis" in first.stdout
     while "used up" in call("run", study, "--budget", "0.05s").stderr:
         pass
@@ -154,7 +154,7 @@ def test_the_next_step_is_one_that_works(toy):
         (["--seeds", "1..5"], "from 2 seeds or more"),
         (["--seeds", "8..5"], "from 2 seeds or more"),
         (["--seeds", "3..99999"], "10,000 at most"),
-        (["--settle", "points"], "--settle goes with seeds in rounds"),
+        (["--settle", "points"], "--settle goes with sequential testing"),
         (["--seeds", "3..5", "--settle", "pints"], "--settle: there is no metric 'pints'"),
         (["--metric", "pints"], "--metric: there is no metric 'pints'"),
     ],

@@ -42,7 +42,7 @@ def test_each_design_names_its_rows_and_what_they_are_against(toy, design, expec
 def test_a_without_row_is_tested_against_all_even_where_it_shares_its_runs(toy):
     parts = {"A": {"toy.a": 5}, "B": {"toy.b": 10}}
     done = call("run", toy(parts=parts, design=["add-one", "leave-one-out"]))
-    assert "6 rows, 12 runs" in done.stderr
+    assert "6 variants, 12 runs" in done.stderr
     assert "from 'all' in a 'without' row" in done.stdout
     rows = rows_of(table_json("table", "toy"))
     points = {name: row["metrics"]["points"] for name, row in rows.items()}
@@ -134,8 +134,8 @@ def test_match_gives_real_models_the_bases_parameters_and_compute(tmp_path):
     [
         ({"design": "add-one"}, "a design needs 'parts:'"),
         ({"parts": PARTS, "design": "add-two"}, "design"),
-        ({"parts": PARTS, "variants": {"with A": {"toy.b": 1}}}, "two rows are named 'with A'"),
-        ({"parts": PARTS, "match": {"parameters": "toy.width"}}, "the row 'with C' cannot set it"),
+        ({"parts": PARTS, "variants": {"with A": {"toy.b": 1}}}, "two variants are named 'with A'"),
+        ({"parts": PARTS, "match": {"parameters": "toy.width"}}, "variant 'with C' cannot set it"),
         ({"match": {"parameters": "toy.wdth"}}, "there is no key 'toy.wdth'"),
         ({"match": {"parameters": "toy.noise"}}, "must be a whole number"),
         ({"parts": {"A": {"toy.a": 1}}, "match": {"flops": "toy.width"}}, "cannot be counted"),
