@@ -133,6 +133,7 @@ def sample(results: StudyResults, benchmark: str | None = None) -> SampledStudy:
         return sample(replace(own, unit=results.unit, average=False), name)
 
     if results.settings:
+        results = _with_shared_metrics(results)
         settings = {name: part(own, None) for name, own in results.settings.items()}
         return SampledStudy(results, {}, (), (), settings, {})
     originals = _originals(results.rows)
@@ -144,6 +145,22 @@ def sample(results: StudyResults, benchmark: str | None = None) -> SampledStudy:
         columns[metric.name] = SampledColumn(results, benchmark, metric, originals, cells)
     benchmarks = {name: part(own, name) for name, own in results.benchmarks.items()}
     return SampledStudy(results, columns, originals, bins, {}, benchmarks)
+
+
+def _with_shared_metrics(results: StudyResults) -> StudyResults:
+    """Every setting gets each metric that all list, or that one lists and has a score of."""
+    listed = [{x.name: x for x in own.metrics} for own in results.settings.values()]
+    shared = {}
+    for own, metrics in zip(results.settings.values(), listed, strict=True):
+        scored = {name for row in own.rows for run in row.runs for name in run.metrics}
+        for name, metric in metrics.items():
+            if name not in shared and (name in scored or all(name in x for x in listed)):
+                shared[name] = metric
+    settings = {
+        setting: replace(own, metrics=[metrics.get(name, x) for name, x in shared.items()])
+        for (setting, own), metrics in zip(results.settings.items(), listed, strict=True)
+    }
+    return replace(results, metrics=[*shared.values()], settings=settings)
 
 
 def as_twin(seeds: SeedScores) -> JudgedScore:

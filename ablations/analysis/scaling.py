@@ -1,5 +1,6 @@
 """Whether a gain lasts over sizes, and what it is worth in compute."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -39,11 +40,25 @@ class Scaling:
     sizes: Mapping[str, float]
     """By setting."""
     trends: Mapping[str, Mapping[str, JudgedScore]]
-    """By metric and variant. `delta` is the slope against the size's natural logarithm."""
+    """By metric and variant. `delta` is the slope against `places`."""
     ratios: Sequence[str]
     """The metrics whose slope is that of the log ratio, not of the difference."""
     multipliers: Mapping[str, Mapping[str, Mapping[str, Multiplier]]]
     """By metric, variant and setting."""
+
+    @property
+    def places(self) -> dict[str, float]:
+        return _places(self.sizes)
+
+    @property
+    def against(self) -> str:
+        return f"ln {self.axis}" if min(self.sizes.values()) > 0 else self.axis
+
+
+def _places(sizes: Mapping[str, float]) -> dict[str, float]:
+    """Their natural logarithms, if they all have one."""
+    scale = math.log if min(sizes.values()) > 0 else float
+    return {name: scale(size) for name, size in sizes.items()}
 
 
 def scaling_of(study: SampledStudy) -> Scaling | None:
@@ -52,8 +67,8 @@ def scaling_of(study: SampledStudy) -> Scaling | None:
     if not (found := _sizes({name: own.results for name, own in study.settings.items()})):
         return None
     axis, sizes = found
-    logs = np.log([*sizes.values()])
-    slope = (logs - logs.mean()) / ((logs - logs.mean()) ** 2).sum()
+    places = np.array([*_places(sizes).values()])
+    slope = (places - places.mean()) / (len(places) * places.var())
     trends, ratios, multipliers = {}, [], {}
     for metric in study.results.metrics:
         columns = {name: own.columns[metric.name] for name, own in study.settings.items()}
@@ -86,13 +101,13 @@ def _sizes(settings: Mapping[str, StudyResults]) -> tuple[str, dict[str, float]]
     names = [re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?)([kmb]?)", x.lower()) for x in settings]
     candidates["size"] = [x and float(x[1]) * SUFFIXES[x[2]] for x in names]
     for axis, sizes in candidates.items():
-        if _are_sizes(sizes):
+        if _are_sizes(sizes, above=-np.inf if axis in changed else 0):
             return axis, dict(zip(settings, sizes, strict=True))
     return None
 
 
-def _are_sizes(values: Sequence[Any]) -> bool:
-    are_numbers = all(type(x) in (int, float) and 0 < x < np.inf for x in values)
+def _are_sizes(values: Sequence[Any], above: float = 0) -> bool:
+    are_numbers = all(type(x) in (int, float) and above < x < np.inf for x in values)
     return are_numbers and len(set(values)) == len(values)
 
 

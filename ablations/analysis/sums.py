@@ -197,14 +197,14 @@ def _like(terms: Collection[_Term], scores: Counts) -> SeedScores:
 
 
 def _on_seeds(values: Counts, term: _Term, labels: Sequence[Hashable]) -> Counts:
-    """A value for each label, with the term's own mean, and its own variance of that mean."""
+    """A value for each label. If the term lacks some, these are the jackknife's pseudo-values."""
     place, mean = {label: n for n, label in enumerate(term.labels)}, values.mean(axis=0)
     wanted, own = len(labels), len(place)
     if wanted == 1 and not term.column.results.looks:
         return np.array([mean])
     if wanted <= own:
         return values[[place[label] for label in labels]]
-    stretch = math.sqrt(wanted * (wanted - 1) / (own * (own - 1)))
+    stretch = (wanted - 1) / (own - 1)
     return np.array(
         [mean + stretch * (values[place[x]] - mean) if x in place else mean for x in labels]
     )

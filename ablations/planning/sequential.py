@@ -125,13 +125,12 @@ def _deciding(results: StudyResults) -> StudyResults:
 
 
 def _wanting_seeds(table: Table) -> list[str]:
-    """A metric's Average decides, if it has one."""
-    averages = {x.metric.name: x.average for x in table.breakdowns if x.average}
-    columns = [*averages.values()]
-    for own in [*table.settings.values()] or [table]:
-        for scored in (own, *own.benchmarks.values()):
-            names = [column.name for column in scored.columns if column.name not in averages]
-            columns += [{row.name: row.scores[name] for row in scored.rows} for name in names]
+    """An Average decides for all its columns."""
+    columns = [
+        own for x in table.breakdowns for own in ([x.average] if x.average else x.columns.values())
+    ]
+    if not table.settings:
+        columns += [{row.name: row.scores[x.name] for row in table.rows} for x in table.columns]
     return [name for column in columns for name, score in column.items() if score.wants_seeds]
 
 

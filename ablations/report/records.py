@@ -74,6 +74,7 @@ def _scaling(scaling: Scaling, name: str, setting: str) -> dict[str, Any]:
     trend = {
         metric: {
             "slope": score.delta,
+            "against": scaling.against,
             **{key: getattr(score, key) for key in ("low", "high", "p", "reason", "covers")},
             "verdict": TRENDS.get(score.verdict or ""),
         }
@@ -92,13 +93,13 @@ def _settings(table: Table) -> dict[str, Any]:
     """At the top, each row stands once, with its figures from the first setting that has it."""
     settings, rows = [], dict[str, Any]()
     for name, own in table.settings.items():
-        settings.append(data := {"name": name, **_scores(own)})
-        for row in data["rows"]:
+        settings.append({"name": name, **_scores(own)})
+        for row in settings[-1]["rows"]:
             row |= {"setting": name, "across": dict(table.across.get(row["name"], {}))}
             row |= _scaling(table.scaling, row["name"], name) if table.scaling else {}
             rows.setdefault(row["name"], row | _average(table, row["name"]))
-    sizes = {"of": table.scaling.axis, "values": table.scaling.sizes} if table.scaling else None
-    return {"rows": [*rows.values()], **_besides_rows(table), "settings": settings, "sizes": sizes}
+    data = {"rows": [*rows.values()], **_besides_rows(table), "settings": settings}
+    return data | ({"sizes": table.scaling.sizes} if table.scaling else {})
 
 
 def to_records(model: TableModel) -> list[dict[str, Any]]:

@@ -86,7 +86,7 @@ def _trends(scaling: Scaling, metric: str, label: str) -> Iterator[Panel]:
         *numbers, verdict = _contrast_fields("slope", [*cells.values()])
         fields = [Field("variant", [*cells], False), *numbers, replace(verdict, heading="the gain")]
         of = "the log ratio" if metric in scaling.ratios else "Δ"
-        yield Panel(f"{label}: the trend of {of} against ln {scaling.axis}", fields)
+        yield Panel(f"{label}: the trend of {of} against {scaling.against}", fields)
 
 
 def _multipliers(scaling: Scaling, metric: str, label: str) -> Iterator[Panel]:

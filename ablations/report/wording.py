@@ -83,8 +83,8 @@ def sums(table: Table) -> Iterator[str]:
         yield "Each metric's main effects and two-way interactions are corrected together."
     if table.scaling:
         yield (
-            "A trend is the least-squares slope of the difference against the logarithm of "
-            f"{table.scaling.axis}, corrected over the variants."
+            "A trend is the least-squares slope of the difference against "
+            f"{table.scaling.against}, corrected over the variants."
         )
 
 

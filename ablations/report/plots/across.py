@@ -26,7 +26,7 @@ def across_plots(table: Table) -> Iterator[Plot]:
 def _places(table: Table) -> tuple[dict[str, float], dict[float, str], str]:
     """Where each setting stands on the axis, the ticks, and the axis's label."""
     if (scaling := table.scaling) and scaling.axis != "parameters":
-        places = {name: float(np.log(size)) for name, size in scaling.sizes.items()}
+        places = scaling.places
         return places, {places[k]: f"{x:g}" for k, x in scaling.sizes.items()}, label(scaling.axis)
     sizes = {name: own.rows[0].result.parameters or 0 for name, own in table.settings.items()}
     if len(set(sizes.values())) < 2 or not all(sizes.values()):

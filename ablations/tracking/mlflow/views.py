@@ -105,13 +105,14 @@ def _rows(plan: Plan, metrics: Sequence[PlannedMetric]) -> View:
     letters += 19 if plan.margins else 0  # ", within the margin"
     letters += others + 11 if others else 0
     letters += 30 if plan.rows[0].setting else 0
+    names = [metric.name for metric in metrics]
+    if plan.average or len(plan.benchmarks) > 1:
+        names = [f"{x.name}_average" for x in metrics if plan.average or not x.cost] + names
+        letters += 40  # the tally
     columns = {}
-    for metric in metrics:
-        mean = f"{metric.name}_mean"
-        columns[_column("metrics", mean)] = _width(mean, padding=50)
-        columns[_column("tags", verdict_tag(metric.name))] = round(
-            20 + _PIXELS_PER_LETTER * letters
-        )
+    for name in names[:_MOST_METRICS]:
+        columns[_column("metrics", f"{name}_mean")] = _width(f"{name}_mean", padding=50)
+        columns[_column("tags", verdict_tag(name))] = round(20 + _PIXELS_PER_LETTER * letters)
     return _table(plan, "summary", metrics[0], columns | {_column("tags", SEEDS_TAG): 150})
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 
+from ablations.analysis.table import build_table
 from ablations.records.results import StudyResults
-from benchmarks import false_findings, real_seeds
+from benchmarks import false_findings, real_seeds, verdict_kinds
 from tests.ablations.analysis.made_up import COUNTED, row
 
 
@@ -19,3 +20,9 @@ def test_groupings_of_like_seeds_rarely_differ():
     found = real_seeds.tables_with_a_finding(results, 100)
     assert list(found) == ["score"]
     assert found["score"] <= 5
+
+
+def test_each_kind_of_verdict_can_be_simulated_and_finds_a_large_gain():
+    for case in verdict_kinds.made_up_cases():
+        results = case.make(np.random.default_rng(0), 2.4 * case.gain)
+        assert case.read(build_table(results))[-1] == "better", case
