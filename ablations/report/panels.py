@@ -55,6 +55,11 @@ def variant_panel(title: str, lines: Sequence[TableLine], fields: Sequence[Field
     return Panel(title, [names, *(x for x in fields if any(x.cells))], group_starts(lines))
 
 
+def mean_field(cells: Sequence[TableCell]) -> Field:
+    heading = "mean ± sd" if any(cell.score.sd is not None for cell in cells) else "mean"
+    return Field(heading, [cell.mean_sd for cell in cells])
+
+
 def verdict_field(cells: Sequence[TableCell]) -> Field:
     return Field("verdict", [cell.verdict for cell in cells], False, aside(cells))
 
@@ -149,7 +154,7 @@ def _overview(table: Table, lines: Sequence[TableLine]) -> Panel:
 def _verdicts(lines: Sequence[TableLine], column: JudgedColumn) -> Panel:
     cells = [line.cells[column.name] for line in lines]
     fields = [
-        Field("mean ± sd", [cell.mean_sd for cell in cells]),
+        mean_field(cells),
         Field("Δ", [cell.delta for cell in cells]),
         Field("≥95% interval", [cell.interval for cell in cells]),
         Field("p", [cell.p for cell in cells]),

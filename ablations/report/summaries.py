@@ -8,7 +8,7 @@ from ablations.analysis.scaling import Multiplier, Scaling
 from ablations.analysis.table import Table
 from ablations.report.columns import direction
 from ablations.report.model import BreakdownCells, TableCell, TableModel, effect_cells, trend_cells
-from ablations.report.panels import MARKS, Field, Panel, variant_panel, verdict_field
+from ablations.report.panels import MARKS, Field, Panel, mean_field, variant_panel, verdict_field
 
 Fits = Callable[[Panel], bool]
 
@@ -38,13 +38,11 @@ def _average(model: TableModel, own: BreakdownCells, with_sd: bool) -> Panel:
     cells, outcomes = own.average, "/".join(MARKS.get(x, x[0].upper()) for x in own.outcomes)
     fields = [
         # Without its standard deviation, the mean stands in the panel above.
-        Field("mean ± sd", [cell.mean_sd if with_sd else "" for cell in cells]),
+        *([mean_field(cells)] if with_sd else []),
         Field("Δ", [cell.difference for cell in cells]),
         verdict_field(cells),
         Field(outcomes, [cell.tally for cell in cells]),
     ]
-    if not any(cell.score.sd for cell in cells):
-        fields[0].heading = "mean"
     counted = f"; {outcomes} counts them" if outcomes else ""
     counted += (
         f" as {listed(own.outcomes)}" if MARKS.keys().isdisjoint(own.outcomes) and outcomes else ""
