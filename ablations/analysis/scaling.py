@@ -101,14 +101,14 @@ def _sizes(settings: Mapping[str, StudyResults]) -> tuple[str, dict[str, float]]
     names = [re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?)([kmb]?)", x.lower()) for x in settings]
     candidates["size"] = [x and float(x[1]) * SUFFIXES[x[2]] for x in names]
     for axis, sizes in candidates.items():
-        if _are_sizes(sizes, above=-np.inf if axis in changed else 0):
+        if _are_sizes(sizes, may_be_zero=axis in changed):
             return axis, dict(zip(settings, sizes, strict=True))
     return None
 
 
-def _are_sizes(values: Sequence[Any], above: float = 0) -> bool:
-    are_numbers = all(type(x) in (int, float) and above < x < np.inf for x in values)
-    return are_numbers and len(set(values)) == len(values)
+def _are_sizes(values: Sequence[Any], may_be_zero: bool = False) -> bool:
+    are_numbers = all(type(x) in (int, float) and 0 <= x < np.inf for x in values)
+    return are_numbers and (may_be_zero or all(values)) and len(set(values)) == len(values)
 
 
 def _is_sound(seeds: SeedScores) -> bool:
