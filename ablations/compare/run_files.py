@@ -65,7 +65,10 @@ def read_chart(
         )
     logs = _chart_logs(chart, title, layout.metrics)
     names = list(dict.fromkeys(name for name, _ in logs))
-    variants = _matched(names, patterns, warnings) if patterns else _variants_in(names, len(logs))
+    if patterns:
+        variants = _matched(names, patterns, warnings)
+    else:
+        variants = _variants_in(names, len(logs), warnings)
     frames = []
     for (name, twin), log in logs.items():
         if name in variants:
@@ -106,7 +109,7 @@ def _chart_logs(
     return logs
 
 
-def _variants_in(names: Sequence[str], runs: int) -> dict[str, str]:
+def _variants_in(names: Sequence[str], runs: int, warnings: list[str]) -> dict[str, str]:
     """Each run's name without its seed. The 8 in `rank-8` is none, so a bare number must count."""
     variants = {x: re.sub(r"([-_ ,/]){2,}", r"\1", _SEED_IN_NAME.sub("", x)) for x in names}
     variants = {name: variant.strip("-_ ,/") for name, variant in variants.items()}
@@ -120,6 +123,7 @@ def _variants_in(names: Sequence[str], runs: int) -> dict[str, str]:
     if len(found) == len(names) >= 3 * len(seeds) > 3 and all(
         x in counting for x in seeds.values()
     ):
+        warnings.append(f"The numbers in {listed(names, 3)} are read as seeds.")
         return {name: match["variant"] for name, match in found.items()}
     raise InputError(
         f"The names of the chart's runs ({listed(names, 4)}) do not say which are seeds of one "

@@ -203,6 +203,13 @@ def test_an_experiment_from_plain_mlflow_calls(store, folder):
     assert list(folder.rglob("*")) == left
 
 
+def test_an_experiment_across_a_param(store):
+    done = invoke(*SWEEP, "--store", store, "--across", "seed", "--format", "json")
+    table = json.loads(done.stdout)
+    assert [setting["name"] for setting in table["settings"]] == ["0", "1", "2"]
+    assert table["rows"][1]["average"]["val_loss"]["delta"] == pytest.approx(-1)
+
+
 def test_every_way_to_name_the_store(store, monkeypatch):
     uri = sqlite_uri(store / "mlflow.db")
     Path("mlruns").symlink_to(store)

@@ -116,7 +116,13 @@ def test_missing_cells_give_no_average_over_other_benchmarks(compare, lacking):
     frame = frame[(frame.method != lacking) | (frame.dataset != "arc")]
     shared = frame[frame.dataset != "arc"].groupby("method").score.mean()
     delta = average(compare(frame, across="dataset"), "mine").get("delta")
-    assert delta in (None, pytest.approx(shared.mine - shared.base))
+    assert delta == (pytest.approx(shared.mine - shared.base) if lacking == "base" else None)
+
+
+def test_an_average_needs_several_columns_with_one_direction(compare):
+    frame = wide(long_table()).rename(columns={"sciq": "loss"})
+    assert "no Average" in compare(frame, metric=["arc", "loss"], average=True, refused=True)
+    assert "needs several columns" in compare(frame, metric="arc", average=True, refused=True)
 
 
 def test_a_line_of_averages_and_a_slip_in_a_name_are_no_data_sets(compare):

@@ -119,6 +119,18 @@ def test_a_missing_task_gives_no_average_over_the_others_alone():
     assert table_of(*FOLDERS)["rows"][1]["average"]["hit"]["delta"] is None
 
 
+def test_a_task_is_left_out_of_the_metrics_that_it_lacks():
+    for model in ("base", "mine"):
+        evaluate(model, TASKS[:2])
+        evaluate(model, TASKS[2:], time="2026-01-02T10-00-00.1")
+        for file in Path(model).rglob("*-02T*"):
+            file.write_text(file.read_text().replace('"hit', '"em'))
+    alone, both = table_of(*FOLDERS), table_of(*FOLDERS, "--metric=em")
+    assert list(deltas(alone)) == ["arc", "piqa"] and "Left out sciq" in alone["warnings"][0]
+    assert [list(x["rows"][1]["metrics"]) for x in both["benchmarks"]] == [["hit"], ["hit"], ["em"]]
+    assert both["rows"][1]["average"]["hit"] == alone["rows"][1]["average"]["hit"]
+
+
 def test_other_examples_are_refused():
     evaluate("base")
     evaluate("mine", size=50)

@@ -133,6 +133,8 @@ def test_a_goal_for_all_metrics_may_not_contradict_a_name(compare):
     [
         ("min", "val/loss; valLoss; Loss/mnli; top1_error; error_rate; val_ce; bits_per_byte"),
         ("max", "mnli_acc; acc_norm; acc_cifar10; Accuracy (%); bleu_en_de; pass@1; recall@10"),
+        ("max", "arc; ARC-Challenge; mmlu_5shot; test/gsm8k; SST-2; MNLI-mm"),
+        (None, "lambada; wikitext; cifar10; mmlu_tokens; arc_drop; test; 1-arc"),
         (None, "score; neg_loss; bleu_loss; terms; acc_drop; acc_deficit; drop_in_acc; 1-acc"),
         (None, "loss_reduction; acc_std; time_saved; Δ BLEU; forget_acc; loss_scale; -loss"),
     ],
