@@ -81,9 +81,10 @@ def test_a_workbook_and_a_dataframe_give_the_files_table():
         table_json("compare", "runs.xlsx", *FLAGS),
         ablations.compare(frame, by="optimizer", metric="val_loss").to_dict(),
     ):
-        assert table["rows"][1]["metrics"]["val_loss"] == pytest.approx(
-            expected["rows"][1]["metrics"]["val_loss"]
-        )
+        cell = expected["rows"][1]["metrics"]["val_loss"]
+        assert table["rows"][1]["metrics"]["val_loss"] == {
+            key: pytest.approx(value) for key, value in cell.items()
+        }
     turned = ablations.compare(frame, "optimizer", "val_loss", base="adam", goal="max", margin=1)
     assert turned.to_dict()["rows"][1]["metrics"]["val_loss"]["delta"] == pytest.approx(0.2)
 
