@@ -1,6 +1,6 @@
 """From a plan and its run folders to the results that the analysis reads."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -126,9 +126,16 @@ def read_setting(
         warnings += task.review(list(_finished_rows(store, plan, results.rows)), split)
     if (plan.claims or base.paper) and isinstance(task, Describes):
         notes.append(f"The baseline is {task.describe(base.setup)}.")
+    # A claim needs its metric among the results' own.
+    elsewhere = {x for own in benchmarks.values() for x in _measured(own)} - _measured(results)
+    claimed = {x["metric"] for claim in plan.claims for x in claim["tests"]} & elsewhere
+    warnings += [f"A claim cannot test {x}, which only benchmarks have." for x in sorted(claimed)]
+    metrics = [x for x in results.metrics if x.name not in elsewhere - claimed]
+    if elsewhere and all(x.cost for x in metrics):
+        results, metrics = replace(results, split=None), []
     return replace(
         results,
-        metrics=_beside_benchmarks(plan, results, benchmarks.values()),
+        metrics=metrics,
         benchmarks={name: replace(own, warnings=()) for name, own in benchmarks.items()},
         warnings=warnings,
         notes=notes,
@@ -150,16 +157,6 @@ def _as_benchmark(results: StudyResults) -> StudyResults:
         metrics=[x for x in results.metrics if x.name in measured],
         rows=[replace(row, paper={}) for row in results.rows],
     )
-
-
-def _beside_benchmarks(
-    plan: Plan, results: StudyResults, benchmarks: Iterable[StudyResults]
-) -> list[Metric]:
-    """Without those that only benchmarks have; and none if that leaves just costs."""
-    needed = _measured(results) | {x["metric"] for claim in plan.claims for x in claim["tests"]}
-    elsewhere = {name for own in benchmarks for name in _measured(own)} - needed
-    kept = [x for x in results.metrics if x.name not in elsewhere]
-    return [] if elsewhere and all(x.cost for x in kept) else kept
 
 
 def _computed_alike(
