@@ -89,7 +89,9 @@ def test_an_edit_is_said_in_every_format(project, name, old, new):
     lines = list(
         csv.reader(io.StringIO(call("table", "study", "--format=csv", cwd=project).stdout))
     )
-    assert len(lines) == len(VARIANTS) + 2 and "Out of date" in lines[-1][-1]
+    assert (
+        len(lines) == len(VARIANTS) + 2 and "Out of date" in lines[-1][lines[0].index("warnings")]
+    )
 
 
 def test_saving_again_is_no_edit(project):

@@ -69,7 +69,7 @@ def test_scores_alone_give_the_same_table_and_a_study_that_goes_on(home, tmp_pat
         one, other = (x["rows"][1]["metrics"][metric] for x in (theirs, ours))
         assert one.keys() == other.keys() and one["p"] is not None
         for key, x in one.items():
-            is_rounded = isinstance(x, float | list)
+            is_rounded = isinstance(x, float | list) and key != "covers"
             assert x == (pytest.approx(other[key], rel=1e-4) if is_rounded else other[key])
 
     [study] = tmp_path.glob("mlruns/imported/*/study.yaml")

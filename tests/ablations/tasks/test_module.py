@@ -55,7 +55,11 @@ def test_a_users_module_gets_tuning_verdicts_and_trackers(study, store):
             "val_los: min",
             "never logs 'val_los' in validation; it logs val_loss, val_accuracy",
         ),
-        ("dropout: 0.2", "dropout: 7", r":9: the row 'dropout' fails .*ValueError.*digits.py:\d+"),
+        (
+            "dropout: 0.2",
+            "dropout: 7",
+            r":9: the variant 'dropout' fails .*ValueError.*digits.py:\d+",
+        ),
         ("train.epochs: 10", "data.version: 1", "set train.steps or train.epochs"),
         ("py:Classifier", "py:Digits", "must be a subclass of pytorch_lightning.LightningModule"),
         ("digits.py:Classifier", "absent.py:Classifier", ":2: module: there is no file"),
