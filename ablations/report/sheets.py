@@ -53,7 +53,11 @@ class Sheet:
 def sheet_of(table: Table) -> Sheet:
     model = TableModel(table)
     notes = [next_step(table), wording.method(table), *all_notes(table), *wording.signatures(table)]
-    panels = [*breakdown_panels(model), *contrast_panels(model), *detailed_panels(model)]
+    panels = [*breakdown_panels(model), *contrast_panels(model)]
+    # Under other panels, one with no title would read as their continuation.
+    panels += [
+        replace(x, title=x.title or "Variants") if panels else x for x in detailed_panels(model)
+    ]
     notes += [MARKS_KEY] if model.breakdowns else []
     text = (table.title, wording.scope(table), panels, list(filter(None, notes)))
     return Sheet(*text, to_dict(table), to_records(model), table.warnings, model)

@@ -44,13 +44,13 @@ def test_every_format_has_every_benchmark_and_the_average():
     shown = {x: render(table, x, 80, False) for x in ("text", "markdown", "latex")}
     assert max(map(len, shown["text"].splitlines())) <= 80
     assert "Beware" in shown["text"] and "Beware" not in shown["latex"]
-    for text in (*shown.values(), render_page(sheet_of(table), with_figures=False)):
+    for text in (*shown.values(), page := render_page(sheet_of(table))):
         assert "seed noise not measured" in text and "11/0/0" in text
         assert all(f"{mean:.4f}" in text for mean in (*means, cell["mean"]))
     line = list(csv.DictReader(io.StringIO(render(table, "csv"))))[1]
     assert float(line["score_average_low"]) == cell["low"]
     assert [float(line[f"{name}/score_mean"]) for name in NAMES] == means
-    assert [x.name for x in draw(table, "svg")] == ["differences-average-score"]
+    assert page.count('<img alt="Average differences in score"') == 1
 
 
 def test_a_factorial_study_over_sizes_has_effects_trends_and_an_average(toy):
