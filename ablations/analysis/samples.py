@@ -74,13 +74,23 @@ class SampledColumn:
             i: SeedScores(
                 scores=np.array(cell.scores, dtype=np.float64),
                 resampled=np.array(cell.resampled) if examples and i in self._compared else None,
-                examples=examples.units if examples else 0,
+                examples=self._units(examples) if examples else 0,
                 unstable=cell.not_finite > 0 or any(x.status == "diverged" for x in rows[i].runs),
                 failed=any(run.awaits_retry for run in rows[i].runs),
                 unbroken=cell.unbroken,
             )
             for i, cell in self.cells.items()
         }
+
+    def _units(self, examples: Examples) -> int:
+        """N, for the degrees of freedom.
+
+        Checkpoints differ on few examples, so their variance is less certain than N suggests. That
+        matters where no seed noise is added to it.
+        """
+        if self.results.unit == "examples" and not examples.groups:
+            return min(examples.units, max(30, examples.units // 4))
+        return examples.units
 
     def mismatch(self, i: int, j: int) -> Reason | None:
         rows = self.results.rows

@@ -155,7 +155,7 @@ def test_one_checkpoint_is_paired_over_examples():
     rows = row("a", [a]), row("b", [b])
     found = scores(*rows, metric=COUNTED, unit="examples")[1]
     assert found.se == pytest.approx(stats.sem(b - a), rel=0.06)
-    assert (found.df, found.covers) == (pytest.approx(499), ("examples",))
+    assert (found.df, found.covers) == (pytest.approx(500 / 4 - 1), ("examples",))
     assert scores(*rows, metric=COUNTED)[1].reason == "one seed"
 
 
