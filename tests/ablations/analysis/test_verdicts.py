@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ablations.cli.output import print_sheet
 from ablations.records.results import RowResult
+from ablations.report.sheets import sheet_of
 from tests.ablations.analysis.made_up import COUNTED, PERPLEXITY, SCORE, render, row, scores, table
 
 BASE = row("base", [10.0, 10.1, 9.9])
@@ -146,11 +148,18 @@ def test_failed_seeds_of_our_own_runs_withhold_the_verdict_on_either_side(looks)
     )
 
 
-@pytest.mark.parametrize("format", ["text", "markdown", "latex"])
+@pytest.mark.parametrize("format", ["text", "markdown"])
 @pytest.mark.parametrize("details", [True, False])
 def test_a_table_with_failed_seeds_says_how_to_go_on(format, details):
     result = table(BASE, row("broken", [12, 12.1, "failed"], each=OURS))
     assert "run the study again" in render(result, format, 300, details)
+
+
+def test_latex_tells_its_author_of_failed_seeds_and_not_its_readers(capsys):
+    print_sheet(sheet_of(table(BASE, row("broken", [12, 12.1, "failed"], each=OURS))), "latex")
+    latex, told = capsys.readouterr()
+    assert "run the study again" in told and "run the study again" not in latex
+    assert "2 of 3, 1 failed" in latex
 
 
 @pytest.mark.parametrize("seeds", [3, 10])
