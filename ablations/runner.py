@@ -1,7 +1,7 @@
 """`ablate run` from top to bottom: load the study, plan its runs, execute them, analyse them."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -68,9 +68,12 @@ def run_study(
     resources: Resources,
     servers: Servers,
     request: Request,
+    show: Callable[[Sheet], None] = lambda _: None,
 ) -> Finished:
+    """`show` gets the table as soon as it exists, before the trackers have caught up."""
     budget, study = Budget(request.budget), _load(name, overrides, resources, request)
     if sheet := compute_sheet(study, store):  # it trains nothing
+        show(sheet)
         return Finished(sheet)
     store.create()
     with Progress() as progress:
@@ -83,14 +86,14 @@ def run_study(
             if request.discards:
                 coordinator.start()  # an engine that cannot start must not cost the old results
                 _discard(store, [x.plan() for x in planners], request.retrain_shared, progress.say)
-            tables = [_complete(x, store, coordinator, trackers, progress) for x in planners]
-        if coordinator.stopped:
-            why = (
-                coordinator.failures.reason_to_stop()
-                or f"the budget of {request.budget} is used up"
-            )
-            progress.say(f"Stopped: {why}. {request.how_to_resume}")
-    sheet = sheet_of(replace(tables[-1], picked=request.metrics))
+            for included in planners[:-1]:
+                with _completed(included, store, coordinator, trackers, progress):
+                    pass
+            with _completed(planners[-1], store, coordinator, trackers, progress) as table:
+                _announce_a_stop(coordinator, request, progress)
+                sheet = sheet_of(replace(table, picked=request.metrics))
+                with progress.paused():
+                    show(sheet)
     return Finished(sheet, some_failed=bool(coordinator.failures.causes))
 
 
@@ -124,10 +127,11 @@ def _plan(study: Study, store: Store, request: Request, progress: Progress) -> l
     return planners
 
 
-def _complete(
+@contextmanager
+def _completed(
     planner: Planner, store: Store, coordinator: Coordinator, trackers: Trackers, progress: Progress
-) -> Table:
-    """Executes what one study lacks, while the trackers follow, and then analyses it."""
+) -> Iterator[Table]:
+    """Executes what one study lacks and analyses it. The trackers follow, and end afterwards."""
     plan = _repaired(planner, store, progress)
     _announce(store, plan, coordinator.missing(plan), progress)
 
@@ -144,14 +148,14 @@ def _complete(
         try:
             with trackers.live(plan):
                 coordinator.complete(plan, replan)
+                if computed := compute_claims(store, plan):
+                    plan = store.remember(plan.model_copy(update={"computed": computed}))
+                failures = coordinator.failures.causes
+                table = tabulate(store, with_staleness(store, plan), failures=failures)
+                yield table
                 ending.enter_context(progress.waiting(trackers.state))
-            if computed := compute_claims(store, plan):
-                plan = store.remember(plan.model_copy(update={"computed": computed}))
-            failures = coordinator.failures.causes
-            table = tabulate(store, with_staleness(store, plan), failures=failures)
         finally:
-            trackers.sync(plan, table)
-    return table
+            trackers.finish(plan, table)
 
 
 def _remembered(planner: Planner, store: Store) -> Plan:
@@ -210,3 +214,9 @@ def _announce_more_seeds(before: Plan, plan: Plan, progress: Progress) -> None:
     if grown:
         names = some_names([row.name for row in grown])
         progress.say(f"Next: {max(len(row.runs) for row in grown)} seeds for {names}.")
+
+
+def _announce_a_stop(coordinator: Coordinator, request: Request, progress: Progress) -> None:
+    if coordinator.stopped:
+        why = coordinator.failures.reason_to_stop() or f"the budget of {request.budget} is used up"
+        progress.say(f"Stopped: {why}. {request.how_to_resume}")

@@ -30,10 +30,10 @@ class Trivial(LightningModule):
 
 def coordinate(study: str, store: Store) -> tuple[float, float]:
     """Wall seconds, and this process's own CPU seconds, with its trackers but not its workers."""
-    from ablations.workflows.running import run_study
+    from ablations.runner import Request, run_study
 
     started = time.perf_counter()
-    run_study(study, Overrides(), store, Resources(), Servers(), retrain=False)
+    run_study(study, Overrides(), store, Resources(), Servers(), Request())
     usage = resource.getrusage(resource.RUSAGE_SELF)
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime
 

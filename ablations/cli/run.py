@@ -1,5 +1,6 @@
 """`ablate run`."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from typer import Exit, Option
@@ -71,12 +72,12 @@ def run(
     cluster = gpus, address, partition, time, sbatch
     resources = Resources(engine, workers, threads, devices, *cluster, sharing)
     request = Request(retrain, retrain_shared, budget, options.names(metrics), require_claims)
+    show = partial(print_sheet, format=format, details=details)
     try:
-        finished = run_study(study, overrides, Store(store), resources, servers, request)
+        finished = run_study(study, overrides, Store(store), resources, servers, request, show)
     except SystemExit:
         say(f"Interrupted. {request.how_to_resume}")
         raise
-    print_sheet(finished.sheet, format, details)
     if finished.sheet.table and not servers.tracking_uri:
         say(f"To compare the runs in MLflow: ablate ui{options.store_flag(store)}")
     elif finished.sheet.table and str(servers.tracking_uri).startswith("http"):

@@ -56,6 +56,13 @@ class Progress:
             self.say(message)
 
     @contextmanager
+    def paused(self) -> Iterator[None]:
+        """While something else writes to the terminal."""
+        self.__exit__()
+        yield
+        self.__enter__()
+
+    @contextmanager
     def waiting(self, message: Callable[[], str]) -> Iterator[None]:
         """Keeps saying what is going on, for as long as the block takes."""
 

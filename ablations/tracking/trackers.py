@@ -10,9 +10,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ablations.planning.entries import tuning_title
+from ablations.records.digest import digest
 from ablations.records.plan import Plan
 from ablations.redaction import hide_passwords, without_secrets
-from ablations.store.files import file_name
+from ablations.report.formats import render
+from ablations.report.sheets import sheet_of
+from ablations.store.files import file_name, read_json, write_json
 from ablations.store.store import Store
 from ablations.tracking.databases import open_mlflow, optuna_database
 from ablations.tracking.mlflow.client import connect
@@ -110,6 +113,27 @@ class Trackers:
             with self._tolerating("Optuna"):
                 self.optuna().sync(plan)
 
+    def finish(self, plan: Plan, table: "Table | None") -> None:
+        """As `sync`, but a rerun that has changed nothing does not even import MLflow."""
+        record = self._store.cache / "trackers" / digest(plan.title)
+        if table is None or self._servers != Servers():
+            self.sync(plan, table)
+        elif read_json(record) != self._fingerprint(plan, table):
+            self.sync(plan, table)
+            if not self._down:
+                write_json(record, self._fingerprint(plan, table), durable=False)
+
+    def _fingerprint(self, plan: Plan, table: "Table") -> str:
+        """Of what the trackers are told, and of their databases, which anyone may have edited."""
+        databases = [
+            (path.name, status.st_size, status.st_mtime_ns)
+            for path in sorted(self._store.root.glob("*.db*"))
+            for status in [path.stat()]
+        ]
+        attempts = [self._store.folder(run).training.attempt() for run in plan.all_runs()]
+        told = [plan.model_dump_json(), render(sheet_of(table), "json"), attempts]
+        return digest([str(self._store.root), databases, *told])
+
     def _publish(self, plan: Plan, table: "Table", figures: bool) -> None:
         experiment = self.mlflow().experiment(plan, plan.title)
         publish_rows(experiment, table)
@@ -151,9 +175,9 @@ class Trackers:
         self._tables, self._tabulated, self._drawn = Throttle(_TABLE_SHARE), None, None
 
         def keep_up() -> None:
-            while self.plan is not None and not stop.is_set():
-                self.sync(self.plan, None, True)
-                stop.wait(_SECONDS_AFTER_A_FAILURE if self._down else _SECONDS_BETWEEN_SYNCS)
+            # It waits first, so that a short study's table does not wait for MLflow's import.
+            while not stop.wait(_SECONDS_AFTER_A_FAILURE if self._down else _SECONDS_BETWEEN_SYNCS):
+                self.sync(self.plan or plan, None, True)
 
         thread = threading.Thread(target=keep_up, daemon=True)
         thread.start()

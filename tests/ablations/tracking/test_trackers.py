@@ -6,8 +6,11 @@ from urllib.parse import unquote, urlparse
 
 import pytest
 
+from ablations.execution.engines import Resources
 from ablations.redaction import hide_passwords
+from ablations.runner import Request, run_study
 from ablations.store.store import Store
+from ablations.study.overrides import Overrides
 from ablations.tracking.mlflow.client import connect, sqlite_uri
 from ablations.tracking.mlflow.experiment import experiment_name, legal_name
 from ablations.tracking.mlflow.ui import free_port, serving
@@ -136,3 +139,29 @@ def test_databricks_gets_a_workspace_path():
     ]
     names = [experiment_name(client, "a/b (demo)") for client in clients]
     assert names == ["/Shared/ablate a-b (demo)"] * 2 + ["a/b (demo)"]
+
+
+def test_the_table_comes_first_and_a_rerun_logs_only_what_has_changed(tmp_path, monkeypatch):
+    events, real_sync, store = [], Trackers.sync, Store(tmp_path / "store")
+
+    def noted(self, plan, table=None, is_live=False):
+        if not is_live:
+            events.append("logged")
+            real_sync(self, plan, table)
+
+    def run():
+        events.clear()
+        given = tmp_path / "study.yaml", Overrides(), store, Resources(workers=1), Servers()
+        run_study(*given, Request(), lambda _: events.append("shown"))
+        return events
+
+    monkeypatch.setattr(Trackers, "sync", noted)
+    study = "command: [echo, 'loss: {seed}']\nmetrics: {loss: min}\nseeds: 2"
+    (tmp_path / "study.yaml").write_text(study)
+    assert run() == ["shown", "logged"] and run() == ["shown"]
+    client = local_client(store.root)
+    experiment = client.get_experiment_by_name(store.plans()[0].title).experiment_id
+    before = client.search_runs([experiment])
+    client.delete_run(before[0].info.run_id)
+    assert run() == ["shown", "logged"]
+    assert len(client.search_runs([experiment])) == len(before)
