@@ -75,7 +75,7 @@ def test_a_crash_fails_its_own_run_and_a_rerun_tries_again(tmp_path):
 def test_a_leaking_plugin_is_caught_before_any_training(tmp_path):
     study = study_with(tmp_path, "Leaky")
     assert (
-        "the row 'Leaky' fails the check 'future'"
+        "the variant 'Leaky' fails the check 'future'"
         in call("run", study, code=2, cwd=tmp_path).stderr
     )
     assert not (tmp_path / "mlruns" / "runs").exists()

@@ -75,7 +75,7 @@ def test_each_card_gets_a_worker_or_the_user_learns_why_not(
     if warning:
         assert warning in said[0] and engine.slots == local.usable_cores()
         with pytest.raises(InputError, match="--capture needs a GPU"):
-            local.local_engine(Resources(capture=True))
+            local.local_engine(Resources(sharing=Sharing(capture=True)))
     else:
         assert [engine._start_worker(n) for n in range(engine.slots)] == [
             {variable: x} for x in names

@@ -4,6 +4,7 @@ import pytest
 
 from ablations import InputError
 from ablations.execution.work import run_job
+from ablations.planning.repeats import Repeats
 from ablations.planning.runs import plan_study
 from ablations.planning.sampling import ask
 from ablations.planning.tuning import BATCH, with_searches
@@ -33,7 +34,7 @@ def tune(path, store, order=1):
     store.create()
     untuned = plan_study(study, rows, store.cache)
     while True:
-        plan = with_searches(study, rows, untuned, store, store.cache, True)
+        plan = with_searches(study, rows, untuned, store, store.cache, Repeats(store), True)
         wanted = [(x, x.run) for row in plan.rows for x in row.trials] + plan.table_runs()
         if not (missing := [pair for pair in wanted if not store.folder(pair[1]).record()]):
             return store.remember(plan)

@@ -39,7 +39,7 @@ def test_a_run_says_what_it_is_and_shows_its_outputs(finished, translated):
     folder, table = finished
     client = local_client(folder / "mlruns")
     run, ours = by_name(client, table["title"])[NAME], runs_of(table)[-1]
-    assert "The row `` one `head` `` changes ` model.heads=1 `" in run.data.tags[NOTE]
+    assert "The variant `` one `head` `` changes ` model.heads=1 `" in run.data.tags[NOTE]
     assert str(folder / "mlruns" / "runs" / ours["training_id"]) in run.data.tags[NOTE]
     assert run.data.tags["mlflow.source.name"] == str(folder / "study.yaml")
     assert [x.dataset.name for x in run.inputs.dataset_inputs] == ["corpus en-de"]

@@ -141,7 +141,8 @@ def test_every_path_of_attention_gives_what_is_written_out(changes, length, kind
     )
     with observe_attention(layer):
         agree(layer.mix(x, context), written_out(layer, shape, x, real, causal), inputs)
-    monkeypatch.delattr(Attention, "_weights")  # so built-in parts must stay on a fused path
+    # So built-in parts must stay on a fused path.
+    monkeypatch.delattr("lightning_modules.kernels.attention._plain_weights")
     agree(layer.mix(x, context), written_out(layer, shape, x, real, causal), inputs)
 
 
