@@ -18,6 +18,7 @@ from lightning_modules.models.positions import sinusoids
 
 # The steps in a round, and the rounds.
 SCALES = {"quick": (10, 9), "laptop": (4, 9), "full": (1, 7)}
+PEERS = ("plain", "compiled")
 
 
 class Block(nn.Module):
@@ -38,7 +39,7 @@ class Block(nn.Module):
         return x + self.dropout(self.contract(self.expand(self.second_norm(x)).relu()))
 
 
-def plain(tick: Tick, setup: Setup, cache: Path) -> None:
+def plain(tick: Tick, setup: Setup, cache: Path, is_compiled: bool = False) -> None:
     """On our batches, and with our settings of the allocator, which it gains from too."""
     set_up_torch(1)
     config, text = typed_config(setup.config), encoded_text_of(setup, cache)
@@ -53,11 +54,16 @@ def plain(tick: Tick, setup: Setup, cache: Path) -> None:
     table = sinusoids(torch.arange(shape.context), shape.d_model)
     parameters = [embedding.weight, *stack.parameters()]
     optimizer = torch.optim.Adam(parameters, betas=(0.9, 0.98), eps=1e-9, fused=True)
+
+    def loss(inputs: Tensor, labels: Tensor) -> Tensor:
+        hidden = stack(embedding(inputs) * shape.d_model**0.5 + table)
+        return F.cross_entropy(F.linear(hidden, embedding.weight).flatten(0, 1), labels)
+
+    loss_of = torch.compile(loss) if is_compiled else loss
     for step in itertools.count():
         [(inputs, labels)] = updates.at(step).batches
         optimizer.zero_grad()
-        hidden = stack(embedding(inputs) * shape.d_model**0.5 + table)
-        F.cross_entropy(F.linear(hidden, embedding.weight).flatten(0, 1), labels).backward()
+        loss_of(inputs, labels).backward()
         optimizer.param_groups[0]["lr"] = config.train.learning_rate_at(step + 1)
         optimizer.step()
         tick()
@@ -65,10 +71,10 @@ def plain(tick: Tick, setup: Setup, cache: Path) -> None:
 
 def run(bench: Bench) -> None:
     store = bench.store
-    heading("scale", "our ms a step", "the plain GPT's", "× the plain GPT")
+    heading("scale", "our ms a step", "× the plain GPT", "× it compiled")
     for scale, (steps, rounds) in SCALES.items():
         setup = bench.text_setup(scale)
-        contenders = {"ours": (ours, (setup, store)), "plain": (plain, (setup, store.cache))}
-        seconds = race(contenders, steps, rounds)
-        times = (spread([1000 * x for x in seconds[name]], 0) for name in contenders)
-        row(scale, *times, ratios(seconds["plain"], seconds["ours"]))
+        peers = {name: (plain, (setup, store.cache, name == "compiled")) for name in PEERS}
+        seconds = race({"ours": (ours, (setup, store)), **peers}, steps, rounds)
+        milliseconds = spread([1000 * x for x in seconds["ours"]], 0)
+        row(scale, milliseconds, *(ratios(seconds[x], seconds["ours"]) for x in PEERS))

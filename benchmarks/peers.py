@@ -64,6 +64,12 @@ def pytorch(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]
     return model, loss
 
 
+def compiled(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]:
+    """With dynamic shapes, since each batch has its own."""
+    model, loss = pytorch(config, vocab_size)
+    return model, torch.compile(loss, dynamic=True)
+
+
 def joeynmt(config: TranslatorConfig, vocab_size: int) -> tuple[nn.Module, Loss]:
     from joeynmt.model import build_model
     from joeynmt.transformer_layers import MultiHeadedAttention, PositionwiseFeedForward

@@ -31,12 +31,12 @@ SHAPES = {
     "medium": ("quick", MEDIUM, 2, 7),
     "base": ("paper", BASE, 1, 3),
 }
+PEERS = {"pytorch": "nn.Transformer", "compiled": "it compiled", "joeynmt": "JoeyNMT"}
 PRODUCT, PRODUCTS = (2048, 256, 256), 10
 """A shape at which the matrix library is at its best, and how many make a step."""
 PROFILE = {
-    "matrix products": ("aten::mm", "aten::addmm"),
+    "matrix products": ("aten::mm", "aten::addmm", "_Linear", "_ProjectedLoss"),
     "attention": ("_Attend", "aten::_scaled_dot"),
-    "output softmax": ("_ProjectedLoss",),
     "dropout": ("_Dropout",),
     "layer norm": ("aten::native_layer_norm",),
     "copies": ("aten::copy_",),
@@ -72,10 +72,10 @@ def multiply(tick: Tick) -> None:
 
 def run(bench: Bench) -> None:
     store, profiles = bench.store, {}
-    heading("shape", "our ms a step", "× nn.Transformer", "× JoeyNMT", "share of the matrix rate")
+    heading("shape", "our ms a step", *(f"× {x}" for x in PEERS.values()), "GFLOP/s, ours and mm's")
     for name, (scale, settings, steps, rounds) in SHAPES.items():
         setup = bench.setup(settings, scale)
-        builds = [peers.pytorch]
+        builds = [peers.pytorch] if name == "base" else [peers.pytorch, peers.compiled]
         if name != "base" and importlib.util.find_spec("joeynmt"):
             builds.append(peers.joeynmt)
         contenders = {b.__name__: (peers.train, (b, setup, store.cache)) for b in builds}
@@ -87,9 +87,8 @@ def run(bench: Bench) -> None:
         row(
             name,
             spread([1000 * x for x in seconds["ours"]], 0),
-            ratios(seconds["pytorch"], seconds["ours"]),
-            ratios(seconds["joeynmt"], seconds["ours"]) if "joeynmt" in seconds else "not run",
-            f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
+            *(ratios(seconds[x], seconds["ours"]) if x in seconds else "not run" for x in PEERS),
+            f"{rate / 1e9:.0f} and {peak / 1e9:.0f}",
         )
         profiles[name] = alone(profile, setup, store, steps)
     print()

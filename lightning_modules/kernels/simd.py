@@ -145,6 +145,55 @@ def _transpose_halves(builder: Any, block: Any) -> Any:
     return cgutils.pack_array(builder, rows)
 
 
+def product_tile(rows: int, vectors: int, panel: int) -> Any:
+    """A function that sets a tile of `rows` by `vectors` to `source` plus a matrix product.
+
+    Its arguments are tuples that start with a flat array and an index into it:
+    (left, at, row step, term step, rows), (right, at, terms), and for source and target
+    (array, at, row step). With fewer rows than a tile has, the last one is repeated.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def unpacked(value: Any) -> list[Any]:
+            array, at, *others = cgutils.unpack_tuple(builder, value)
+            data = context.make_array(_ARRAY)(context, builder, array).data
+            return [builder.gep(data, [at]), *others]
+
+        (left, row_step, term_step, height), (right, terms), source, target = map(unpacked, values)
+        number, last = height.type, builder.sub(height, height.type(1))
+        each_row = [
+            builder.select(builder.icmp_signed("<", number(n), height), number(n), last)
+            for n in range(rows)
+        ]
+
+        def places(data: Any, step: Any) -> list[Any]:
+            starts = (builder.gep(data, [builder.mul(row, step)]) for row in each_row)
+            return [_address(builder, x, number(n * LANES)) for x in starts for n in range(vectors)]
+
+        sums = [
+            cgutils.alloca_once_value(builder, builder.load(x, align=4)) for x in places(*source)
+        ]
+        strips = [builder.gep(left, [builder.mul(row, row_step)]) for row in each_row]
+        with cgutils.for_range(builder, terms) as loop:
+            line = builder.gep(right, [builder.mul(loop.index, number(panel))])
+            addresses = (_address(builder, line, number(n * LANES)) for n in range(vectors))
+            factors = [builder.load(address, align=4) for address in addresses]
+            at = builder.mul(loop.index, term_step)
+            for row, strip in enumerate(strips):
+                scalar = _splat(builder, builder.load(builder.gep(strip, [at])))
+                for own, factor in zip(sums[row * vectors :], factors, strict=False):
+                    term = builder.fmul(scalar, factor, flags=_FUSE)
+                    builder.store(builder.fadd(builder.load(own), term, flags=_FUSE), own)
+        for own, place in zip(sums, places(*target), strict=True):
+            builder.store(builder.load(own), place, align=4)
+        return context.get_dummy_value()
+
+    def typed(_: Any, left: Any, right: Any, source: Any, target: Any) -> Any:
+        return types.none(left, right, source, target), generate
+
+    return intrinsic(typed)
+
+
 def _define_operator(symbol: Any, name: str) -> None:
     apply = _instruction(
         _vector, (_vector, _vector), lambda builder, a, b: getattr(builder, name)(a, b, flags=_FUSE)

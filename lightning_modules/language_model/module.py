@@ -5,6 +5,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from lightning_modules.kernels import float32
 from lightning_modules.language_model.batches import Windows
 from lightning_modules.language_model.config import DecoderConfig, LanguageModelConfig
 from lightning_modules.language_model.model import Decoder, build_decoder
@@ -30,6 +31,7 @@ class LanguageModel(Learner[Decoder, Windows]):
 def warm_up_kernels() -> None:
     """Compiles them, or loads them from disk, so that no run's timing includes that."""
     model = build_decoder(DecoderConfig(layers=1, d_model=8, d_ff=8, qk_norm=True), 8, seed=0)
+    float32.warm_up()
     tokens = torch.arange(2)
     hidden = model(tokens[None])[0]
     smoothed_loss(hidden, model.output_weight, tokens, 0).backward()

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_modules.kernels import bf16, gpu
+from lightning_modules.kernels import bf16, float32, gpu
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.dropout import dropout
 from lightning_modules.models.config import ModelConfig
@@ -41,7 +41,7 @@ class Linear(nn.Linear):
             from lightning_modules.kernels.gpu.linear import linear as fused
 
             return fused(input, self.weight, self.bias)
-        linear = bf16.linear if bf16.is_asked_for(input) else F.linear
+        linear = bf16.linear if bf16.is_asked_for(input) else float32.linear
         return linear(input, self.weight, self.bias)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from lightning_modules.kernels import float32
 from lightning_modules.models.attention import observe_attention
 from lightning_modules.models.layers import evaluating
 
@@ -27,7 +28,7 @@ def _without_fused_layers() -> Iterator[None]:
             setattr(library, "enabled", False)  # noqa: B010
         undo.callback(backends.mha.set_fastpath_enabled, backends.mha.get_fastpath_enabled())
         backends.mha.set_fastpath_enabled(False)
-        with sdpa_kernel(SDPBackend.MATH):
+        with sdpa_kernel(SDPBackend.MATH), float32.by_pytorch():
             yield
 
 

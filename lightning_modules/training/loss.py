@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lightning_modules.kernels import bf16, gpu
+from lightning_modules.kernels import bf16, float32, gpu
 from lightning_modules.kernels.arrays import as_array, suits_kernels
 from lightning_modules.kernels.softmax import cross_entropy_in_place, row_losses
 
@@ -47,6 +47,28 @@ class _ProjectedLoss(torch.autograd.Function):
         return d_hidden * d_outputs[0], d_weight * d_outputs[0], None, None
 
 
+class _ProjectedLossPacked(_ProjectedLoss):
+    """By our own float32 products."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float
+    ) -> Tensor:
+        d_hidden, d_weight = torch.empty(hidden.shape), torch.zeros(weight.shape)
+        loss, to_logits, to_hidden = (
+            0.0,
+            float32.pack(weight, transposed=True),
+            float32.pack(weight),
+        )
+        for rows in _chunks(hidden, weight):
+            logits = float32.product(hidden[rows], to_logits)
+            loss += cross_entropy_in_place(as_array(logits), as_array(labels[rows]), smoothing)
+            d_hidden[rows] = float32.product(logits, to_hidden)
+            float32.add_transposed_product(d_weight, logits, hidden[rows])
+        ctx.save_for_backward(d_hidden, d_weight)
+        return torch.tensor(loss)
+
+
 class _ProjectedLossInBf16(_ProjectedLoss):
     @staticmethod
     def forward(
@@ -83,8 +105,11 @@ class _ProjectedLossOnGpu(_ProjectedLoss):
 
 def smoothed_loss(hidden: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """Summed over [tokens, d_model] and [tokens]. Smoothing spreads over the whole vocabulary."""
-    if suits_kernels(hidden):
-        fused = _ProjectedLossInBf16 if bf16.is_asked_for(hidden) else _ProjectedLoss
+    fused: type[_ProjectedLoss]
+    if suits_kernels(hidden) and bf16.is_asked_for(hidden):
+        fused = _ProjectedLossInBf16
+    elif suits_kernels(hidden):
+        fused = _ProjectedLossPacked if float32.suits(hidden) else _ProjectedLoss
     elif gpu.suits(hidden):
         fused = _ProjectedLossOnGpu
     else:
@@ -106,6 +131,7 @@ def fused_token_losses(hidden: Tensor, weight: Tensor, labels: Tensor) -> Tensor
     if not suits_kernels(hidden):
         return token_losses(hidden, weight, labels)
     losses, size = torch.empty(len(hidden)), rows_per_chunk(len(weight))
+    project = float32.projection(weight)
     for x, y, out in zip(hidden.split(size), labels.split(size), losses.split(size), strict=True):
-        row_losses(as_array((x @ weight.T).float()), as_array(y), out.numpy())
+        row_losses(as_array(project(x)), as_array(y), out.numpy())
     return losses

@@ -5,7 +5,7 @@ sentence is done when no live hypothesis could still beat its best finished one,
 changes the result, and a beam of 1 is greedy search.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lightning_modules.data.tokenizer import Tokenizer
+from lightning_modules.kernels import float32
 from lightning_modules.kernels.arrays import as_array, suits_kernels
 from lightning_modules.kernels.softmax import most_likely
 from lightning_modules.models.architecture import Architecture
@@ -32,7 +33,9 @@ def length_penalty(length: Tensor, config: DecodeConfig) -> Tensor:
     return torch.pow((config.length_offset + length) / (config.length_offset + 1), config.alpha)
 
 
-def _continuations(hidden: Tensor, weight: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+def _continuations(
+    hidden: Tensor, weight: Tensor, project: Callable[[Tensor], Tensor], count: int
+) -> tuple[Tensor, Tensor, Tensor]:
     """Per hypothesis: the best log-probabilities, their tokens, and the end's log-probability."""
     if not suits_kernels(hidden):
         log_probabilities = (hidden @ weight.T).log_softmax(-1)
@@ -44,7 +47,7 @@ def _continuations(hidden: Tensor, weight: Tensor, count: int) -> tuple[Tensor, 
     size = rows_per_chunk(len(weight))
     for start in range(0, len(hidden), size):
         rows = slice(start, start + size)
-        most_likely(as_array((hidden[rows] @ weight.T).float()), END, *(x[rows] for x in results))
+        most_likely(as_array(project(hidden[rows])), END, *(x[rows] for x in results))
     return best - log_sums[:, None], tokens, hidden @ weight[END] - log_sums
 
 
@@ -55,6 +58,7 @@ def beam_search(
     """Padded sources with their end tokens, [sentences, length] -> outputs without theirs."""
     real, weight, device = source != PAD, model.output_weight, source.device
     state = model.start(model.encode(source, real), real)
+    project = float32.projection(weight)
     limits = real.sum(1) + config.extra_length  # both lengths count the end token
     outputs = source.new_full((len(source), source.shape[1] + config.extra_length), PAD)
     live = torch.arange(len(source), device=device)
@@ -67,7 +71,7 @@ def beam_search(
         hidden = model.step(prefixes[:, :, -1], state).flatten(0, 1)
         too_short = length <= config.min_length
         count = 1 if brackets else min(config.beam + too_short, len(weight) - END)
-        gains, tokens, end_gains = _continuations(hidden, weight, count)
+        gains, tokens, end_gains = _continuations(hidden, weight, project, count)
         if brackets:
             room = (limits - length).repeat_interleave(width)
             gains, tokens = brackets.continuations(hidden, weight, end_gains, room)

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from lightning_modules.kernels import float32
 from lightning_modules.models.build import build_model
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.special_tokens import END
@@ -20,3 +21,4 @@ def warm_up_kernels() -> None:
     batch = make_batch([[END + 1]], [[END + 1]])
     smoothed_loss(decoder_outputs(model, batch), model.output_weight, batch.labels, 0).backward()
     beam_search(model, batch.source, DecodeConfig(extra_length=0))
+    float32.warm_up()
