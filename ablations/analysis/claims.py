@@ -90,7 +90,9 @@ def _evidence(
     rows = {row.name: row for row in results.rows} if results else {}
     if results is None or not {test.row, test.against} <= set(rows):
         return Evidence(f"{subject}: not run", "inconclusive")
-    label = next(metric.label for metric in results.metrics if metric.name == test.metric)
+    label = next((metric.label for metric in results.metrics if metric.name == test.metric), None)
+    if label is None:
+        return Evidence(f"{subject}: only benchmarks have {test.metric}", "inconclusive")
     if test.longer_than is not None:
         label += f" beyond {test.longer_than} words"
     as_in_the_table = test.against == (rows[test.row].against or results.rows[0].name)

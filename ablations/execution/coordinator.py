@@ -225,5 +225,6 @@ class Coordinator:
 def _summary(record: RunRecord) -> str:
     if record.status != "finished":
         return f"{record.status}, {record.cause}"
-    scores = list(record.splits[VALIDATION].metrics.items())[:2]
+    of_sets = [(f"{own}/{x}", y) for own, z in record.splits.items() for x, y in z.metrics.items()]
+    scores = (list(record.splits[VALIDATION].metrics.items()) or of_sets)[:2]
     return ", ".join([*(f"{name} {value:.4g}" for name, value in scores), duration(record.seconds)])

@@ -126,11 +126,8 @@ def read_setting(
         warnings += task.review(list(_finished_rows(store, plan, results.rows)), split)
     if (plan.claims or base.paper) and isinstance(task, Describes):
         notes.append(f"The baseline is {task.describe(base.setup)}.")
-    # A claim needs its metric among the results' own.
     elsewhere = {x for own in benchmarks.values() for x in _measured(own)} - _measured(results)
-    claimed = {x["metric"] for claim in plan.claims for x in claim["tests"]} & elsewhere
-    warnings += [f"A claim cannot test {x}, which only benchmarks have." for x in sorted(claimed)]
-    metrics = [x for x in results.metrics if x.name not in elsewhere - claimed]
+    metrics = [x for x in results.metrics if x.name not in elsewhere]
     if elsewhere and all(x.cost for x in metrics):
         results, metrics = replace(results, split=None), []
     return replace(

@@ -86,21 +86,17 @@ class OptunaMirror:
         for name, members in by_study.items():
             is_search = name != table_study
             metric = plan.objective if is_search else plan.metrics[0]
+            splits = [VALIDATION] if is_search else [plan.split, *plan.benchmarks]
             trials = {
-                entry.key: trial
-                for entry in members
-                if (
-                    trial := self._trial(
-                        entry, metric.name, VALIDATION if is_search else plan.split
-                    )
-                )
+                x.key: trial for x in members if (trial := self._trial(x, metric.name, splits))
             }
             if self._written.get(name) != trials:
                 space = distributions(plan.tune["space"]) if is_search and plan.tune else {}
                 self._write(name, metric, members, trials, space)
                 self._written[name] = trials
 
-    def _trial(self, entry: Entry, metric: str, split: str) -> _Trial | None:
+    def _trial(self, entry: Entry, metric: str, splits: list[str]) -> _Trial | None:
+        """Its value is from the first of `splits` that has the metric."""
         if entry.key in self._ended:
             return self._ended[entry.key]
         folder = self._store.folder(entry.run)
@@ -108,7 +104,8 @@ class OptunaMirror:
         if record is None and folder.failure() is None:
             return None
         status = record.status if record else "failed"
-        scores = split_metrics(record, split) if record else {}
+        each = [split_metrics(record, split) for split in splits] if record else [{}]
+        scores = next((x for x in each if metric in x), each[0])
         state = _STATES.get(status, TrialState.FAIL)
         if state == TrialState.COMPLETE and metric not in scores:
             state = TrialState.FAIL
