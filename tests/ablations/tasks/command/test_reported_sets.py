@@ -13,7 +13,7 @@ from ablations.tasks.command.scores import read_scores
 from lightning_modules.errors import InputError
 from tests.ablations.tasks.command.programs import setup_of
 from tests.in_process import call
-from tests.support import local_client, logged_runs, stored_results
+from tests.support import local_client, logged_runs, stored_results, trials
 
 BENCHMARKS = """
 import json, os, sys
@@ -76,6 +76,7 @@ def test_benchmarks_alone_are_read_again_when_one_is_added_and_reach_trackers(st
         0,
         2,
     ]
+    assert [x.value for x in trials(tmp_path / "mlruns", results.title)][-2:] == [0.15, 0.25]
     logged = logged_runs(local_client(tmp_path / "mlruns"), results.title)
     assert {run.data.metrics["arc/accuracy"] for run in logged} == {0.5, 0.25}
 
