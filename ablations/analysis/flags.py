@@ -45,6 +45,12 @@ def other_tokenizer(row: RowResult, baseline: RowResult) -> bool:
     return bool(ours and theirs) and ours != theirs
 
 
+def scored_differently(row: RowResult, baseline: RowResult, metric: Metric) -> bool:
+    """BLEU over characters, say, is on another scale than BLEU over words."""
+    signatures = (run.signatures.get(metric.name, "") for x in (row, baseline) for run in x.runs)
+    return len({part for x in signatures for part in x.split("|") if part.startswith("tok:")}) > 1
+
+
 def other_hardware(row: RowResult, baseline: RowResult) -> bool:
     ours, theirs = (
         {tuple(map(run.environment.get, HARDWARE)) for run in finished(r)} for r in (row, baseline)

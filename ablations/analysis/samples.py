@@ -77,6 +77,7 @@ class SampledColumn:
                 examples=self._units(examples) if examples else 0,
                 unstable=cell.not_finite > 0 or any(x.status == "diverged" for x in rows[i].runs),
                 failed=any(run.awaits_retry for run in rows[i].runs),
+                incomplete=cell.missing > 0 and not self.metric.cost and rows[i].is_ours,
                 unbroken=cell.unbroken,
             )
             for i, cell in self.cells.items()
@@ -97,6 +98,8 @@ class SampledColumn:
         if self._has_other_examples(i) or self._has_other_examples(j):
             return "other sentences"
         if flags.depends_on_tokenizer(self.metric) and flags.other_tokenizer(rows[i], rows[j]):
+            return "other tokenizer"
+        if flags.scored_differently(rows[i], rows[j], self.metric):
             return "other tokenizer"
         if self.metric.cost and flags.other_hardware(rows[i], rows[j]):
             return "other hardware"

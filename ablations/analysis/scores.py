@@ -38,6 +38,8 @@ class SeedScores(Sample):
     """A seed diverged, so `scores` are the survivors'."""
     failed: bool = False
     """A seed failed, and has yet to be run again."""
+    incomplete: bool = False
+    """A seed of one of our studies finished without this score."""
     unbroken: int | None = None
     """How many scores come before the first seed that has none. Unset: all."""
 

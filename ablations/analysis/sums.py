@@ -193,7 +193,8 @@ def _summed(terms: Sequence[_Term], total: float, labels: Sequence[Hashable]) ->
 
 def _like(terms: Collection[_Term], scores: Counts) -> SeedScores:
     unstable, failed = any(x.sample.unstable for x in terms), any(x.sample.failed for x in terms)
-    return SeedScores(scores, unstable=unstable, failed=failed)
+    incomplete = any(x.sample.incomplete for x in terms)
+    return SeedScores(scores, unstable=unstable, failed=failed, incomplete=incomplete)
 
 
 def _on_seeds(values: Counts, term: _Term, labels: Sequence[Hashable]) -> Counts:

@@ -114,6 +114,7 @@ def _untested(
         # The seeds that fail are seldom a random few, so the others would flatter their variant.
         (any(x.failed for x in variant), "seeds failed"),
         (any(x.failed for x in baseline), "base failed"),
+        (any(x.incomplete for x in (*variant, *baseline)), "missing scores"),
         (contrast.same, "same as base"),
         (seeds < least, "one seed"),
         (baseline_seeds < least, "base too few"),

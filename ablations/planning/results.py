@@ -57,6 +57,7 @@ def _run_result(
         metrics=split_metrics(record, split),
         environment=record.environment,
         tokenizer=record.tokenizer,
+        signatures=record.splits[split].signatures if split in record.splits else {},
         trivial=record.splits[split].trivial if split in record.splits else {},
         counts=partial(folder.counts, split),
         outputs=partial(folder.outputs, split),

@@ -60,6 +60,8 @@ class RunResult:
     """Library versions, threads and hardware. Variants should agree on them."""
     tokenizer: str | None = None
     """Names the tokenizer. Perplexities compare only within one."""
+    signatures: Mapping[str, str] = field(default_factory=dict)
+    """Per metric, how it was computed, as sacreBLEU writes that."""
     trivial: Mapping[str, float] = field(default_factory=dict)
     """Per metric, the score of a model that knows word frequencies and nothing else."""
     counts: Callable[[], Mapping[str, Counts]] = dict
@@ -98,6 +100,12 @@ class RowResult:
     """The variant that it is tested against, unless that is the baseline."""
     parts: Sequence[str] = ()
     """The study's named changes that it has."""
+
+    @property
+    def is_ours(self) -> bool:
+        """It was trained by `ablate run`, and not read by `compare`."""
+        return any(run.folder for run in self.runs)
+
     setting: str | None = None
 
 

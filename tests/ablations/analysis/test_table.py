@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -149,3 +150,18 @@ def test_a_cost_gets_no_verdict_across_hardware(other):
     found = scores(*rows, metric=Metric("score", "seconds", "min", cost=True))
     assert [x.in_words for x in found] == ["", "better", "other hardware"]
     assert scores(*rows)[2].verdict == "worse"
+
+
+def test_bleu_gets_no_verdict_across_its_tokenizers():
+    rows = [
+        row(name, NEAR + gain, each={"signatures": {"score": f"nrefs:1|tok:{how}"}})
+        for name, gain, how in [("base", 0, "13a|2.5"), ("b", 9, "13a|2.6"), ("c", 9, "char|2.5")]
+    ]
+    assert [x.in_words for x in scores(*rows)] == ["", "better", "other tokenizer"]
+
+
+def test_a_seed_that_finished_without_its_score_leaves_no_verdict():
+    base, other = (row(x, NEAR + y, each={"folder": "runs/x"}) for x, y in [("base", 0), ("b", 9)])
+    assert scores(base, other)[1].verdict == "better"
+    lacking = replace(other, runs=[*other.runs, replace(other.runs[0], seed=99, metrics={})])
+    assert scores(base, lacking)[1].in_words == "missing scores"
