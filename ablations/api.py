@@ -26,6 +26,7 @@ def run(
     workers: int | None = None,
     threads: int = 1,
     devices: int = 1,
+    gpus: float | None = None,
     retrain: bool = False,
     tracking_uri: str | None = None,
     optuna_storage: str | None = None,
@@ -47,7 +48,7 @@ def run(
         study,
         Overrides(scale, data, languages, seeds, set or {}, _names(settle), _names(without)),
         Store(store),
-        Resources("local", workers, threads, devices),
+        Resources("local", workers, threads, devices, gpus),
         Servers.given(tracking_uri, optuna_storage),
         Request(retrain, budget=budget),
     )

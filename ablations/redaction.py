@@ -166,6 +166,7 @@ def without_secrets(plan: Plan) -> Plan:
         "included": {name: without_secrets(other) for name, other in plan.included.items()},
         "title": hide_passwords(plan.title),
         "grid": hidden("", plan.grid),
+        "parent_changes": hidden("", plan.parent_changes),
         "tune": hidden("", plan.tune),
         "command": plan.command if command == words else shlex.join(command),
         "study_text": secrets.hide_in_study(plan.study_text),

@@ -15,11 +15,12 @@ from ablations.execution.progress import Progress
 from ablations.execution.shared_gpu.suitability import suitable_sharing
 from ablations.planning.entries import Entry, entries
 from ablations.planning.ids import identify
+from ablations.planning.parents import discard_unusable_parents
 from ablations.planning.planner import Planner
 from ablations.planning.repairs import discard_defects, require_weights_for_new_defaults
 from ablations.planning.runs import prepare_data, require_metric
 from ablations.planning.staleness import with_staleness
-from ablations.records.plan import Plan
+from ablations.records.plan import Plan, with_parents
 from ablations.report.sheets import Sheet, sheet_of
 from ablations.store.removal import discard_trainings, other_plans
 from ablations.store.sources import keep_sources
@@ -140,6 +141,7 @@ def _completed(
         nonlocal plan
         before, plan = plan, _remembered(planner, store)
         _announce_more_seeds(before, plan, progress)
+        discard_unusable_parents(store, plan)
         trackers.plan = plan
         return plan
 
@@ -174,6 +176,8 @@ def _repaired(planner: Planner, store: Store, progress: Progress) -> Plan:
             progress.say(f"Warning: {repair}")
         if not (repairs and plan.looks):
             break
+    if lost := discard_unusable_parents(store, plan, thorough=True):
+        progress.say(f"To be trained again, since the store lacks its files: {some_names(lost)}.")
     if changed := planner.repeats.changed:
         progress.say(
             f"The data has changed in {', '.join(sorted(changed)[:3])}. The runs that read it are "
@@ -186,7 +190,7 @@ def _discard(store: Store, plans: Sequence[Plan], shared: bool, say: Callable[[s
     runs = {run.training_id: run for plan in plans for run in plan.all_runs()}
     # Sequential testing may reach any of the seeds.
     later = (identify(row.setup, n) for x in plans if x.looks for row in x.rows for n in x.seeds)
-    runs |= {run.training_id: run for run in later}
+    runs |= {run.training_id: run for run in with_parents(list(later))}
     for other in () if shared else other_plans(store, plans):
         if kept := sum(bool(runs.pop(run.training_id, None)) for run in other.all_runs()):
             say(
@@ -198,9 +202,11 @@ def _discard(store: Store, plans: Sequence[Plan], shared: bool, say: Callable[[s
 
 def _announce(store: Store, plan: Plan, missing: Sequence[Entry], progress: Progress) -> None:
     runs = {entry.run.id for entry in entries(plan)}
-    trained = sum(store.folder(entry.run).training.can_be_scored() for entry in missing)
-    counts = {"train": len(missing) - trained, "score": trained}
+    own = [entry for entry in missing if not entry.setup.is_parent]
+    trained = sum(store.folder(entry.run).training.can_be_scored() for entry in own)
+    counts, parents = {"train": len(own) - trained, "score": trained}, len(missing) - len(own)
     what = ", ".join(f"{n} to {verb}" for verb, n in counts.items() if n) or "all are trained"
+    what += f", after {counted(parents, 'parent')}" if parents else ""
     so_far = " so far" if plan.ahead or not all(row.runs for row in plan.rows) else ""
     size = f"{counted(len(plan.rows), 'variant')}, {counted(len(runs), 'run')}"
     progress.say(f"{plan.title}: {size}{so_far}, {what}.")

@@ -38,7 +38,7 @@ def run(
         Literal["local", "ray", "slurm"], Option(case_sensitive=False, help="Where runs train.")
     ] = "local",
     gpus: Annotated[
-        float | None, Option(metavar="N", help="Ray, Slurm: GPUs a run asks for. Ray takes 0.25.")
+        float | None, Option(metavar="N", help="GPUs for each run: 4, a share such as 0.25, or 0.")
     ] = None,
     address: Annotated[
         str | None,

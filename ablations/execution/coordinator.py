@@ -14,6 +14,7 @@ from ablations.execution.forecast import Forecast, Underway
 from ablations.execution.jobs import Engine, Job, Outcome
 from ablations.execution.progress import Progress
 from ablations.planning.entries import Entry, entries, entries_ahead
+from ablations.planning.parents import after_their_parents, awaited_parent
 from ablations.records.plan import Plan
 from ablations.records.results import VALIDATION
 from ablations.report.numbers import duration
@@ -39,6 +40,8 @@ class Coordinator:
         self._open: dict[str, Entry] = {}
         self._spare: set[str] = set()
         """Open runs that only fill a worker, and that the plan does not need yet."""
+        self._waiting = 0
+        """How many runs wait for their parents."""
         self._head_starts: dict[str, float] = {}
         self._ended: set[str] = set()
         self._last_runs: set[str] | None = None
@@ -47,7 +50,7 @@ class Coordinator:
         self._shown = 0.0
 
     def missing(self, plan: Plan) -> list[Entry]:
-        """Each run once, though twin variants share it."""
+        """Each run once, though twin variants share it, behind the parents that they need."""
         missing: dict[str, Entry] = {}
         for entry in entries(plan):
             if entry.run.id in self._ended or entry.run.id in self.failures.causes:
@@ -58,7 +61,8 @@ class Coordinator:
                 self._ended.add(entry.run.id)
                 self.failures.has_success = True
                 self._forecast.recall(entry, record.seconds)
-        return list(missing.values())
+        runs = after_their_parents(self._store, missing.values())
+        return [entry for entry in runs if entry.run.id not in self.failures.causes]
 
     def start(self) -> Engine:
         if self._engine is None:
@@ -97,7 +101,7 @@ class Coordinator:
                 self._submit(replan())
             should_stop = self._budget.is_spent or self.failures.are_hopeless()
             if self.failures.unsafe or (should_stop and self._may_stop()):
-                self.stopped = len(self._open) > len(self._spare)
+                self.stopped = len(self._open) + self._waiting > len(self._spare)
                 return
             if time.monotonic() - self._shown > _TICK:
                 self._shown = time.monotonic()
@@ -112,7 +116,7 @@ class Coordinator:
                 self._progress.show(finished, underway, left, self._in_rounds)
 
     def _submit(self, plan: Plan) -> None:
-        missing = self.missing(plan)
+        missing = self._ready(self.missing(plan))
         self._spare -= {entry.run.id for entry in missing}
         self._in_rounds = bool(plan.ahead)
         if not missing:
@@ -126,6 +130,7 @@ class Coordinator:
         for entry in entries_ahead(plan) if self._resources.engine != "slurm" else ():
             if len(self._open) >= engine.slots:
                 break
+            entry = awaited_parent(self._store, entry) or entry
             is_taken = entry.run.id in self._open or entry.run.id in self.failures.causes
             if not is_taken and self._store.folder(entry.run).record() is None:
                 self._open[entry.run.id] = entry
@@ -137,6 +142,20 @@ class Coordinator:
             self._head_starts[entry.run.id] = self._clock(entry)[0]
         if new:
             engine.submit(self._jobs(new))
+
+    def _ready(self, missing: Sequence[Entry]) -> list[Entry]:
+        """Those that wait for no parent. A run fails with its parent."""
+        ready, self._waiting = [], 0
+        for entry in missing:
+            if (parent := awaited_parent(self._store, entry)) is None:
+                ready.append(entry)
+            elif cause := self.failures.causes.get(parent.run.id):
+                self.failures.causes[entry.run.id] = f"its parent failed: {cause}"
+                with contextlib.suppress(OSError):
+                    self._store.folder(entry.run).fail(self.failures.causes[entry.run.id])
+            else:
+                self._waiting += 1
+        return ready
 
     def _may_stop(self) -> bool:
         """Not before the command has gained something, nor while a run would lose its work."""
@@ -200,7 +219,7 @@ class Coordinator:
             self._finished += 1
             if record := folder.record():
                 self._ended.add(run.id)
-                self.failures.has_success = True
+                self.failures.has_success |= not entry.setup.is_parent
                 if record.status == "finished":
                     # A worker's first job pays for imports, and a resumed run's is only a part.
                     whole = outcome.seconds / len(job.runs) if self._finished > slots else 0
@@ -216,15 +235,16 @@ class Coordinator:
                     with folder.training.log.open("a") as log:
                         print(f"Failed: {cause}", file=log)
             left = self._forecast.seconds_left(self._underway(look=len(self._open) < 100), slots)
-            outlook = "" if left is None else f"; {duration(left)} left"
-            outlook += " before the next interim analysis" * (self._in_rounds and left is not None)
-            count = f"[{self._finished}/{self._finished + len(self._open) - len(self._spare)}]"
-            self._progress.say(f"{count} {entry.name}: {what}{outlook}")
+            outlook = "" if left is None or self._waiting else f"; {duration(left)} left"
+            outlook += " before the next interim analysis" if self._in_rounds and outlook else ""
+            total = self._finished + len(self._open) - len(self._spare) + self._waiting
+            self._progress.say(f"[{self._finished}/{total}] {entry.name}: {what}{outlook}")
 
 
 def _summary(record: RunRecord) -> str:
     if record.status != "finished":
         return f"{record.status}, {record.cause}"
     of_sets = [(f"{own}/{x}", y) for own, z in record.splits.items() for x, y in z.metrics.items()]
-    scores = (list(record.splits[VALIDATION].metrics.items()) or of_sets)[:2]
+    validated = record.splits[VALIDATION].metrics if record.splits else {}
+    scores = (list(validated.items()) or of_sets)[:2]
     return ", ".join([*(f"{name} {value:.4g}" for name, value in scores), duration(record.seconds)])

@@ -18,7 +18,14 @@ from ablations.execution.jobs import OUT_OF_MEMORY, Check, Job, Outcome
 from ablations.execution.ranks import is_follower, other_ranks
 from ablations.redaction import Secrets
 from ablations.store.files import remove_unfinished, write_json
-from ablations.store.folders import RunFolder, RunRecord, SplitResult, checksums
+from ablations.store.folders import (
+    RunFolder,
+    RunRecord,
+    SplitResult,
+    Trained,
+    TrainingFolder,
+    checksums,
+)
 from ablations.store.store import Store
 from ablations.tasks.abilities import Checks, Probes, SetsUpWorkers
 from ablations.tasks.contract import Evaluation, Task, UnsafeToGoOn, Work
@@ -38,7 +45,8 @@ def run_job(job: Job, host: Host | None = None) -> Outcome:
             if job.needs_gpu and (problem := task.gpu_problem()):
                 raise InputError(f"it was given a GPU on {platform.node()}, but {problem}")
         started, cache = host.clock(), Path(job.cache or store.cache)
-        runs = [Work(setup, run, cache, job.threads, job.devices, host) for setup, run in job.runs]
+        parent = store.folder(x).training if (x := job.runs[0][1].parent) else None
+        runs = [Work(*run, cache, job.threads, job.devices, host, parent) for run in job.runs]
         folder = store.folder(runs[0].run).training
         if job.probe:
             return _probe(task, runs[0])
@@ -59,7 +67,9 @@ def run_job(job: Job, host: Host | None = None) -> Outcome:
         finally:
             lock.release()
     except Exception as error:
-        cause = Secrets.of(setup for setup, _ in job.runs).hide(_cause(error, job))
+        cause = Secrets.of(x for own, _ in job.runs for x in own.with_parent()).hide(
+            _cause(error, job)
+        )
         stops = isinstance(error, UnsafeToGoOn)
         return Outcome(status="failed", cause=cause, stops_the_study=stops, notes=host.notes)
     return Outcome(status="done", notes=host.notes, seconds=host.clock() - started)
@@ -128,18 +138,27 @@ def _complete(job: Job, task: Task, work: Work, folder: RunFolder) -> None:
             work.warn(f"{training.path} lacks files that scoring needs, so it is trained again.")
             training.forget()
         if training.trained() is None:
-            with other_ranks(job):
-                trained = task.train(work, training)
+            trained = _train(job, task, work, training)
             files = trained.files or checksums(training.files_of_the_task())
             training.finish(trained.model_copy(update={"revision": task.revision, "files": files}))
         training.drop_checkpoints()
         folder.finish(_evaluate(task, work, folder))
 
 
+def _train(job: Job, task: Task, work: Work, folder: TrainingFolder) -> Trained:
+    if work.parent:
+        if (parent := work.parent.trained()) is None:
+            raise InputError("its parent has been removed from the store; run the study again")
+        if parent.status != "finished":
+            return Trained(status="diverged", cause="its parent diverged", steps=0, seconds=0)
+    with other_ranks(job):
+        return task.train(work, folder)
+
+
 def _evaluate(task: Task, work: Work, folder: RunFolder) -> RunRecord:
     started, trained = work.host.clock(), folder.training.trained()
-    finished = trained is not None and trained.status == "finished"
-    evaluations = task.evaluate(work, folder.training) if finished else {}
+    is_scored = trained is not None and trained.status == "finished" and not work.setup.is_parent
+    evaluations = task.evaluate(work, folder.training) if is_scored else {}
     record = RunRecord.model_validate(
         vars(folder.training.trained()) | {"revision": task.revision, "files": {}}
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ablations.records.plan import Plan, PlannedRow, Run, Setup
+from ablations.records.plan import Plan, PlannedRow, Run, Setup, full_name
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,14 @@ class Entry:
     def key(self) -> str:
         """Twin variants share an id, and an edited variant keeps its name."""
         return f"{self.run.id} {self.name}"
+
+    @property
+    def parent(self) -> "Entry | None":
+        if not (self.setup.parent and (run := self.run.parent)):
+            return None
+        name = full_name("parent", self.row.setting)
+        row = self.row.model_copy(update={"name": name, "setup": self.setup.parent})
+        return Entry(self.experiment, f"{name} / seed {run.seed}", row, row.setup, run)
 
 
 def tuning_title(plan: Plan) -> str:

@@ -68,7 +68,7 @@ class _Matcher:
             value = find()
         else:
             # Kept, because a count that changes with torch would change the variant's ids.
-            setups = [set_up(self._study, x.settings, x.name, self._folder) for x in (row, base)]
+            setups = [set_up(self._study, x, self._folder) for x in (row, base)]
             question = ["match", self._quantity, self._key, *(x.training_identity for x in setups)]
             may_write = self._folder == self._store.cache
             value = self._store.answer(question, find if may_write else None)
@@ -84,7 +84,7 @@ class _Matcher:
 
     def _size(self, row: Row) -> float:
         study, folder = self._study, self._folder
-        setup = set_up(study, row.settings, row.name, folder) if folder else None
+        setup = set_up(study, row, folder) if folder else None
         of = (setup.config if setup else row.config, setup, folder or Path())
         with locating_errors(row.settings, study.document.name, row.name):
             is_flops = self._quantity == "flops"

@@ -5,7 +5,7 @@ since, it is repeated under another id, and stays in the store in case the data 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -50,8 +50,11 @@ class Repeats:
         return plan.model_copy(update={"rows": rows})
 
     def resolved(
-        self, setup: Setup, seeds: Iterable[int], pruning: dict[str, Any] | None = None
+        self, setup: Setup, seeds: Sequence[int], pruning: dict[str, Any] | None = None
     ) -> Setup:
+        if setup.parent:  # first, since its id is a part of theirs
+            of_parents = list(map(setup.seed_of_parent, seeds))
+            setup = setup.model_copy(update={"parent": self.resolved(setup.parent, of_parents)})
         usual = [identify(setup, seed, pruning).training_id for seed in seeds]
         for name in usual:
             if name not in self._decided:

@@ -14,7 +14,7 @@ from ablations.study.changes import Layer, anchor_value, locating_errors
 from ablations.study.loader import Study
 from ablations.study.schema import Claim
 from ablations.study.variants import Row, grid_axes
-from ablations.tasks.abilities import Cautions, Prepares
+from ablations.tasks.abilities import Cautions, Continues, Prepares
 from ablations.tasks.contract import Config
 from ablations.tasks.registry import with_its_source
 from lightning_modules.errors import InputError
@@ -23,6 +23,10 @@ FLATTERED = (
     "The table shows the validation split, which flatters what was tuned or chosen on it. "
     "A test split would not."
 )
+ONE_PARENT = (
+    "All runs continue one parent, so the verdicts hold for that checkpoint, and may not for a "
+    "parent with another seed."
+)
 
 
 def lacks_data(study: Study, config: Config) -> bool:
@@ -30,12 +34,29 @@ def lacks_data(study: Study, config: Config) -> bool:
     return bool(study.file.needs_data and not has_data)
 
 
-def set_up(study: Study, settings: Layer, name: str, cache: Path) -> Setup:
+def _own_setup(study: Study, settings: Layer, name: str, cache: Path) -> Setup:
     config = study.resolve(settings, name)
     if lacks_data(study, config):
         raise InputError(f"{study.name} needs {study.file.needs_data}: add --data FOLDER.")
     with locating_errors(settings, study.document.name, name):
-        setup = with_its_source(study.task, study.task.set_up(config, cache))
+        return with_its_source(study.task, study.task.set_up(config, cache))
+
+
+def _with_parent(study: Study, setup: Setup, row: Row, cache: Path) -> Setup:
+    if row.parent is None or not setup.training_identity:
+        return setup
+    if not isinstance(study.task, Continues):
+        raise InputError(f"{row.parent.place}: this task cannot continue from a parent.")
+    unscored = {"is_parent": True, "splits": []}
+    parent = _own_setup(study, row.parent.settings, "parent", cache).model_copy(update=unscored)
+    with locating_errors(row.parent.settings | row.settings, row.parent.place, row.name):
+        study.task.require_fit(setup, parent)
+    seed = study.seeds[0] if study.file.share_parent else None
+    return setup.model_copy(update={"parent": parent, "parent_seed": seed})
+
+
+def set_up(study: Study, row: Row, cache: Path) -> Setup:
+    setup = _with_parent(study, _own_setup(study, row.settings, row.name, cache), row, cache)
     for benchmark in study.file.benchmarks if setup.training_identity else ():
         require_known(study, "evaluation set", benchmark, setup.splits, "benchmarks")
     if (tune := study.file.tune) and study.file.benchmarks and setup.goals:
@@ -49,7 +70,7 @@ def cautions(study: Study, rows: Sequence[Row]) -> list[str]:
     if not isinstance(study.task, Cautions):
         return []
     found = []
-    for row in rows:
+    for row in (*rows, *filter(None, (row.parent for row in rows))):
         chosen = [key for key, setting in row.settings.items() if not setting.preset]
         with locating_errors(row.settings, study.document.name, row.name):
             found += study.task.cautions(row.config, chosen)
@@ -134,10 +155,11 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
         require_known(study, "row", row_name, names, "groups", heading)
     for row_name in file.tune.rows if file.tune else ():
         require_known(study, "row", row_name, names, "tune", "rows")
-    setups = [set_up(study, row.settings, row.name, cache) for row in rows]
+    setups = [set_up(study, row, cache) for row in rows]
     bases = [setup for row, setup in zip(rows, setups, strict=True) if row.own_name == "base"]
     metrics, (split, split_warnings) = _metrics(study, bases), _split(study, bases, setups)
     setting = ", ".join(filter(None, [study.scale, *dict.fromkeys(x.data_label for x in bases)]))
+    one_parent = [ONE_PARENT] if file.share_parent else []
     return Plan(
         name=study.name,
         title=f"{study.name} ({setting})",
@@ -175,9 +197,10 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
         tune=file.tune.model_dump() if file.tune else None,
         quoted={name: figures for name, figures in file.paper.items() if name not in names},
         claims=[_anchored(study, claim) for claim in file.claims],
-        notes=file.notes,
+        notes=[*file.notes, *one_parent],
+        parent_changes=rows[0].parent.changes if rows[0].parent else None,
         pointer=study.pointer,
-        warnings=[*warnings, *split_warnings],
+        warnings=[*warnings, *split_warnings, *one_parent],
         command=study.command,
         study_text=study.document.text,
     )
@@ -187,8 +210,10 @@ def prepare_data(study: Study, rows: Sequence[Row], plan: Plan, cache: Path) -> 
     """The last checks before training, and notes on what was guessed or dropped."""
     notes = []
     for row, planned in zip(rows, plan.rows, strict=True):
-        with locating_errors(row.settings, study.document.name, row.name):
-            notes += planned.setup.notes
-            if isinstance(study.task, Prepares):
-                notes += study.task.prepare(planned.setup, cache)
+        pairs = zip((row, row.parent or row), planned.setup.with_parent(), strict=False)
+        for own, setup in reversed(list(pairs)):
+            with locating_errors(own.settings, study.document.name, own.name):
+                notes += setup.notes
+                if isinstance(study.task, Prepares):
+                    notes += study.task.prepare(setup, cache)
     return list(dict.fromkeys(notes))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ablations.planning.origin import located
 from ablations.planning.repeats import Repeats
-from ablations.records.plan import Plan
+from ablations.records.plan import Plan, with_parents
 from ablations.store.store import Store
 from ablations.study.document import parse_document, read_document
 from ablations.tasks.abilities import TracksChanges
@@ -53,14 +53,15 @@ def _changed(store: Store, plan: Plan, cache_folder: Path) -> Iterator[str]:
     task, present = task_of(plan.rows[0].setup), cache(present_fingerprint)
     repeats = Repeats(store)
     for row in plan.rows:
-        for reference, hashed in row.setup.plugins.items():
-            if present(moved(reference)) not in (None, hashed):
-                yield f"the code of {Path(reference).name}"
-        config = {key: moved(value) for key, value in row.setup.config.items()}
-        setup = row.setup.model_copy(update={"config": config})
-        if isinstance(task, TracksChanges):
-            yield from task.changed_data(setup, cache_folder)
-        for run in row.runs:
+        for stored in row.setup.with_parent():
+            for reference, hashed in stored.plugins.items():
+                if present(moved(reference)) not in (None, hashed):
+                    yield f"the code of {Path(reference).name}"
+            config = {key: moved(value) for key, value in stored.config.items()}
+            setup = stored.model_copy(update={"config": config})
+            if isinstance(task, TracksChanges):
+                yield from task.changed_data(setup, cache_folder)
+        for run in with_parents(row.runs):
             yield from repeats.changes(setup, store.folder(run).record())
     for included in plan.included.values():
         yield from _changed(store, included.model_copy(update={"home": plan.home}), cache_folder)

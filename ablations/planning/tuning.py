@@ -7,7 +7,7 @@ in the store, so a newer Optuna cannot change a search that has begun.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -132,7 +132,7 @@ class Search:
 
     def _set_up(self, row: Row, params: dict[str, Any]) -> Setup:
         settings = layered(row.settings, _as_layer(self.study, params))
-        return set_up(self.study, settings, row.name, self.cache)
+        return set_up(self.study, replace(row, settings=settings), self.cache)
 
     def _remembered(self, question: Any, answer: Any) -> Any:
         asked = [self.space, self.metric.goal, question]

@@ -53,6 +53,18 @@ class Setup(Record):
     """For a training id whose stored run read other data, the id that takes its place."""
     chosen_on_validation: bool = False
     """Whether the validation split picks the weights, which flatters their scores there."""
+    parent: "Setup | None" = None
+    """The training that its runs continue."""
+    parent_seed: int | None = None
+    """Set if all seeds continue one parent."""
+    is_parent: bool = False
+    """It keeps what continuing needs, and is scored on nothing."""
+
+    def seed_of_parent(self, seed: int) -> int:
+        return seed if self.parent_seed is None else self.parent_seed
+
+    def with_parent(self) -> list["Setup"]:
+        return [self, self.parent] if self.parent else [self]
 
 
 class Run(Record):
@@ -61,10 +73,16 @@ class Run(Record):
     id: str
     pruning: dict[str, Any] | None = None
     """The curve's `key`, its `goal`, and `bars`: what its nth point must reach."""
+    parent: "Run | None" = None
 
     @property
     def folder(self) -> str:
         return f"runs/{self.training_id}/{self.id}"
+
+
+def with_parents(runs: list[Run]) -> list[Run]:
+    parents = {run.parent.id: run.parent for run in runs if run.parent}
+    return [*parents.values(), *runs]
 
 
 class Trial(Record):
@@ -170,6 +188,7 @@ class Plan(Record):
     answers: list[str] = []
     """The store's answers that planning used."""
     design: list[str] = []
+    parent_changes: dict[str, Any] | None = None
     average: bool = False
     """Over the settings."""
     benchmarks: list[str] = []
@@ -181,17 +200,24 @@ class Plan(Record):
 
     def setups(self) -> list[Setup]:
         trials = [trial.setup for row in self.rows for trial in row.trials if trial.setup]
-        return [*(row.setup for row in self.rows), *trials]
+        return [
+            x for own in (*(row.setup for row in self.rows), *trials) for x in own.with_parent()
+        ]
 
     def with_setups(self, change: Callable[[Setup], Setup]) -> "Plan":
-        """With each variant's and each trial's setup changed, but not those of included studies."""
+        """With each of `setups` changed, but not those of included studies."""
+
+        def whole(setup: Setup) -> Setup:
+            return change(
+                setup.model_copy(update={"parent": setup.parent and change(setup.parent)})
+            )
 
         def changed(row: PlannedRow) -> PlannedRow:
             trials = [
-                trial.model_copy(update={"setup": change(trial.setup)}) if trial.setup else trial
+                trial.model_copy(update={"setup": whole(trial.setup)}) if trial.setup else trial
                 for trial in row.trials
             ]
-            return row.model_copy(update={"setup": change(row.setup), "trials": trials})
+            return row.model_copy(update={"setup": whole(row.setup), "trials": trials})
 
         return self.model_copy(update={"rows": list(map(changed, self.rows))})
 
@@ -219,7 +245,7 @@ class Plan(Record):
 
     def needed_runs(self) -> list[Run]:
         trials = [trial.run for row in self.rows for trial in row.trials if trial.run]
-        return [*trials, *(run for _, run in self.table_runs())]
+        return with_parents([*trials, *(run for _, run in self.table_runs())])
 
     def all_runs(self) -> list[Run]:
-        return [*self.needed_runs(), *(run for _, run in self.ahead)]
+        return [*self.needed_runs(), *with_parents([run for _, run in self.ahead])]

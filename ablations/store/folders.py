@@ -112,6 +112,11 @@ class TrainingFolder:
         return self.path / "weights.pt"
 
     @property
+    def optimizer(self) -> Path:
+        """Only a parent keeps its optimizer's state."""
+        return self.path / "optimizer.pt"
+
+    @property
     def checkpoints(self) -> tuple[Path, Path]:
         """The newest, and the one before it."""
         return self.path / "checkpoint.pt", self.path / "checkpoint.previous.pt"

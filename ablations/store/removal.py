@@ -56,7 +56,7 @@ def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[P
             if not weights_only:
                 paths.add(folder.training.path)
             elif folder.record():
-                paths.add(folder.training.weights)
+                paths |= {folder.training.weights, folder.training.optimizer}
         elif run.id not in kept_runs and not weights_only:
             paths.add(folder.path)
     caches = [f"cache/{name}" for name in ("corpora", "pieces", "tokens", "revisions", "commits")]
@@ -80,6 +80,6 @@ def remove(store: Store, paths: Sequence[Path]) -> None:
     require_unclaimed({folder for path in paths for folder in trainings(path)})
     for path in paths:
         with claiming(trainings(path)):
-            if path.name == "weights.pt":
+            if path.name in ("weights.pt", "optimizer.pt"):
                 path.with_name(WEIGHTS_REMOVED).touch()
             remove_folder(path) if path.is_dir() else path.unlink(missing_ok=True)

@@ -133,5 +133,5 @@ def locating_errors(layer: Layer, fallback: str, row: str = "base") -> Iterator[
         yield
     except SettingError as error:
         places = [s.place for key, s in layer.items() if key in error.keys and not s.preset]
-        where = "" if row == "base" else f"in the variant '{row}': "
+        where = {"base": "", "parent": "in the parent: "}.get(row, f"in the variant '{row}': ")
         raise InputError(f"{places[-1] if places else fallback}: {where}{error}") from None

@@ -229,6 +229,10 @@ class StudyFile(Settings):
     """`add-one`, `leave-one-out`, `cumulative`, `factorial`, or a list. Unset: `add-one`."""
     match: Match | None = None
     """Keys to solve for, so that every variant has the baseline's size."""
+    parent: dict[str, Any] | None = None
+    """Changes to the baseline for a run that is trained first. Every variant continues from it."""
+    share_parent: bool = False
+    """One parent for all seeds, in place of one for each."""
     across: dict[str, Changes] = {}
     """Named settings. The whole study is run in each, with a baseline of its own."""
     average: bool = False
@@ -253,10 +257,17 @@ class StudyFile(Settings):
     """Its LightningDataModule. Unset: the module has its own data loaders."""
     callbacks: Annotated[list[str | dict[str, Any]], BeforeValidator(_listed)] = []
     """Its Lightning callbacks, each a `class_path` with `init_args`."""
+    function: str | None = None
+    """Your own Python function, as `./file.py:name` or `package.module:name`."""
     command: str | list[Any] | None = None
     """Your own program, as a line or a list. It is never given to a shell."""
-    arguments: Annotated[Literal["flags", "equals", "hydra"], AnyCase] | None = None
-    """How `args.*` are appended to it: `--lr 0.1` (unset), `--lr=0.1` or `lr=0.1`."""
+    arguments: Annotated[Literal["flags", "equals", "hydra", "python"], AnyCase] | None = None
+    """How `args.*` are appended to it: `--lr 0.1` (unset), `--lr=0.1`, `lr=0.1`, or as Python
+    literals, `--bias=False`."""
+    reseed: bool = False
+    """For a Python program that fixes its seed in its source: mixes the run's seed into it."""
+    scores: str | None = None
+    """The file or glob in which it writes its scores. Unset: the usual files, then its output."""
     patterns: dict[str, str] = {}
     """For a metric, a regular expression whose one group is the score in what it prints."""
     sources: Names = []

@@ -19,6 +19,7 @@ from ablations.study.changes import (
 )
 from ablations.study.designs import changes_of, designed_rows
 from ablations.study.loader import Study
+from ablations.tasks.benchmarks import BENCHMARKS
 from ablations.tasks.contract import Config
 from lightning_modules.errors import InputError
 
@@ -37,6 +38,7 @@ class Row:
     setting: str | None = None
     against: str | None = None
     parts: Sequence[str] = ()
+    parent: "Row | None" = None
 
     @property
     def own_name(self) -> str:
@@ -157,7 +159,19 @@ def _rows_of(study: Study) -> list[Row]:
             raise InputError(f"{row.place}: two variants are named '{row.name}': this and {other}.")
         else:
             rows[row.name] = row
-    return list(rows.values())
+    parent = _parent(study, base)
+    return [replace(row, parent=parent) for row in rows.values()]
+
+
+def _parent(study: Study, base: Config) -> Row | None:
+    document, changes = study.document, study.file.parent
+    if changes is None and study.file.share_parent:
+        raise InputError(f"{document.place('share_parent')}: share_parent needs a 'parent:'.")
+    if changes is None:
+        return None
+    unscored = replace(study, base={key: x for key, x in study.base.items() if key != BENCHMARKS})
+    layer = flatten(document, ("parent",), changes)
+    return _row(unscored, base, "parent", document.place("parent"), layer)
 
 
 def grid_axes(study: Study, rows: list[Row]) -> dict[str, list[Any]]:

@@ -119,6 +119,17 @@ class Probes(Protocol):
         """Times a few steps for `ablate plan`, and writes nothing."""
 
 
+@runtime_checkable
+class Continues(Protocol):
+    """With `parent:`, its `train` starts from what another training left in `work.parent`."""
+
+    def require_fit(self, setup: Setup, parent: Setup) -> None:
+        """Raises a `SettingError` if the settings show that the one cannot continue the other."""
+
+    def can_continue(self, folder: "TrainingFolder") -> bool:
+        """Whether a finished parent's files are here, which an import may have left out."""
+
+
 # In a worker.
 
 

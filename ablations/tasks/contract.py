@@ -31,6 +31,8 @@ class Work:
     threads: int = 1
     devices: int = 1
     host: Host = field(default_factory=Host)
+    parent: "TrainingFolder | None" = None
+    """The finished training that it continues."""
 
     def warn(self, message: str) -> None:
         """The user sees it once, when the run ends."""

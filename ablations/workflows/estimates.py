@@ -11,6 +11,7 @@ import psutil
 
 from ablations.analysis.table import build_table
 from ablations.execution.engines import Resources
+from ablations.planning.entries import entries
 from ablations.planning.matching import matched_rows
 from ablations.planning.results import combined, read_results
 from ablations.planning.runs import cautions, lacks_data, prepare_data
@@ -120,9 +121,9 @@ def estimate(
     elif resources is not None:
         say("Timing a few steps of each variant...")
         wanted = {piece.row for piece in (*work, *possible)}
-        probes, slots, start_up = probe_rows(
-            [x for x in plan.rows if x.name in wanted], store, cache, resources
-        )
+        parents = {x.parent.row.name: x.parent.row for x in entries(plan) if x.parent}
+        probed = [x for x in (*parents.values(), *plan.rows) if x.name in wanted]
+        probes, slots, start_up = probe_rows(probed, store, cache, resources)
         if probes:
             needs = needs_of([*work, *possible], probes, slots)
             needs["seconds_at_most"] = needs["seconds"] + start_up + _REPORT_SECONDS

@@ -35,6 +35,7 @@ def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
     table = tabulate(store, plan)
     sentences = [
         *_model(plan, table),
+        *_parent(plan),
         *_variants(plan),
         *_tuning(plan),
         *_seeds(plan, table),
@@ -68,6 +69,16 @@ def _model(plan: Plan, table: Table) -> Iterator[str]:
         others.append(f"'{row.setting}' ({_shown(row, own)})")
     if others:
         yield f"The study was repeated in {listed(others)}."
+
+
+def _parent(plan: Plan) -> Iterator[str]:
+    base = plan.rows[0]
+    if base.setup.parent:
+        changes = f" ({_shown(base, plan.parent_changes)})" if plan.parent_changes else ""
+        whose = (
+            "the same for all seeds" if base.setup.parent_seed is not None else "one for each seed"
+        )
+        yield f"Every run continues from the checkpoint of a parent run{changes}, {whose}."
 
 
 def _variants(plan: Plan) -> Iterator[str]:

@@ -11,7 +11,9 @@ from ablations.execution.engines import Resources
 from ablations.execution.engines.local import local_engine
 from ablations.execution.forecast import makespan
 from ablations.execution.jobs import Job
+from ablations.planning.entries import Entry
 from ablations.planning.ids import identify
+from ablations.planning.parents import awaited_parent
 from ablations.records.plan import Plan, PlannedRow, Run
 from ablations.store.store import Store
 from lightning_modules.errors import InputError
@@ -69,6 +71,8 @@ def _missing(
     work = []
     for row, run in runs:
         folder = store.folder(run)
+        parent = awaited_parent(store, Entry("", "", row, row.setup, run))
+        work += _missing(store, [(parent.row, parent.run)], seen) if parent else []
         if run.id not in seen and folder.record() is None:
             trains = run.training_id not in seen and folder.training.trained() is None
             done = next(reversed(folder.training.history()), {}).get("done", 0.0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ablations.execution.forecast import Forecast, Underway
 from ablations.planning.entries import entries
+from ablations.planning.parents import after_their_parents
 from ablations.planning.repairs import defect_warnings
 from ablations.records.plan import Plan
 from ablations.report.numbers import duration
@@ -15,7 +16,7 @@ from ablations.store.store import Store
 
 def study_status(store: Store, plan: Plan) -> dict[str, Any]:
     runs, forecast, unfinished = [], Forecast(), []
-    for entry in entries(plan):
+    for entry in after_their_parents(store, entries(plan)):
         folder = store.folder(entry.run)
         record = folder.record()
         status = record.status if record else folder.unfinished_status()

@@ -51,6 +51,16 @@ class WindowSteps:
         self._per_update = train.batch_tokens // context
         self._per_pass = max(1, train.micro_batch_tokens // context)
         self._per_epoch = max(1, (stream.tokens - context + 1) // context)
+        self._first_step, self._windows_seen, self._parents_seed = 0, 0, seed
+
+    def continue_from(self, parent: "WindowSteps", steps: int) -> None:
+        """After so many steps of a parent. Windows that its last epoch did not reach come first."""
+        self._first_step, self._parents_seed = steps, parent._seed
+        seen = steps * parent._per_update
+        if (parent._stream.tokens, parent._context) == (self._stream.tokens, self._context):
+            self._windows_seen = seen
+        else:  # the windows are others, so a new epoch begins
+            self._windows_seen = (seen // parent._per_epoch + 1) * self._per_epoch
 
     def at(self, step: int, rank: int = 0, processes: int = 1) -> StepData[Windows]:
         """The step after `step` finished ones, as process `rank` of `processes` sees it."""
@@ -63,10 +73,16 @@ class WindowSteps:
             # Every process must take part in every backward pass, if need be with nothing to learn.
             batches.append(batch if share else batch._replace(labels=batch.labels[:0]))
         tokens = len(numbers) * self._context
-        return StepData(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
+        return StepData(
+            batches, tokens, derive_seed(self._seed, "dropout", self._first_step + step, rank)
+        )
 
     def _start(self, number: int) -> int:
-        epoch, place = divmod(number, self._per_epoch)
+        epoch, place = divmod(self._windows_seen + number, self._per_epoch)
         seed = derive_seed(self._seed, "windows", epoch)
+        parents_epoch, seen = divmod(self._windows_seen, self._per_epoch)
+        if epoch == parents_epoch and self._parents_seed != self._seed:
+            place = seen + shuffled(number, self._per_epoch - seen, seed)
+            seed = derive_seed(self._parents_seed, "windows", epoch)
         spare = self._stream.tokens - self._per_epoch * self._context
         return seed % (spare + 1) + shuffled(place, self._per_epoch, seed) * self._context

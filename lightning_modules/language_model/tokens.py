@@ -1,5 +1,6 @@
 """Each split as one stream of token ids on disk: prepared once, and mapped by every worker."""
 
+import hashlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,18 +55,24 @@ class EncodedText:
         return np.asarray(np.load(self.folder / f"{split}.frequencies.npy"))
 
 
-def encode_text(corpus: TextCorpus, config: TextTokenizerConfig, cache: Path) -> EncodedText:
+def encode_text(
+    corpus: TextCorpus, config: TextTokenizerConfig, cache: Path, given: TextTokenizer | None = None
+) -> EncodedText:
+    """With the `given` tokenizer, or else one that is learned from the training text."""
     key = [corpus.digests, config.model_dump(), MATHS_VERSION]
-    folder = cached_folder(cache, key, partial(_write, corpus, config))
+    key += [hashlib.sha256(given.model).hexdigest()] if given else []
+    folder = cached_folder(cache, key, partial(_write, corpus, config, given))
     manifest = read_manifest(folder)
     streams = {x: Stream(folder / f"{x}.ids", count) for x, count in manifest["tokens"].items()}
     return EncodedText(folder, manifest["vocab_size"], streams)
 
 
-def _write(corpus: TextCorpus, config: TextTokenizerConfig, folder: Path) -> Manifest:
+def _write(
+    corpus: TextCorpus, config: TextTokenizerConfig, given: TextTokenizer | None, folder: Path
+) -> Manifest:
     stride = -(-corpus.sizes["train"] // _LEARNING_BYTES)
     sample = itertools.islice(corpus.stretches("train"), 0, None, stride)
-    tokenizer, tokens = TextTokenizer(learn_text_tokenizer(sample, config)), {}
+    tokenizer, tokens = given or TextTokenizer(learn_text_tokenizer(sample, config)), {}
     (folder / "tokenizer.model").write_bytes(tokenizer.model)
     for split in corpus.sizes:
         sizes, frequencies = [], np.zeros(len(tokenizer), np.int64)

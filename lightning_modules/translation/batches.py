@@ -82,10 +82,18 @@ class SentenceSteps:
     """An endless sequence of steps; each epoch holds every usable pair once."""
 
     def __init__(
-        self, pairs: EncodedPairs, max_length: int, batch_tokens: int, micro_tokens: int, seed: int
+        self,
+        pairs: EncodedPairs,
+        max_length: int,
+        batch_tokens: int,
+        micro_tokens: int,
+        seed: int,
+        left_out: Indices | None = None,
     ) -> None:
         self._pairs, self._micro_tokens, self._seed = pairs, micro_tokens, seed
         self._usable = pairs.within(max_length)
+        if left_out is not None:
+            self._usable = np.setdiff1d(self._usable, left_out)
         self._tokens = pairs.target.lengths[self._usable] + 1
         self._padded = np.maximum(pairs.source.lengths[self._usable] + 1, self._tokens)
         # Sorting by the longer side pads less than sorting by either.
@@ -118,6 +126,11 @@ class SentenceSteps:
                 batches.append(empty._replace(places=empty.places[:0], labels=empty.labels[:0]))
         tokens = int(self._tokens[members].sum())
         return StepData(batches, tokens, derive_seed(self._seed, "dropout", step, rank))
+
+    def seen_in_last_epoch(self, steps: int) -> Indices:
+        """The pairs of the epoch that so many steps leave unfinished."""
+        members = map(self._members, range(steps - steps % self.per_epoch, steps))
+        return self._usable[np.concatenate([np.empty(0, np.int64), *members])]
 
     def _members(self, step: int) -> Indices:
         epoch, place = divmod(step, self.per_epoch)

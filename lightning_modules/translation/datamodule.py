@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lightning_modules.data.corpus import Corpus
+from lightning_modules.seeds import derive_seed
 from lightning_modules.training.stream import StepStream
 from lightning_modules.translation.batches import (
     Batch,
@@ -31,22 +32,32 @@ class EvaluationSplit:
     batches: list[tuple[Indices, Batch]]
 
 
+def sentence_steps(
+    encoded: EncodedCorpus, config: TranslatorConfig, seed: int, left_out: Indices | None = None
+) -> SentenceSteps:
+    tokens = config.train.batch_tokens, config.train.micro_batch_tokens
+    return SentenceSteps(encoded.train, config.data.max_length, *tokens, seed, left_out)
+
+
 class TranslationData(StepStream):
     def __init__(
         self, corpus: Corpus, encoded: EncodedCorpus, config: TranslatorConfig, seed: int
     ) -> None:
-        self.corpus, self.encoded = corpus, encoded
+        self.corpus, self.encoded, self._config, self._seed = corpus, encoded, config, seed
         self._encode_sources = encoded.tokenizer.source_encoder(config.tokenizer.source_units)
-        train = config.train
-        self.steps = SentenceSteps(
-            encoded.train,
-            config.data.max_length,
-            train.batch_tokens,
-            train.micro_batch_tokens,
-            seed,
-        )
+        self.steps = sentence_steps(encoded, config, seed)
         super().__init__(self.steps.at)
         self._splits: dict[str, EvaluationSplit] = {}
+
+    def continue_after(self, seen: Indices | None) -> None:
+        """An epoch of the pairs that a parent has not `seen`, and then whole ones in new orders."""
+        rest = sentence_steps(self.encoded, self._config, derive_seed(self._seed, "rest"), seen)
+        later = sentence_steps(self.encoded, self._config, derive_seed(self._seed, "later"))
+        self._at = lambda step, *process: (
+            rest.at(step, *process)
+            if step < rest.per_epoch
+            else later.at(step - rest.per_epoch, *process)
+        )
 
     def split(self, name: str) -> EvaluationSplit:
         if name not in self._splits:

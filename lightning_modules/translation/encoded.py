@@ -53,12 +53,18 @@ class EncodedCorpus:
 
 
 def encode_corpus(
-    corpus: Corpus, vocab_size: int, cache: Path, source_units: str = "pieces"
+    corpus: Corpus,
+    vocab_size: int,
+    cache: Path,
+    source_units: str = "pieces",
+    given: Tokenizer | None = None,
 ) -> EncodedCorpus:
+    """With the `given` tokenizer, or else one that is learned from the training pairs."""
     key = repr(
         (corpus.digests["train"], target_form(corpus.languages).name, vocab_size, MATHS_VERSION)
     )
     key += "" if source_units == "pieces" else source_units
+    key += hashlib.sha256(given.model).hexdigest() if given else ""
     folder = cache / hashlib.sha256(key.encode()).hexdigest()[:16]
     try:
         return _open(folder)
@@ -72,7 +78,8 @@ def encode_corpus(
         for leftover in (unfinished, folder):
             shutil.rmtree(leftover, ignore_errors=True)
         unfinished.mkdir()
-        _write(corpus, vocab_size, source_units, unfinished)
+        tokenizer = given or Tokenizer(learn_tokenizer(_sample(corpus), vocab_size))
+        _write(corpus, tokenizer, source_units, unfinished)
         unfinished.rename(folder)
     return _open(folder)
 
@@ -105,8 +112,7 @@ def _sample(corpus: Corpus) -> Iterable[str]:
         yield from itertools.islice(lines, 0, None, stride)
 
 
-def _write(corpus: Corpus, vocab_size: int, source_units: str, folder: Path) -> None:
-    tokenizer = Tokenizer(learn_tokenizer(_sample(corpus), vocab_size))
+def _write(corpus: Corpus, tokenizer: Tokenizer, source_units: str, folder: Path) -> None:
     (folder / "tokenizer.model").write_bytes(tokenizer.model)
     frequencies = np.zeros(len(tokenizer), np.int64)
     frequencies[END] = corpus.sizes["train"]

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 _LEAST = {"workers": 1, "threads": 1, "devices": 1, "gpus": 0, "time": 2}
 _ONLY_FOR = {
     "address": ("ray",),
-    "gpus": ("ray", "slurm"),
     "partition": ("slurm",),
     "time": ("slurm",),
     "sbatch": ("slurm",),
@@ -48,7 +47,7 @@ class Resources:
             if getattr(self, name) is not None and self.engine not in engines:
                 raise InputError(f"--{name} goes with --engine {' or '.join(engines)}.")
         if self.gpus and self.gpus % 1 and (self.gpus > 1 or self.engine == "slurm"):
-            raise InputError("--gpus must be whole, or with Ray a fraction of one GPU.")
+            raise InputError("--gpus must be whole, or, except on Slurm, a fraction of one GPU.")
         if self.gpus and self.devices > 1 and self.gpus != self.devices:
             raise InputError("--devices N asks for N GPUs already; leave --gpus out.")
         self.sharing.require_possible(self.devices, self.gpus)

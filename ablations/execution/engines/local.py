@@ -7,10 +7,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ablations.execution.engines import Resources
-from ablations.execution.gpus import visible_gpus
+from ablations.execution.gpus import Gpus, visible_gpus
 from ablations.execution.pool import Pool
 from ablations.execution.process import WorkerProcess
+from lightning_modules.data.readers.records import counted
 from lightning_modules.errors import InputError
+
+_VISIBLE = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 
 
 def usable_cores() -> int:
@@ -24,7 +27,18 @@ def usable_cores() -> int:
     return cores
 
 
+def _slots_for_gpus(each: float, present: int, workers: int | None) -> int:
+    room = present // int(each) if each >= 1 else present * math.floor(1 / each)
+    if room < (workers or 1):
+        asked = f"--gpus {each:g}" + (f" with --workers {workers}" if workers else "")
+        needed = math.ceil(each * (workers or 1))
+        raise InputError(f"{asked} needs {counted(needed, 'GPU')}, and this machine has {present}.")
+    return workers or room
+
+
 def local_slots(resources: Resources, gpus: Sequence[str]) -> int:
+    if resources.gpus:
+        return _slots_for_gpus(resources.gpus, len(gpus), resources.workers)
     if gpus and len(gpus) < resources.devices:
         raise InputError(f"--devices is {resources.devices}, but there are {len(gpus)} GPUs.")
     room = cores = usable_cores() // resources.threads
@@ -34,7 +48,7 @@ def local_slots(resources: Resources, gpus: Sequence[str]) -> int:
 
 
 def local_engine(resources: Resources, say: Callable[[str], None] = lambda _: None) -> Pool:
-    gpus = visible_gpus()
+    gpus = Gpus() if resources.gpus == 0 else visible_gpus()
     slots = local_slots(resources, gpus.names)
     if gpus.problem:
         say(f"Warning: runs train on the CPU. There is a GPU, but PyTorch {gpus.problem}.")
@@ -44,7 +58,8 @@ def local_engine(resources: Resources, say: Callable[[str], None] = lambda _: No
 
     def start_worker(slot: int) -> WorkerProcess:
         """More workers than GPUs share them in turn."""
-        devices, names, environment = resources.devices, gpus.names, {}
+        devices, names = math.ceil(resources.gpus or resources.devices), gpus.names
+        environment = dict.fromkeys(_VISIBLE, "") if resources.gpus == 0 else {}
         if names:
             mine = (names[(slot * devices + n) % len(names)] for n in range(devices))
             environment[gpus.variable] = ",".join(mine)

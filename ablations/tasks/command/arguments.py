@@ -12,6 +12,7 @@ from ablations.records.numerals import Numeral, typed_text
 from ablations.records.validation import suggestion
 from ablations.tasks.command.options import Option
 from ablations.tasks.contract import Config
+from ablations.tasks.project.sources import mark
 from lightning_modules.errors import SettingError
 
 LATE = ("seed", "folder", "here")
@@ -27,11 +28,6 @@ _SHELL_SYNTAX = re.compile(r"&&?|\|[|&]?|;|<|[12&]?>.*")
 def is_surely_a_number(text: str) -> bool:
     """Not 1.10, 007 or 2024_01, which may be a version, a name or a date."""
     return bool(_SURELY_A_NUMBER.fullmatch(text))
-
-
-def mark(name: str) -> str:
-    """No argument can hold a zero byte, so no value can pass for this."""
-    return f"\0{name}\0"
 
 
 def split_command(command: Any) -> list[str]:

@@ -3,15 +3,17 @@
 import os
 import re
 import shutil
+import socket
 import sys
 from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from ablations.tasks.command import sources
+from ablations.tasks.project import sources
 from ablations.variables import without_overrides
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_PORTS = ("MASTER_PORT", "PET_MASTER_PORT")
 _IMPORTED = re.compile(r"^\s*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow", "hydra": "hydra-core"}
 
@@ -23,11 +25,18 @@ def search_path() -> str:
     return os.pathsep.join(folders if ours in folders else [*folders, ours])
 
 
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
 def program_environment(late: Mapping[str, str], place: Path, threads: int) -> dict[str, str]:
     users = without_overrides(os.environ)
     defaults = {
         # The other pools would take precedence over a count that the user gave to OpenMP.
         **dict.fromkeys(_THREAD_POOLS, users.get(_THREAD_POOLS[0], str(threads))),
+        # Otherwise every torchrun job on a machine asks for port 29500.
+        **dict.fromkeys(_PORTS, users.get(_PORTS[0]) or str(_free_port())),
         "PYTHONUNBUFFERED": "1",
         # Python trusts bytecode whose source has the same size and second.
         "PYTHONDONTWRITEBYTECODE": "1",

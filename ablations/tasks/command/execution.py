@@ -15,14 +15,12 @@ from ablations.store.files import write_bytes, write_json
 from ablations.store.folders import Ending, Point, Trained, TrainingFolder, checksums
 from ablations.store.sources import source_folder
 from ablations.store.store import Store
-from ablations.tasks.command import sources
 from ablations.tasks.command.arguments import filled
 from ablations.tasks.command.environment import (
     package_versions,
     program_environment,
     revision_python_path,
 )
-from ablations.tasks.command.isolation import Isolation, study_folder
 from ablations.tasks.command.mentions import MOST_POINTS
 from ablations.tasks.command.metrics_file import has_nan
 from ablations.tasks.command.output import RESUMED, Output, ending_of, ends_with_a_nan_loss
@@ -30,6 +28,8 @@ from ablations.tasks.command.program import running
 from ablations.tasks.command.scores import METRICS, METRICS_TIME, OUTPUT
 from ablations.tasks.contract import Work
 from ablations.tasks.environment import processor
+from ablations.tasks.project import sources
+from ablations.tasks.project.isolation import Isolation, study_folder
 from ablations.tasks.pruning import lags_at
 from lightning_modules.errors import InputError
 
@@ -135,7 +135,8 @@ class Execution:
             write_bytes(folder.path / METRICS, written.read_bytes())
             write_json(folder.path / METRICS_TIME, self._printed_before_metrics)
         for path in _predictions_in(isolation.own_folder):
-            write_bytes(folder.path / path.name, path.read_bytes())
+            if not isolation.is_inherited(path):
+                write_bytes(folder.path / path.name, path.read_bytes())
         kept = [folder.path / name for name in (OUTPUT, METRICS, METRICS_TIME)]
         ending, cause = self._ending(Path(words[0]).name, status)
         if advice := isolation.repeated_download(place):
@@ -218,6 +219,8 @@ class Execution:
         if status == 0 and is_out_of_order:
             cause = f"{program} printed a traceback, and a pipe hides its exit code"
             raise failure(f"{cause}; add 'set -o pipefail' to the script", self._folder)
+        if status == 0 and has_crashed and self._work.setup.is_parent:  # no scoring will notice
+            raise failure(f"{program} crashed, although it exited with code 0", self._folder)
         if status == 0:
             return "finished", None
         raise failure(f"{program} {_describe_exit(status, self._timeout)}", self._folder)

@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 from ablations.tasks.command.arguments import split_command
-from ablations.tasks.command.sources import SMALL_FILE_BYTES, named_files
+from ablations.tasks.project.sources import SMALL_FILE_BYTES, named_files
 from lightning_modules.errors import InputError, SettingError
 
 _OPTION = re.compile(r"""add_argument\([^)]*?["']--([\w-]+)["']([^)]*)""")

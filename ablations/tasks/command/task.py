@@ -26,24 +26,23 @@ from ablations.tasks.benchmarks import (
     resolve_benchmarks,
     without_benchmarks,
 )
-from ablations.tasks.command import revisions, sources
 from ablations.tasks.command.arguments import (
     STYLES,
     is_surely_a_number,
-    mark,
     split_command,
     template,
 )
 from ablations.tasks.command.environment import search_path
 from ablations.tasks.command.execution import Execution, failure
-from ablations.tasks.command.imports import SCRIPTS, is_python
-from ablations.tasks.command.isolation import study_folder
 from ablations.tasks.command.mentions import Ambiguous
 from ablations.tasks.command.metrics_file import LISTS
 from ablations.tasks.command.numbers import checked_patterns
 from ablations.tasks.command.options import Option, Options
 from ablations.tasks.command.scores import Incomplete, Skipped, read_scores
 from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
+from ablations.tasks.project import revisions, sources
+from ablations.tasks.project.imports import SCRIPTS, is_python
+from ablations.tasks.project.isolation import keeps_its_files, study_folder
 from ablations.tasks.reported_metrics import names_on_test, planned_metrics
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.plugins import is_reference
@@ -243,7 +242,7 @@ class CommandTask(Task):
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
         identity, here = setup.training_identity, study_folder(setup)
-        place, words = here, [x.replace(mark("here"), str(here)) for x in identity["words"]]
+        place, words = here, [x.replace(sources.mark("here"), str(here)) for x in identity["words"]]
         if "tree" in identity:
             place = revisions.export_folder(cache, identity["tree"]) / identity["in"]
         program = str(place / words[0]) if "/" in words[0] else words[0]
@@ -255,13 +254,18 @@ class CommandTask(Task):
             if is_script and not os.path.exists(place / script):  # noqa: PTH110
                 raise SettingError(f"there is no file {script} in {here}.", "command")
         texts = (x.read_bytes() for x in map(here.joinpath, identity["files"]) if _is_small(x))
-        is_told = any(mark("seed") in word or "ABLATE_SEED" in word for word in words)
+        is_told = any(sources.mark("seed") in word or "ABLATE_SEED" in word for word in words)
         if is_told or "tree" in identity or any(b"ABLATE_SEED" in text for text in texts):
             return []
         return ["Warning: the command has no {seed}, and its files never read ABLATE_SEED."]
 
-    def check(self, config: Config, base: Config | None) -> list[Finding]:
+    def require_fit(self, setup: Setup, parent: Setup) -> None:
+        """Only the program can tell."""
 
+    def can_continue(self, folder: TrainingFolder) -> bool:
+        return keeps_its_files(folder)
+
+    def check(self, config: Config, base: Config | None) -> list[Finding]:
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 notes = self.prepare(self.set_up(config, Path(scratch)), Path(scratch))

@@ -30,6 +30,8 @@ def corpus_of(setup: Setup, cache: Path) -> TextCorpus:
 def encoded_text_of(setup: Setup, cache: Path) -> "EncodedText":
     from lightning_modules.language_model.tokens import encode_text
 
-    return encode_text(
-        corpus_of(setup, cache), typed_config(setup.config).tokenizer, cache / "tokens"
-    )
+    tokenizer = None
+    if setup.parent and not model_settings.same_data(setup, setup.parent):
+        tokenizer = encoded_text_of(setup.parent, cache).tokenizer
+    config = typed_config(setup.config).tokenizer
+    return encode_text(corpus_of(setup, cache), config, cache / "tokens", tokenizer)

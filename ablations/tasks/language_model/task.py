@@ -32,6 +32,8 @@ from lightning_modules.metrics import Counts
 from lightning_modules.training.config import MATHS_VERSION
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from ablations.tasks.lightning.trainers import Training
 
 UNHASHED = {
@@ -212,6 +214,11 @@ class LanguageModelTask(LightningTask):
         with model_settings.attributing_errors_to_plugins(config):
             shape = typed_config(config), _vocab_size(config, setup, cache)
             return planned_size(*shape) if flops else Size(count_parameters(skeleton(*shape)))
+
+    def skeleton(self, config: Config) -> "nn.Module":
+        from ablations.tasks.language_model.training import skeleton
+
+        return skeleton(typed_config(config), config["tokenizer.vocab_size"])
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         from ablations.tasks.language_model.training import check_config

@@ -117,11 +117,21 @@ class LanguageModelTraining:
         self._context, train = self._config.model.context, self._config.train
         self._learner = LanguageModel(self._config, self._text.vocab_size, seed)
         self._steps = WindowSteps(self._text.streams["train"], self._context, train, seed)
+        if setup.parent:
+            self._continue_from(setup.parent, setup.seed_of_parent(seed), cache)
         self.module: LightningModule = self._learner
         self.datamodule: LightningDataModule | None = StepStream(self._steps.at)
         self.measure: Callable[[], dict[str, float]] | None = self._measure
         self.files: Mapping[str, bytes] = {"tokenizer.model": self._text.tokenizer.model}
         self.trainer_options = trainer_options(train, self.device)
+
+    def _continue_from(self, parent: Setup, seed: int, cache: Path) -> None:
+        config, stream = (
+            typed_config(parent.config),
+            encoded_text_of(parent, cache).streams["train"],
+        )
+        steps = WindowSteps(stream, config.model.context, config.train, seed)
+        self._steps.continue_from(steps, config.train.steps)
 
     def _measure(self) -> dict[str, float]:
         model = self._learner.model

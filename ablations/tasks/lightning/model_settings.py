@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 from pydantic import ValidationError
 
-from ablations.records.plan import PlannedMetric
+from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import describe_error, suggestion
 from ablations.store.migrations import ADDED_KEYS
 from ablations.tasks.contract import SECONDS, Config
@@ -118,6 +118,10 @@ def identity(config: Config, plugins: dict[str, str], unhashed: set[str]) -> Con
         for key, value in config.items()
         if key not in unhashed and not (key in old and old[key] == value)
     }
+
+
+def same_data(setup: Setup, other: Setup) -> bool:
+    return bool(setup.training_identity["data"] == other.training_identity["data"])
 
 
 def recipe_cautions(train: TrainConfig, chosen: Sequence[str]) -> list[str]:

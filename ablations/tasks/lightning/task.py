@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING
 
 from ablations.records.plan import Setup
 from ablations.store.folders import Trained, TrainingFolder
-from ablations.tasks.contract import Evaluation, Task, Work
+from ablations.tasks.contract import Config, Evaluation, Task, Work
+from ablations.tasks.lightning.model_settings import attributing_errors_to_plugins
+from lightning_modules.errors import SettingError
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from ablations.tasks.lightning.trainers import Training
 
 
@@ -30,6 +34,12 @@ class TrainerTask(Task):
 
         free_memory()
 
+    def require_fit(self, setup: Setup, parent: Setup) -> None:
+        """A module's layers may exist only once it is fitted."""
+
+    def can_continue(self, folder: TrainingFolder) -> bool:
+        return folder.can_be_scored()
+
 
 class LightningTask(TrainerTask):
     """One of our own models, which can be scored from its weights alone."""
@@ -42,6 +52,22 @@ class LightningTask(TrainerTask):
 
     @abstractmethod
     def cost(self, setup: Setup) -> float: ...
+
+    @abstractmethod
+    def skeleton(self, config: Config) -> "nn.Module":
+        """Its model, without memory for the weights."""
+
+    def require_fit(self, setup: Setup, parent: Setup) -> None:
+        changed = [key for key, x in setup.config.items() if parent.config.get(key) != x]
+        for key in (key for key in changed if key.startswith("tokenizer.")):
+            raise SettingError(f"a run keeps its parent's tokenizer, so {key} cannot differ.", key)
+        if keys := [key for key in changed if key.startswith("model.") and "dropout" not in key]:
+            from ablations.tasks.lightning.parents import misfit
+
+            with attributing_errors_to_plugins(setup.config):
+                weights = [self.skeleton(x.config).state_dict() for x in (setup, parent)]
+            if problem := misfit(*weights):
+                raise SettingError(f"it cannot continue from its parent: {problem}.", *keys)
 
     def cost_of_a_step(self, setup: Setup) -> float:
         steps: int = setup.config["train.steps"]

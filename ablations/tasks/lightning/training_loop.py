@@ -14,6 +14,7 @@ from ablations.tasks.contract import Work
 from ablations.tasks.environment import processor
 from ablations.tasks.lightning.packages import for_package, package_of
 from ablations.tasks.lightning.parallel import data_parallel
+from ablations.tasks.lightning.parents import FromParent, optimizer_state
 from ablations.tasks.lightning.recorders import (
     Checkpoints,
     EndedEarly,
@@ -23,6 +24,8 @@ from ablations.tasks.lightning.recorders import (
 )
 from ablations.tasks.lightning.trainers import Fitted, quiet_trainer
 from ablations.tasks.lightning.weights import Unreadable, UnsafeToLoad, load_tensors, save_tensors
+from lightning_modules.errors import InputError
+from lightning_modules.training.learner import Learner
 
 _LIBRARIES = ("torch", "pytorch-lightning", "numba", "sentencepiece")
 
@@ -65,6 +68,14 @@ def _recorder(work: Work, training: Fitted, folder: TrainingFolder) -> Recorder:
     return recorder
 
 
+def _require_its_tokenizer(parent: TrainingFolder, training: Fitted) -> None:
+    ours = training.files.get("tokenizer.model")
+    if ours and ours != (parent.path / "tokenizer.model").read_bytes():
+        raise InputError(
+            "its parent was trained with another version of the tokenizer. Add --retrain"
+        )
+
+
 def train(
     work: Work,
     training: Fitted,
@@ -79,6 +90,9 @@ def train(
     options = {"default_root_dir": folder.path, **training.trainer_options}
     # First, so that a checkpoint at the start of an epoch precedes what the others do there.
     options["callbacks"] = [recorder, *options.get("callbacks", ())]
+    if work.parent and checkpoint is None:
+        _require_its_tokenizer(work.parent, training)
+        options["callbacks"].insert(0, for_package(FromParent, package)(work))
     saving = for_package(Checkpoints, package)(folder, checkpoint, work.host)
     options["plugins"] = [saving, *options.get("plugins", ())]
     start = f"Resuming after step {checkpoint['global_step']}." if checkpoint else "Starting."
@@ -104,6 +118,8 @@ def train(
             conclude(trainer)
             recorder.other_seconds += work.host.clock() - started
             save_tensors(folder.weights, training.final_weights())
+            if work.setup.is_parent and isinstance(training.module, Learner):
+                save_tensors(folder.optimizer, optimizer_state(trainer, training.module))
             for name, content in training.files.items():
                 write_bytes(folder.path / name, content)
     tokenizer = training.files.get("tokenizer.model")
@@ -117,6 +133,8 @@ def train(
         tokenizer=hashlib.sha256(tokenizer).hexdigest()[:12] if tokenizer else None,
         precision=trainer.precision,
         device=trainer.strategy.root_device.type,
-        files=checksums([folder.weights, *(folder.path / name for name in training.files)]),
+        files=checksums(
+            [folder.weights, folder.optimizer, *map(folder.path.joinpath, training.files)]
+        ),
         **vars(training.size()),
     )

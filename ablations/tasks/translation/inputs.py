@@ -34,7 +34,12 @@ def encoded_corpus_of(setup: Setup, cache: Path) -> "EncodedCorpus":
     from lightning_modules.translation.encoded import encode_corpus
 
     corpus, tokenizer = corpus_of(setup, cache), typed_config(setup.config).tokenizer
-    return encode_corpus(corpus, tokenizer.vocab_size, cache / "pieces", tokenizer.source_units)
+    given = None
+    if setup.parent and not model_settings.same_data(setup, setup.parent):
+        given = encoded_corpus_of(setup.parent, cache).tokenizer
+    return encode_corpus(
+        corpus, tokenizer.vocab_size, cache / "pieces", tokenizer.source_units, given
+    )
 
 
 def require_scorable(tokens: int, heads: int, place: str) -> None:

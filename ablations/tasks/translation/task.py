@@ -42,6 +42,8 @@ from lightning_modules.translation.parsing.sequences import WORD
 from lightning_modules.translation.targets import target_form
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from ablations.tasks.lightning.trainers import Training
 
 _BY_CONTENT = ("path", "hub", "config", "revision", "languages", "train", "valid", "test")
@@ -233,6 +235,11 @@ class TranslationTask(LightningTask):
         encoded = encoded_corpus_of(setup, cache) if setup else None
         with model_settings.attributing_errors_to_plugins(config):
             return planned_size(typed_config(config), encoded)
+
+    def skeleton(self, config: Config) -> "nn.Module":
+        from lightning_modules.models.build import skeleton
+
+        return skeleton(typed_config(config).model, config["tokenizer.vocab_size"])
 
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         from ablations.tasks.translation.training import check_config

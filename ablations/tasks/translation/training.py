@@ -13,6 +13,7 @@ from ablations.tasks.abilities import Estimate, Finding, Size
 from ablations.tasks.contract import Config, Evaluation
 from ablations.tasks.host import Host
 from ablations.tasks.lightning.devices import gpu_memory
+from ablations.tasks.lightning.model_settings import same_data
 from ablations.tasks.lightning.model_training import (
     findings,
     last_step_statistics,
@@ -31,10 +32,10 @@ from lightning_modules.plugins import load_plugins
 from lightning_modules.special_tokens import END
 from lightning_modules.training.checks import require_options_taken
 from lightning_modules.training.costs import count_parameters, flops_per_token
-from lightning_modules.translation.batches import make_batch
+from lightning_modules.translation.batches import Indices, make_batch
 from lightning_modules.translation.checks import check_model, computes_the_same
 from lightning_modules.translation.config import TranslatorConfig
-from lightning_modules.translation.datamodule import TranslationData
+from lightning_modules.translation.datamodule import TranslationData, sentence_steps
 from lightning_modules.translation.encoded import EncodedCorpus
 from lightning_modules.translation.evaluation import (
     attention_statistics,
@@ -107,6 +108,14 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
     )
 
 
+def _seen_by_the_parent(setup: Setup, seed: int, encoded: EncodedCorpus) -> Indices | None:
+    if not (setup.parent and same_data(setup, setup.parent)):
+        return None
+    config = typed_config(setup.parent.config)
+    steps = sentence_steps(encoded, config, setup.seed_of_parent(seed))
+    return steps.seen_in_last_epoch(config.train.steps)
+
+
 class TranslationTraining:
     def __init__(self, setup: Setup, seed: int, cache: Path, host: Host | None = None) -> None:
         self._host = host or Host()
@@ -116,6 +125,8 @@ class TranslationTraining:
         encoded = encoded_corpus_of(setup, cache)
         self._translator = Translator(self._config, len(encoded.tokenizer), seed)
         self._data = TranslationData(corpus_of(setup, cache), encoded, self._config, seed)
+        if setup.parent:
+            self._data.continue_after(_seen_by_the_parent(setup, seed, encoded))
         self.module: LightningModule = self._translator
         self.datamodule: LightningDataModule | None = self._data
         self.measure: Callable[[], dict[str, float]] | None = self._measure

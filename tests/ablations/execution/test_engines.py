@@ -52,6 +52,10 @@ def test_workers_take_gpus_in_turn(monkeypatch):
     assert cards(devices=2) == ["4,5", "6,7"]
     with pytest.raises(InputError, match="there are 4 GPUs"):
         cards(devices=8)
+    assert cards(gpus=2) == ["4,5", "6,7"] and cards(gpus=3) == ["4,5,6"]
+    assert cards(gpus=0.5) == ["4", "5", "6", "7"] * 2 and cards(gpus=0, workers=2) == ["", ""]
+    with pytest.raises(InputError, match="--workers 3 needs 6 GPUs, and this machine has 4"):
+        cards(gpus=2, workers=3)
 
 
 @pytest.mark.parametrize(

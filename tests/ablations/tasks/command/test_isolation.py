@@ -9,7 +9,7 @@ import pytest
 
 from ablations.store import contents
 from ablations.store.store import Store
-from ablations.tasks.command import isolation, layout, workspace
+from ablations.tasks.project import isolation, layout, workspace
 from tests.ablations.tasks.command.programs import COUNTS, git, losses, run
 from tests.in_process import call
 from tests.support import runs_of, table_json

@@ -1,6 +1,7 @@
 """Keeps runs from each other's files, and finds out which data each has read."""
 
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,13 +12,14 @@ from ablations.records.plan import Setup
 from ablations.store.contents import Contents, file_hash, stamps_of
 from ablations.store.files import read_json, remove_folder, write_json
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.command import inputs, revisions
-from ablations.tasks.command.layout import commit_layout, project_layout
-from ablations.tasks.command.workspace import Usage, Workspace, changed_since
 from ablations.tasks.common_paths import is_within, shared_file_error, watching
 from ablations.tasks.contract import Work
+from ablations.tasks.project import inputs, revisions
+from ablations.tasks.project.layout import Layout, commit_layout, project_layout
+from ablations.tasks.project.workspace import Usage, Workspace, changed_since
 
 _LARGE_DOWNLOAD_BYTES = 20 * 10**6
+_INHERITED = "inherited.json"
 _ADVICE = (
     "Have the program write it under {{folder}}; or if it is the same for all runs, as a download "
     "is, add 'shared: [{}]' to the study"
@@ -26,6 +28,11 @@ _ADVICE = (
 
 def study_folder(setup: Setup) -> Path:
     return Path(setup.config["code.study"]).parent
+
+
+def keeps_its_files(folder: TrainingFolder) -> bool:
+    """An export leaves them out."""
+    return (folder.path / "program" / "out").is_dir()
 
 
 class Isolation:
@@ -60,9 +67,25 @@ class Isolation:
             self.discard()
         else:
             self._record(read)
+        if self._work.parent and not self._top.joinpath(_INHERITED).exists():
+            self._inherit(self._work.parent)
         self.own_folder.mkdir(parents=True, exist_ok=True)
         own = (self.own_folder, self._workspace.top)
         return "." in self._shared or any(names for top in own for *_, names in os.walk(top))
+
+    def _inherit(self, parent: TrainingFolder) -> None:
+        """Copies, never links, since a program saves over the checkpoint that it resumed."""
+        theirs = Isolation(self._work, parent)
+        self.discard()
+        shutil.copytree(theirs.own_folder, self.own_folder, symlinks=True)
+        if "." not in self._shared or "tree" in self._identity:
+            self._workspace.inherit(theirs._workspace, self._layout()[0])
+        write_json(self._top / _INHERITED, stamps_of(self._top))
+
+    def is_inherited(self, file: Path) -> bool:
+        """Whether a file in its folder or working directory is still as its parent left it."""
+        then = (read_json(self._top / _INHERITED) or {}).get(os.path.relpath(file, self._top))
+        return then is not None and then[:2] == [file.stat().st_size, file.stat().st_mtime_ns]
 
     def discard(self) -> None:
         remove_folder(self._top)
@@ -80,7 +103,7 @@ class Isolation:
             data |= inputs.mentioned_paths(self._identity["files"], self._here)
         folders = [x for x in self._as_data(data) if (self._here / x).is_dir() or not is_private]
         others = {name for name, *_ in common} | set(self._shared) - {"."}
-        place = self._open() if is_private else self._here
+        place = self._workspace.open(*self._layout(), self._here) if is_private else self._here
         advice, code = _ADVICE.format("PATH"), self._identity["files"]
         try:
             with watching(self._contents, folders, others, self._shared, advice, code) as watched:
@@ -89,17 +112,18 @@ class Isolation:
         finally:
             self._close(self._workspace.close())
 
-    def _open(self) -> Path:
+    def _layout(self) -> tuple[Layout, Path]:
+        """And the folder that it shows."""
         if "tree" in self._identity:
             exported = revisions.export_folder(self._work.cache, self._identity["tree"])
             layout = commit_layout(exported, self._identity["in"], self._shared)
-            return self._workspace.open(layout, exported / self._identity["in"], self._here)
+            return layout, exported / self._identity["in"]
         covered = [name for name in self._identity["files"] if not name.startswith("/")]
         reach = max((Path(x).parts.count("..") for x in self._relative_paths()), default=0)
         layout = project_layout(self._here, self._store, covered, self._shared, reach)
         absolute = [name for name, is_absolute, _ in self._named if is_absolute]
         layout.leave_out({x for x in self._contents.written() if is_within(x, absolute)})
-        return self._workspace.open(layout, self._here, self._here)
+        return layout, self._here
 
     def _relative_paths(self) -> set[str]:
         """Those that the command, or the program's source, spells out."""

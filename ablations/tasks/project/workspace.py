@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ablations.store.contents import joined, walk
 from ablations.store.files import read_json, write_json
-from ablations.tasks.command.layout import Layout
+from ablations.tasks.project.layout import Layout
 
 
 @dataclass
@@ -32,11 +32,22 @@ class Usage:
 class Workspace:
     def __init__(self, top: Path) -> None:
         self.top, self._record = top, top.with_name(f"{top.name}.json")
+        self._levels = top.with_name("levels.json")
+
+    def inherit(self, parent: "Workspace", layout: Layout) -> None:
+        """Copies what the parent wrote, to the same places as seen from the working directory."""
+        if (theirs := read_json(parent._levels)) is not None:
+            common = min(len(theirs), len(layout.levels))
+            source = parent.top.joinpath(*theirs[: len(theirs) - common])
+            target = self.top.joinpath(*layout.levels[: len(layout.levels) - common])
+            if source.exists():
+                shutil.copytree(source, target, symlinks=True)
 
     def open(self, layout: Layout, source: Path, shared_source: Path) -> Path:
         """Returns the working directory. What an earlier attempt wrote there stays."""
         place = self.top.joinpath(*layout.levels)
         place.mkdir(parents=True, exist_ok=True)
+        write_json(self._levels, layout.levels, durable=False)
 
         def is_free(name: str) -> bool:
             return not os.path.lexists(place / name)

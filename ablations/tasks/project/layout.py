@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 
 from ablations.store.contents import is_tooling
-from ablations.tasks.command.sources import project_folder
 from ablations.tasks.common_paths import names_a_checkpoint
+from ablations.tasks.project.sources import project_folder
 
 LARGEST_COPY, MOST_COPIED_BYTES = 2**25, 2**26
 MOST_CHECKPOINT_BYTES = 2**32

@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from ablations.tasks.command.arguments import mark
-from ablations.tasks.command.imports import CONFIGS, SCRIPTS, module_files, scripts_in, with_imports
+from ablations.tasks.project.imports import CONFIGS, SCRIPTS, module_files, scripts_in, with_imports
 from lightning_modules.errors import SettingError
 
 SMALL_FILE_BYTES = 2**20
@@ -22,6 +21,11 @@ _SOURCE = re.compile(r"\.(json|toml|ini|cfg|gin|c|cc|cpp|cu|h|hpp|rs|go|java)")
 _PRIVATE = re.compile(r"(?i)secret|credential|password|(?<![a-z])(key|token)s?(?![a-z])")
 
 Stamp = tuple[int, int, int] | None
+
+
+def mark(name: str) -> str:
+    """A placeholder in a command. No argument can hold a zero byte, so none can pass for it."""
+    return f"\0{name}\0"
 
 
 def is_source(path: Path) -> bool:

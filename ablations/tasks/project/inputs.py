@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ablations.store.contents import is_tooling
-from ablations.tasks.command import sources
-from ablations.tasks.command.workspace import Usage
 from ablations.tasks.common_paths import as_input, is_within, names_an_output
+from ablations.tasks.project import sources
+from ablations.tasks.project.workspace import Usage
 
 _READ_BY_NO_TRAINING = re.compile(r"(?i)readme(\.\w+)?|licen[cs]e(\.\w+)?")
 _PATH_LIKE = re.compile(r"""["'=:\s]((?:\.\.?/|/)?[\w-][\w./-]*)""")
