@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    study: str | Path,
+    study: str | Path | Mapping[str, Any],
     *,
     scale: str | None = None,
     data: str | Path | None = None,
@@ -36,7 +36,9 @@ def run(
 ) -> "Result":
     """Trains what is missing and returns the table, like `ablate run`.
 
-    Bad input raises `InputError`. A run that fails is in the table, with its cause.
+    `study` is a shipped study's name, a file, or a dict with a file's keys, in which `function`
+    may be the function itself. Bad input raises `InputError`. A run that fails is in the table,
+    with its cause.
     """
     from ablations.execution.engines import Resources
     from ablations.runner import Request, run_study

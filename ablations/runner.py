@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 from ablations.analysis.flags import some_names
@@ -25,7 +24,7 @@ from ablations.report.sheets import Sheet, sheet_of
 from ablations.store.removal import discard_trainings, other_plans
 from ablations.store.sources import keep_sources
 from ablations.store.store import Store
-from ablations.study.loader import Study, load_study
+from ablations.study.loader import Given, Study, load_study
 from ablations.study.overrides import Overrides
 from ablations.study.variants import expand_rows
 from ablations.tasks.abilities import SpreadsOverDevices
@@ -63,7 +62,7 @@ class Finished(NamedTuple):
 
 
 def run_study(
-    name: str | Path,
+    name: Given,
     overrides: Overrides,
     store: Store,
     resources: Resources,
@@ -98,7 +97,7 @@ def run_study(
     return Finished(sheet, some_failed=bool(coordinator.failures.causes))
 
 
-def _load(name: str | Path, overrides: Overrides, resources: Resources, request: Request) -> Study:
+def _load(name: Given, overrides: Overrides, resources: Resources, request: Request) -> Study:
     """With every check that needs no store, so that a faulty file creates none."""
     study = load_study(name, overrides)
     if request.require_claims and not study.file.claims:

@@ -17,6 +17,7 @@ PARTS = (
     "scaling",
     "coordinator",
     "any_script",
+    "function",
     "study",
 )
 

@@ -18,6 +18,7 @@ from ablations.records.plan import Setup
 from ablations.store.store import Store
 from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
+from ablations.study.variants import expand_rows
 
 Tick = Callable[[], None]
 
@@ -41,7 +42,7 @@ class Bench:
 
     def _base_of(self, name: str, overrides: Overrides) -> Setup:
         study = load_study(name, overrides)
-        setup = set_up(study, study.base, "base", self.store.cache)
+        setup = set_up(study, expand_rows(study)[0], self.store.cache)
         study.task.prepare(setup, self.store.cache)
         return setup
 

@@ -191,7 +191,7 @@ def load_class(reference: str, expected: str | None = None) -> Any:
     _import_afresh(reference)
     found = getattr(sys.modules[_locate(reference)[0]], name, None)
     if found is None:
-        raise InputError(f"{place} has no class '{name}'")
+        raise InputError(f"{place} has no class or function '{name}'")
     _classes[reference], _imported_as[reference] = found, current
     return found
 

@@ -59,7 +59,9 @@ def test_every_study_in_the_docs_and_examples_has_rows(tmp_path):
         (folder / f"docs-{n}.yaml").write_text(block)
     for path in folder.glob("*.yaml"):
         rows = expand_rows(load_study(path, Overrides()))
-        assert (len(rows) > 1) == bool(re.search("variants:|parts:|vary:", path.read_text()))
+        assert (len(rows) > 1) == bool(
+            re.search("variants:|parts:|vary:|across:", path.read_text())
+        )
 
 
 def test_the_tables_of_results_follow_from_the_runs_beside_them():

@@ -238,7 +238,8 @@ class Coordinator:
             outlook = "" if left is None or self._waiting else f"; {duration(left)} left"
             outlook += " before the next interim analysis" if self._in_rounds and outlook else ""
             total = self._finished + len(self._open) - len(self._spare) + self._waiting
-            self._progress.say(f"[{self._finished}/{total}] {entry.name}: {what}{outlook}")
+            say = self._progress.say_in_passing if record else self._progress.say
+            say(f"[{self._finished}/{total}] {entry.name}: {what}{outlook}")
 
 
 def _summary(record: RunRecord) -> str:

@@ -5,8 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from html import escape
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -27,11 +28,17 @@ class Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
         self._live: Live | None = None
+        self._cell: Any = None
+        """In a notebook, the one output that it keeps replacing."""
         self._said: set[str] = set()
         self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
-        if sys.stderr.isatty() and self._console.is_interactive:
+        if self._console.is_jupyter:
+            from IPython.display import display
+
+            self._cell = self._cell or display({"text/plain": ""}, raw=True, display_id=True)
+        elif sys.stderr.isatty() and self._console.is_interactive:
             self._live = Live(
                 console=self._console, transient=True, auto_refresh=False, redirect_stdout=False
             )
@@ -39,6 +46,7 @@ class Progress:
         return self
 
     def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        self._in_the_cell("")
         if self._live:
             self._live.stop()
             self._live = None
@@ -49,6 +57,15 @@ class Progress:
             self._console.print(Text(printable(message)))
         else:
             print(printable(message), file=sys.stderr, flush=True)
+
+    def say_in_passing(self, message: str) -> None:
+        """Of a run that went well. A notebook would keep a line for each."""
+        if not self._cell:
+            self.say(message)
+
+    def _in_the_cell(self, text: str, bar: str = "") -> None:
+        if self._cell:
+            self._cell.update({"text/plain": text, "text/html": bar + escape(text)}, raw=True)
 
     def say_once(self, message: str) -> None:
         if message not in self._said:
@@ -70,6 +87,8 @@ class Progress:
             while not stop.wait(1):
                 if self._live:
                     self._live.update(Text(message()), refresh=True)
+                elif self._cell:
+                    self._in_the_cell(message())
                 elif time.monotonic() - self._last_line > _SECONDS_OF_SILENCE:
                     self.say(message())
 
@@ -86,7 +105,7 @@ class Progress:
     ) -> None:
         summary = f"{finished} of {finished + len(unfinished)} runs done"
         summary += "" if left is None else f", about {duration(left)} left"
-        summary += " before the next interim analysis" * in_rounds
+        summary += " before the next interim analysis" if in_rounds else ""
         running = [run for run in unfinished if run.done > 0][:_MOST_BARS]
         if self._live:
             bars = Table.grid(padding=(0, 2))
@@ -95,5 +114,8 @@ class Progress:
                 label.truncate(40, overflow="ellipsis", pad=True)
                 bars.add_row(label, ProgressBar(1, run.done, width=28), run.stage.rjust(4))
             self._live.update(Group(bars, Text(summary)), refresh=True)
+        elif self._cell:
+            total = finished + len(unfinished)
+            self._in_the_cell(summary, f'<progress value="{finished}" max="{total}"></progress> ')
         elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self.say("; ".join([summary, *(f"{run.label}: {run.stage}" for run in running)]))

@@ -59,7 +59,8 @@ def removable(store: Store, plans: Sequence[Plan], weights_only: bool) -> list[P
                 paths |= {folder.training.weights, folder.training.optimizer}
         elif run.id not in kept_runs and not weights_only:
             paths.add(folder.path)
-    caches = [f"cache/{name}" for name in ("corpora", "pieces", "tokens", "revisions", "commits")]
+    kinds = ("corpora", "pieces", "tokens", "revisions", "commits", "functions")
+    caches = [f"cache/{name}" for name in kinds]
     hashed = HEX * 16
     # What an earlier removal had begun when it was killed.
     patterns = [f"{x}/{REMOVED}{hashed}" for x in ("runs", f"runs/{hashed}", "sources", *caches)]

@@ -1,9 +1,10 @@
 """From a study's name or file, and the command line's overrides, to its baseline."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -20,6 +21,7 @@ from ablations.study.changes import (
     multiplied,
     values,
 )
+from ablations.study.dicts import read_dict
 from ablations.study.document import Document, read_document
 from ablations.study.omissions import require_variants, without_variants
 from ablations.study.overrides import Overrides
@@ -36,6 +38,9 @@ from ablations.tasks.benchmarks import BENCHMARKS
 from ablations.tasks.contract import Config, Task
 from ablations.tasks.registry import TASKS, Outline, is_known, load_task
 from lightning_modules.errors import InputError
+
+Given = str | Path | Mapping[str, Any]
+"""A study by its name, its file or its keys."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,10 @@ def find_study(study: str | Path, folder: Path = Path()) -> Path:
     raise InputError(f"'{study}' is neither a file nor a shipped study.{hint}")
 
 
-def read_study(study: str | Path, folder: Path = Path()) -> tuple[Path, Document, StudyFile]:
+def read_study(study: Given, folder: Path = Path()) -> tuple[Path, Document, StudyFile]:
+    if isinstance(study, Mapping):
+        path, document = read_dict(study)
+        return path, document, validate_study(document)
     path = find_study(study, folder)
     document = read_document(path, path.name if path in shipped_studies().values() else str(path))
     return path.absolute(), document, validate_study(document)
@@ -107,7 +115,7 @@ def read_scale(name: str, place: str, presets: str = ".") -> tuple[Scale, Layer]
 
 
 def load_study(
-    study: str | Path, overrides: Overrides, folder: Path = Path(), outline: bool = False
+    study: Given, overrides: Overrides, folder: Path = Path(), outline: bool = False
 ) -> Study:
     """An `outline` runs none of the user's code."""
     path, document, file = read_study(study, folder)
@@ -143,14 +151,17 @@ def load_study(
     at_scale = flatten(document, ("scales", scale or ""), file.scales.get(scale or "", {}))
 
     shown = path.stem if path in shipped_studies().values() else document.name
-    seeds = _seeds(file, overrides)
+    command, seeds = (
+        shlex.join(["ablate", "run", shown, *overrides.flags()]),
+        _seeds(file, overrides),
+    )
     loaded = Study(
         name=file.name or path.stem,
         path=path,
         document=document,
         file=file,
         overrides=overrides,
-        command=shlex.join(["ablate", "run", shown, *overrides.flags()]),
+        command="ablations.run(study)" if isinstance(study, Mapping) else command,
         task=task.outline() if outline and isinstance(task, HasOutline) else task,
         scale=scale,
         seeds=list(range(1, seeds.max + 1)) if isinstance(seeds, Rounds) else seeds,

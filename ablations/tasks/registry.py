@@ -21,6 +21,7 @@ TASKS = {
     "language_model": "ablations.tasks.language_model.task:LanguageModelTask",
     "module": "ablations.tasks.module.task:ModuleTask",
     "command": "ablations.tasks.command.task:CommandTask",
+    "function": "ablations.tasks.function.task:FunctionTask",
 }
 """The first is the default. A study file picks another by `task:`, or by a key of its name."""
 

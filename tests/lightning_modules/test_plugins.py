@@ -149,7 +149,7 @@ def test_a_fingerprint_holds_no_path(package, tmp_path):
 @pytest.mark.parametrize(
     ("file", "text", "words"),
     [
-        ("a.py", "class B: ...", "has no class 'A'"),
+        ("a.py", "class B: ...", "has no class or function 'A'"),
         ("a.py", "\nclass", r"a\.py:2"),
         ("random.py", "", "Rename it"),
     ],

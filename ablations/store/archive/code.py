@@ -33,6 +33,11 @@ def plugin_hashes(plan: Plan) -> dict[str, str]:
     return {hashed: reference for setup in setups for reference, hashed in setup.plugins.items()}
 
 
+def is_named(hashed: str) -> bool:
+    """A file that a function only uses is a plug-in by no name but its module's own."""
+    return not hashed.startswith("__name__@")
+
+
 def plugin_files(store: Store, hashed: str) -> list[Path]:
     """The one that the study names comes first."""
     folder = source_folder(store, hashed)
@@ -51,7 +56,7 @@ def code_files(store: Store, plan: Plan) -> Iterator[CodeFile]:
             names = [path.relative_to(source_folder(store, hashed)) for path in files]
             top = Path(named).parents[len(names[0].parts) - 1]
             for within, kept in zip(names, files, strict=True):
-                yield CodeFile(str(top / within), kept, kept == files[0])
+                yield CodeFile(str(top / within), kept, kept == files[0] and is_named(hashed))
 
 
 def _names(setup: Setup, file: str) -> bool:

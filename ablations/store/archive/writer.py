@@ -15,7 +15,13 @@ from ablations.records.plan import Plan, Run
 from ablations.records.results import Counts
 from ablations.redaction import Secrets, hidden, without_secrets
 from ablations.store.archive import MANIFEST, PROGRAM_OUTPUT, PROJECT, WEIGHTS, Manifest, plans_in
-from ablations.store.archive.code import code_files, is_shipped, plugin_files, plugin_hashes
+from ablations.store.archive.code import (
+    code_files,
+    is_named,
+    is_shipped,
+    plugin_files,
+    plugin_hashes,
+)
 from ablations.store.files import read_json
 from ablations.store.folders import RunFolder, TrainingFolder, checksums, counts_as_bytes
 from ablations.store.sources import source_folder
@@ -122,9 +128,12 @@ class _Packer:
                 self._add_code(file.place, *self._shareable(file.kept))
         names = {self._in_export(file.place) for file in self._code}
         self._packed.left_out = sorted(names - set(self._packed.files))
-        for hashed in plugin_hashes(self._plan):
+        by_source = {
+            x.rpartition("@")[2]: x for x in sorted(plugin_hashes(self._plan), key=is_named)
+        }
+        for hashed in by_source.values():
             files = plugin_files(self._store, hashed)
-            if len(files) == 1 or self._extras.imports:
+            if (len(files) == 1 and is_named(hashed)) or self._extras.imports:
                 for path in files:
                     self._add(path, self._shareable(path)[1].encode(errors="surrogateescape"))
                 self._add(source_folder(self._store, hashed) / "index.json")

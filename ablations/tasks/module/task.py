@@ -43,6 +43,10 @@ LOOP_VERSION = 1
 """Part of every training id. Raise it when the same module would train to other results."""
 _COMPLETE_SINCE = 3
 """The revision from which a training has left every score in its file."""
+_OWN_FOLDER = (
+    "Keep that file under self.trainer.default_root_dir, which is the run's own folder, and give a "
+    "ModelCheckpoint no dirpath"
+)
 
 
 class ModuleTask(TrainerTask):
@@ -190,13 +194,14 @@ class ModuleTask(TrainerTask):
 
     def train(self, work: Work, folder: TrainingFolder) -> Trained:
         from ablations.tasks.lightning.training_loop import train
-        from ablations.tasks.module.fixed_paths import watching_data, watching_files
+        from ablations.tasks.module.inputs import watching_data
         from ablations.tasks.module.training import ModuleTraining, torch_left_as_found
+        from ablations.tasks.project.fixed_paths import watching_files
 
         with (
             watching_data(work.setup, folder) as inputs,
             torch_left_as_found(work.setup),
-            watching_files(folder) as files,
+            watching_files(folder, _OWN_FOLDER) as files,
         ):
             training = ModuleTraining(work.setup, work.run.seed)
             files.is_fitting = True

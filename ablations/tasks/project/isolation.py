@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ablations.records.digest import digest
 from ablations.records.plan import Setup
@@ -30,6 +31,16 @@ def study_folder(setup: Setup) -> Path:
     return Path(setup.config["code.study"]).parent
 
 
+def shared_folders(listed: Any, here: Path) -> list[str]:
+    """From the study's folder, unless they are absolute and outside it."""
+    names = []
+    for name in listed if isinstance(listed, list) else [listed]:
+        path = Path(os.path.expanduser(str(name).replace("{here}", str(here))))  # noqa: PTH111
+        is_relative = not path.is_absolute() or path.is_relative_to(here)
+        names.append(os.path.relpath(here / path, here) if is_relative else os.path.normpath(path))
+    return names
+
+
 def keeps_its_files(folder: TrainingFolder) -> bool:
     """An export leaves them out."""
     return (folder.path / "program" / "out").is_dir()
@@ -43,7 +54,9 @@ class Isolation:
         self._store, self._shared = folder.path.parent.parent, work.setup.config["shared"]
         self._identity = work.setup.training_identity
         self._contents = Contents(self._store, self._here)
-        self._named = list(inputs.named_paths(self._identity["words"], self._here))
+        self._code = self._identity.get("files", {})
+        words = self._identity.get("words") or work.setup.details["words"]
+        self._named = list(inputs.named_paths(words, self._here))
         # Two levels down, where no file of the program's can pass for a run's record.
         self._top = folder.path / "program"
         self.own_folder, self._workspace = self._top / "out", Workspace(self._top / "code")
@@ -100,11 +113,11 @@ class Isolation:
         common = [x for x in self._named if x[1] or is_within(x[0], self._shared)]
         data = {name for name, _, is_output in common if not is_output}
         if not is_private:
-            data |= inputs.mentioned_paths(self._identity["files"], self._here)
+            data |= inputs.mentioned_paths(self._code, self._here)
         folders = [x for x in self._as_data(data) if (self._here / x).is_dir() or not is_private]
         others = {name for name, *_ in common} | set(self._shared) - {"."}
         place = self._workspace.open(*self._layout(), self._here) if is_private else self._here
-        advice, code = _ADVICE.format("PATH"), self._identity["files"]
+        advice, code = _ADVICE.format("PATH"), self._code
         try:
             with watching(self._contents, folders, others, self._shared, advice, code) as watched:
                 yield place
@@ -118,7 +131,7 @@ class Isolation:
             exported = revisions.export_folder(self._work.cache, self._identity["tree"])
             layout = commit_layout(exported, self._identity["in"], self._shared)
             return layout, exported / self._identity["in"]
-        covered = [name for name in self._identity["files"] if not name.startswith("/")]
+        covered = [name for name in self._code if not name.startswith("/")]
         reach = max((Path(x).parts.count("..") for x in self._relative_paths()), default=0)
         layout = project_layout(self._here, self._store, covered, self._shared, reach)
         absolute = [name for name, is_absolute, _ in self._named if is_absolute]
@@ -128,18 +141,18 @@ class Isolation:
     def _relative_paths(self) -> set[str]:
         """Those that the command, or the program's source, spells out."""
         named = {name for name, is_absolute, _ in self._named if not is_absolute}
-        covered = self._identity["files"]
+        covered = self._code
         return named | set(covered) | inputs.mentioned_paths(covered, self._here)
 
     def _as_data(self, names: set[str]) -> list[str]:
-        return inputs.data_among(names, self._identity["files"], self._here)
+        return inputs.data_among(names, self._code, self._here)
 
     def _data_of(self, usage: Usage) -> list[str]:
         if "tree" in self._identity:  # its id covers all but the shared folders
             return self._as_data(usage.read & set(self._shared))
         if inputs.shows_what_was_read(usage, Path(self._work.setup.config["code.study"])):
             named = {name for name, _, is_output in self._named if not is_output}
-            return self._as_data(inputs.read_paths(usage, named, self._identity["files"]))
+            return self._as_data(inputs.read_paths(usage, named, self._code))
         outputs = {name for name, _, is_output in self._named if is_output}
         return self._as_data(self._relative_paths() - outputs)
 

@@ -11,7 +11,7 @@ import pytest
 
 from ablations.execution.work import run_job
 from ablations.tasks.lightning import recorders
-from ablations.tasks.module import fixed_paths
+from ablations.tasks.project import fixed_paths
 from ablations.tracking.trackers import Trackers
 from lightning_modules.plugins import load_class
 from tests.in_process import call

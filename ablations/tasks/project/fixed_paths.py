@@ -1,7 +1,7 @@
-"""Stops a module that could read another run's results from a fixed path, such as `best.pt`.
+"""Stops a module or a function that could read another run's results from a fixed path.
 
-Runs have their working directory in common, because that is where a module finds its data. Python's
-audit events show what a run opens, and each run lists in its folder what it has written elsewhere.
+Python's audit events show what a run opens, and each run lists in its folder what it has written
+elsewhere.
 """
 
 import contextlib
@@ -9,23 +9,21 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from traceback import walk_stack
+from types import SimpleNamespace
 from typing import Any
 
-import torch
-
-from ablations.records.plan import Setup
-from ablations.store.contents import Contents
 from ablations.store.files import read_json, write_json
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.common_paths import as_input, names_an_output, watching
+from ablations.tasks.common_paths import is_within
 from ablations.tasks.contract import UnsafeToGoOn
 
 _WRITTEN = "written_elsewhere.json"
 """When the run first wrote each file outside its folder."""
+_TORCH_WRITER = "_open_zipfile_writer"
 _WRITING_FLAGS = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 _OF_TOOLS = re.compile(r"^/(dev|proc|sys)/|(^|/)(\.[^./]|__pycache__|site-packages)")
 _FILLS_CACHES = ("torch.utils.data", "torch._inductor", "triton", "numba")
@@ -35,12 +33,13 @@ _PREPARES_DATA = re.compile(r"prepare_data|setup|\w+_dataloader")
 class FileUse:
     """Of one run. Caches and prepared data are the same for all runs, and are left alone."""
 
-    def __init__(self, folder: TrainingFolder) -> None:
+    def __init__(self, folder: TrainingFolder, advice: str, shared: Collection[str]) -> None:
+        self._advice, self._shared = advice, shared
         self._folder, self._runs = folder, f"{folder.path.parent.resolve()}/"
         self._here = f"{Path.cwd()}/"
         is_resumed = any(path.exists() for path in folder.checkpoints)
         self._written: dict[str, float] = (is_resumed and read_json(folder.path / _WRITTEN)) or {}
-        self._read: set[str] = set()
+        self.read: set[str] = set()
         self.is_fitting = False
         self.error: UnsafeToGoOn | None = None
 
@@ -64,12 +63,14 @@ class FileUse:
         if not os.path.isfile(path):  # noqa: PTH113  (Path raises where a folder is not readable)
             return
         if path not in self._written:
-            self._read.add(path)
+            self.read.add(path)
         elif self._has_another_writer(path):
             self._refuse(path, "which another run has also written")
 
     def _writing(self, path: str) -> None:
-        if path in self._read:
+        if is_within(path, self._shared):
+            return
+        if path in self.read:
             self._refuse(path, "and then replaces it, so each run would start from another's")
         if path not in self._written:
             self._written[path] = time.time()
@@ -89,11 +90,8 @@ class FileUse:
         return False
 
     def _refuse(self, path: str, why: str) -> None:
-        self.error = UnsafeToGoOn(
-            f"the module reads {path.removeprefix(self._here)}, {why}. Keep that file under "
-            "self.trainer.default_root_dir, which is the run's own folder, and give a "
-            "ModelCheckpoint no dirpath"
-        )
+        name = path.removeprefix(self._here)
+        self.error = UnsafeToGoOn(f"your code reads {name}, {why}. {self._advice}")
         raise self.error
 
 
@@ -114,41 +112,27 @@ def _listen() -> None:
 
 
 @contextlib.contextmanager
-def watching_files(folder: TrainingFolder) -> Iterator[FileUse]:
+def watching_files(
+    folder: TrainingFolder, advice: str, shared: Collection[str] = ()
+) -> Iterator[FileUse]:
     """Around a run. It raises where the run opens a file that it must not."""
-    serialization: Any = torch.serialization
-    use, open_writer = FileUse(folder), serialization._open_zipfile_writer
+    serialization: Any = sys.modules.get("torch.serialization") or SimpleNamespace()
+    use, open_writer = FileUse(folder, advice, shared), vars(serialization).get(_TORCH_WRITER)
 
     def noted_writer(file: Any) -> Any:
         use.note(file, writes=True)
-        return open_writer(file)
+        return open_writer and open_writer(file)
 
     _listen()
     _watched.append(use)
     # torch.save writes from C++, which raises no audit event.
-    serialization._open_zipfile_writer = noted_writer
+    setattr(serialization, _TORCH_WRITER, noted_writer)
     try:
         yield use
     finally:
-        serialization._open_zipfile_writer = open_writer
+        setattr(serialization, _TORCH_WRITER, open_writer)
         _watched.clear()
         use.save()
         if use.error:  # also if the module has caught it
             folder.drop_checkpoints()  # they may hold another run's weights
             raise use.error
-
-
-def watching_data(
-    setup: Setup, folder: TrainingFolder
-) -> contextlib.AbstractContextManager[dict[str, str]]:
-    """Around a run: records the files and folders that the constructors' arguments name."""
-    values = [
-        (key, x)
-        for key, value in setup.config.items()
-        if key.startswith(("module.", "datamodule.")) and not names_an_output(key)
-        for x in (value if isinstance(value, list) else [value])
-    ]
-    names = {as_input(x, Path.cwd()) for _, x in values if isinstance(x, str)}
-    data = [name for name in names if name and "\0" not in name]
-    # They are shared, since a DataModule downloads and prepares its data in place.
-    return watching(Contents(folder.path.parent.parent, Path.cwd()), data, shared=data)
