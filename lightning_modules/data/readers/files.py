@@ -15,13 +15,23 @@ from typing import IO
 from lightning_modules.data.readers import limits
 from lightning_modules.errors import InputError
 
-COMPRESSION_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz")
+COMPRESSION_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 CHUNK_BYTES = 2**18
+
+
+def _open_zstandard(path: Path) -> BufferedIOBase:
+    import pyarrow as pa
+
+    stream: BufferedIOBase = pa.CompressedInputStream(path.open("rb"), "zstd")
+    return stream
+
 
 _COMPRESSIONS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
     rb"\x1f\x8b": gzip.GzipFile,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.BZ2File,
     rb"\xfd7zXZ\x00": lzma.LZMAFile,
+    rb"\x28\xb5\x2f\xfd": _open_zstandard,
+    rb"[\x50-\x5f]\x2a\x4d\x18": _open_zstandard,  # a skippable frame, as pzstd writes first
 }
 _DOWNLOAD_AGAIN = "not the data. Download the file itself."
 _NOT_DATA = {
@@ -36,7 +46,6 @@ _NOT_DATA = {
         f"is a server's error message, {_DOWNLOAD_AGAIN}"
     ),
     rb"(?s).{257}ustar[\x00 ]": "is a tar archive. Unpack it and give the folder.",
-    rb"\x28\xb5\x2f\xfd": "is compressed with Zstandard. Unpack it, or use gzip, bzip2 or xz.",
     rb"\xd0\xcf\x11\xe0": "is an old or password-protected Office file. Save it as plain .xlsx.",
     rb"%PDF-": "is a PDF, not a corpus.",
 }
@@ -67,12 +76,20 @@ def read_chunks(path: Path) -> Iterator[bytes]:
                         "does not. If it is a corpus, unpack it first."
                     )
                 yield chunk
-    except EOFError:
-        raise InputError(f"{path}: the archive is cut off. Download or copy it again.") from None
-    except (OSError, zlib.error, lzma.LZMAError) as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-        raise InputError(f"{path}: the archive is damaged ({error}). Fetch it again.") from None
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise _unreadable(path, error) from None
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    if isinstance(error, OSError) and error.strerror:
+        return InputError(f"{path} cannot be read: {error.strerror}.")
+    if isinstance(error, EOFError) or "Truncated" in str(error):
+        return InputError(f"{path}: the archive is cut off. Download or copy it again.")
+    if "too much memory" in str(error):
+        return InputError(
+            f"{path} has a Zstandard window of over 128 MiB. Unpack it with `zstd -d --long=31`."
+        )
+    return InputError(f"{path}: the archive is damaged ({error}). Fetch it again.")
 
 
 def read_head(path: Path) -> bytes:

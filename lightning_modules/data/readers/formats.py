@@ -22,7 +22,7 @@ BOTH_SIDES = DELIMITED | JSON | COLUMNAR | WORKBOOK | TREES | {".tmx"}
 SGML = {".sgm", ".sgml", ".xml"}
 PLAIN = {".txt", ".text"}
 """These may be one side or a table."""
-UNREADABLE = {".xls", ".ods", ".zip", ".tar", ".tgz", ".zst"}
+UNREADABLE = {".xls", ".ods", ".zip", ".tar", ".tgz"}
 """Not passed over in silence: reading them says what to do."""
 
 

@@ -47,6 +47,7 @@ def texts(corpus):
         {"train.txt": TEXT.replace("\n", "\r").encode("utf-16")},
         {"train.txt.gz": gzip.compress(unicodedata.normalize("NFD", TEXT).encode())},
         {"train.jsonl": JSONL + '{"text": null}\n'},
+        {"train.jsonl.zst": pa.compress(JSONL.encode(), "zstd", asbytes=True)},
         {"train.json": json.dumps([{"Text": x, "url": "u"} for x in DOCUMENTS], indent=1)},
         {
             "data/train-00000-of-00002.parquet": pa.table({"content": DOCUMENTS[:9]}),

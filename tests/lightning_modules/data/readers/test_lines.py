@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 
+import pyarrow as pa
 import pytest
 
 from lightning_modules.data.readers import files, limits
@@ -11,6 +12,13 @@ from lightning_modules.data.readers import files, limits
 EN = "The boy eats.\nA bigger street\n"
 DE = "Der Junge ißt Käse.\nEine größere Straße für alle\n"
 PAIRS = list(zip(EN.splitlines(), DE.splitlines(), strict=True))
+
+SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18\x04\0\0\0size"
+
+
+def zstandard(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -23,6 +31,11 @@ FORMS = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "bzip2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
+    "zstd": lambda text: zstandard(text.encode()),
+    "zstd frames": lambda text: b"".join(zstandard(bytes([x])) for x in text.encode()),
+    "pzstd": lambda text: b"".join(
+        SKIPPABLE_FRAME + zstandard(line) for line in text.encode().splitlines(keepends=True)
+    ),
     **{
         encoding: lambda text, encoding=encoding: text.encode(encoding)
         for encoding in (
@@ -86,6 +99,9 @@ def test_an_unclear_code_page_is_asked_for(read_corpus, refusal, language, encod
         (gzip.compress(DE.encode())[:-12], "cut off"),
         (bz2.compress(DE.encode())[:-12], "cut off"),
         (lzma.compress(DE.encode())[:-12], "cut off"),
+        ((2 * zstandard(DE.encode()))[:-12], "cut off"),
+        (zstandard(DE.encode()) + b"not a frame", "damaged"),
+        (b"\x28\xb5\x2f\xfd\x00\xa8\x09\0\0a", "zstd -d --long=31"),
         (gzip.compress(DE.encode())[:-8] + bytes(8), "damaged"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:12\n", "Git LFS"),
         ("<!DOCTYPE html>\n<title>Sign in</title>\n", "web page"),
