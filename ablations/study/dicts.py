@@ -60,5 +60,4 @@ def read_dict(study: Mapping[str, Any]) -> tuple[Path, Document]:
     given.FUNCTIONS.clear()
     value = _plain(study, ())
     parsed = parse_document(json.dumps(value, indent=2, ensure_ascii=False), "study")
-    name = str(value.get("function") or "study").rpartition(":")[2]
-    return Path.cwd() / f"{name}.dict", DictDocument(**vars(parsed))
+    return Path.cwd() / "study.dict", DictDocument(**vars(parsed))

@@ -34,4 +34,4 @@ def test_a_notebook_shows_progress_the_table_and_a_plot(tmp_path):
     table = notebook.cells[1].outputs[-1]["data"]["text/html"]
     assert "<table" in table and "without worst" in table and "worse" in table
     assert "image/png" in notebook.cells[2].outputs[0]["data"]
-    assert logged_runs(local_client(tmp_path / "mlruns"), "train (train)")
+    assert logged_runs(local_client(tmp_path / "mlruns"), "study (train)")
