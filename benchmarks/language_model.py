@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablations.records.plan import Setup
-from ablations.tasks.language_model.inputs import encoded_text_of, typed_config
+from ablations.tasks.language_model.inputs import encoded_text_of, stream_shares, typed_config
 from ablations.tasks.lightning.devices import set_up_torch
 from benchmarks.harness import Bench, Tick, heading, race, ratios, row, spread
 from benchmarks.ours import ours
@@ -45,7 +45,7 @@ def plain(tick: Tick, setup: Setup, cache: Path, is_compiled: bool = False) -> N
     config, text = typed_config(setup.config), encoded_text_of(setup, cache)
     shape, updates = (
         config.model,
-        WindowSteps(text.streams["train"], config.model.context, config.train, 1),
+        WindowSteps(stream_shares(setup.config, text), config.model.context, config.train, 1),
     )
     embedding = nn.Embedding(text.vocab_size, shape.d_model)
     nn.init.normal_(embedding.weight, std=shape.d_model**-0.5)

@@ -2,12 +2,12 @@
 
 import lzma
 
-from ablations.tasks.language_model.inputs import corpus_of
+from ablations.tasks.language_model.inputs import mixture_of
 from benchmarks.harness import Bench, heading, row
 
 
 def run(bench: Bench) -> None:
-    corpus = corpus_of(bench.text_setup("quick"), bench.store.cache)
+    [corpus] = mixture_of(bench.text_setup("quick"), bench.store.cache).sources.values()
     train, test = ("".join(corpus.stretches(split)).encode() for split in ("train", "test"))
     before, after = (
         len(lzma.compress(x, preset=9 | lzma.PRESET_EXTREME)) for x in (train, train + test)

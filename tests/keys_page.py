@@ -4,7 +4,14 @@ import json
 
 from ablations.study.schema import Claim, Match, Range, Rounds, StudyFile, Test, Tune
 from ablations.tasks.module.trainer_settings import TrainerBudget
-from lightning_modules.data.config import DataConfig, TextConfig, TextTokenizerConfig
+from lightning_modules.data.config import (
+    BenchmarkConfig,
+    DataConfig,
+    MixtureConfig,
+    TextConfig,
+    TextSourceConfig,
+    TextTokenizerConfig,
+)
 from lightning_modules.language_model.config import DecoderConfig, EvaluateConfig
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.translation.config import TranslatorConfig
@@ -38,6 +45,9 @@ def page():
     ]
     sections += [
         ("`data`, for the language model", "data.", TextConfig, DataConfig),
+        ("`data`, for a mixture", "data.", MixtureConfig),
+        ("A source, besides the keys of `data`", "", TextSourceConfig, TextConfig),
+        ("A benchmark of the language model", "", BenchmarkConfig),
         ("`tokenizer`, for the language model", "tokenizer.", TextTokenizerConfig),
         ("`model`, for the language model", "model.", DecoderConfig, ModelConfig),
         ("`evaluate`, for the language model", "evaluate.", EvaluateConfig),

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ablations.analysis import flags
+from ablations.analysis.contrasts import estimates
+from ablations.analysis.holm import ALPHA
+from ablations.analysis.measurements import finished
 from ablations.analysis.samples import SampledColumn
-from ablations.records.results import StudyResults
+from ablations.records.results import CHANCE, StudyResults
 
 if TYPE_CHECKING:
     from ablations.analysis.table import JudgedRow
@@ -30,6 +33,21 @@ def column_warnings(column: SampledColumn) -> Iterator[str]:
         yield (
             f"Up to {share:.0%} of a run's outputs are empty, which lowers and scatters BLEU. "
             "Beam search can forbid that, as ours does unless decode.min_length is 0."
+        )
+    if metric.name == "accuracy":
+        yield from _at_chance(column)
+
+
+def _at_chance(column: SampledColumn) -> Iterator[str]:
+    """Unless the baseline's 95% interval, over seeds and examples, lies above chance."""
+    runs, seeds = finished(column.results.rows[0]), column.seeds[0]
+    if not (runs and len(seeds.scores) and (chance := runs[0].trivial.get(CHANCE))):
+        return
+    [found] = estimates({(0, ""): seeds}, [{(0, ""): 1.0}])
+    if (found.interval(ALPHA)[0] if found.standard_error else found.value) <= chance:
+        yield (
+            f"The baseline is at chance: its accuracy of {found.value:.3f} is not significantly "
+            f"above {chance:.3f}."
         )
 
 
@@ -64,7 +82,7 @@ def row_warnings(rows: Sequence["JudgedRow"], results: StudyResults) -> Iterator
         yield f"Two seeds say little about the noise; use three or more: {flags.some_names(names)}."
     for metric in metrics:
         names = [row.name for row in rows if row.scores[metric.name].reason == "no variation"]
-        if names and not metric.extra:
+        if names and not (metric.extra or metric.cost):
             what = "seed" if results.unit == "seeds" else "choice of examples"
             yield (
                 f"The {what} changes nothing in {metric.label}, so there is no verdict for "

@@ -35,6 +35,8 @@ class Setup(Record):
     data_label: str
     corpus: str | None = None
     """A folder in the store's cache."""
+    source_corpora: list[str] = []
+    """In place of it, one for each source of a mixture."""
     benchmark_corpora: list[str] = []
     """Likewise, one for each benchmark."""
     grouped: bool = False

@@ -23,6 +23,9 @@ EXAMPLE_IDS = "example"
 
 Runs that have them are paired only if they are equal. Without them, examples pair by position."""
 
+CHANCE = "accuracy by chance"
+"""Among a run's trivial scores: the accuracy of guessing."""
+
 EVALUATION_SETS = {"valid": "validation split", "test": "test split"}
 """The usual names, with their labels. Any other name is its own label."""
 VALIDATION, TEST = EVALUATION_SETS

@@ -2,9 +2,10 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,10 @@ from ablations.study.document import Address, Document
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.plugins import is_reference
 
-_SOURCE_KEYS = ("data.path", "data.hub", "data.config", "data.revision")
+_MIX, _SOURCES = "data.mix", "data.sources."
+_PATH = re.compile(r"data\.(sources\.[^.]+(\.path)?|path)")
+_ORIGIN = re.compile(r"(data(?:\.sources\.[^.]+)?)\.(path|hub|demo)")
+_ORIGIN_KEYS = ("", ".path", ".hub", ".demo", ".config", ".revision")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Setting:
     value: Any
     place: str
     preset: bool = False
+    inner_places: Mapping[str, str] = field(default_factory=dict)
+    """Of the keys within a mapping that is one value."""
 
 
 Layer = dict[str, Setting]
@@ -36,14 +42,22 @@ def is_factor(value: Any) -> bool:
     return isinstance(value, dict) and list(value) == ["times"]
 
 
+def _is_whole_mix(value: Any) -> bool:
+    """Under `vary` and `grid`, it lists values for single weights instead."""
+    return isinstance(value, dict) and not any(isinstance(x, list) for x in value.values())
+
+
 def flatten(
     document: Document, address: Address, mapping: Mapping[str, Any], prefix: str = ""
 ) -> Layer:
     layer: Layer = {}
     for name, value in mapping.items():
         key, inner = prefix + name.strip(), (*address, name)
+        if key == _MIX and _is_whole_mix(value):
+            places = {f"{key}.{source}": document.place(*inner, source) for source in value}
+            found = {key: Setting(value, document.place(*inner), inner_places=places)}
         # An empty mapping is an empty section, or further in, a value.
-        if isinstance(value, dict) and not is_factor(value) and (value or "." not in key):
+        elif isinstance(value, dict) and not is_factor(value) and (value or "." not in key):
             found = flatten(document, inner, value, f"{key}.")
         elif value is None and key in ("data", "tokenizer", "model", "train", "decode", "evaluate"):
             found = {}
@@ -68,8 +82,10 @@ def anchor_value(key: str, value: Any, folder: Path) -> Any:
     def absolute(path: str) -> str:
         return os.path.normpath(folder / os.path.expanduser(path))  # noqa: PTH111
 
-    if key == "data.path" and isinstance(value, str):
+    if _PATH.fullmatch(key) and isinstance(value, str) and (value or key == "data.path"):
         return absolute(value)
+    if _PATH.fullmatch(key) and isinstance(value, dict) and "path" in value:
+        return value | {"path": anchor_value(key, value["path"], folder)}
     if key in ("callbacks", "trainer.callbacks") and isinstance(value, list):
         return [anchor_value(key, x, folder) for x in value]
     if key in ("callbacks", "trainer.callbacks") and isinstance(value, dict):
@@ -119,9 +135,13 @@ def multiplied(layer: Layer, resolve_base: Callable[[], Mapping[str, Any]]) -> L
 
 def layered(under: Layer, over: Layer) -> Layer:
     """A corpus replaces the one underneath, as a mapping and its own keys replace each other."""
-    new_source = any(over[key].value for key in ("data.path", "data.hub") if key in over)
-    dropped = {*over, *(_SOURCE_KEYS if new_source else ())}
-    dropped |= {key[:n] for key in over for n, x in enumerate(key) if x == "." and "." in key[:n]}
+    owners = {found[1] for key in over if over[key].value and (found := _ORIGIN.fullmatch(key))}
+    if any(key.startswith(_SOURCES) for key in over):
+        owners.add("data")
+    dropped = {*over, *(owner + key for owner in owners for key in _ORIGIN_KEYS)}
+    outer = {key[:n] for key in over for n, x in enumerate(key) if x == "." and "." in key[:n]}
+    # One weight changes the mix underneath, and one key the source.
+    dropped |= {key for key in outer if key != _MIX and not key.startswith(_SOURCES)}
     inner = tuple(f"{key}." for key in over if "." in key)
     return {k: x for k, x in under.items() if k not in dropped and not k.startswith(inner)} | over
 
@@ -132,6 +152,7 @@ def locating_errors(layer: Layer, fallback: str, row: str = "base") -> Iterator[
     try:
         yield
     except SettingError as error:
-        places = [s.place for key, s in layer.items() if key in error.keys and not s.preset]
+        chosen = ({key: s.place, **s.inner_places} for key, s in layer.items() if not s.preset)
+        places = [place for own in chosen for key, place in own.items() if key in error.keys]
         where = {"base": "", "parent": "in the parent: "}.get(row, f"in the variant '{row}': ")
         raise InputError(f"{places[-1] if places else fallback}: {where}{error}") from None

@@ -15,6 +15,7 @@ from ablations.planning.entries import entries
 from ablations.planning.matching import matched_rows
 from ablations.planning.results import combined, read_results
 from ablations.planning.runs import cautions, lacks_data, prepare_data
+from ablations.records.locations import data_locations
 from ablations.records.plan import Plan
 from ablations.records.results import VALIDATION, RowResult, RunResult, StudyResults
 from ablations.report.numbers import abbreviated, duration, scientific
@@ -46,7 +47,7 @@ def _plan_if_data(
     study: Study, store: Store, cache: Path, probe: bool, say: Callable[[str], None]
 ) -> Plan | None:
     config = study.resolve(study.base)
-    path, hub = config.get("data.path"), config.get("data.hub")
+    paths, hub = data_locations(config, "path"), data_locations(config, "hub")
     if lacks_data(study, config):
         return None
     if hub and not probe and not store.exists:
@@ -54,7 +55,7 @@ def _plan_if_data(
     try:
         return fresh_plan(study, store, cache)
     except InputError as error:
-        is_absent = "out of reach" in str(error) if hub else path and not Path(path).exists()
+        is_absent = "out of reach" in str(error) or not all(Path(x).exists() for x in paths)
         if not is_absent:
             raise
         say(f"Warning: {error}")

@@ -8,6 +8,7 @@ from typing import Any
 from ablations.analysis.flags import listed
 from ablations.analysis.table import Table
 from ablations.planning.amendments import amendments_of
+from ablations.records.locations import data_locations
 from ablations.records.plan import Plan, PlannedRow
 from ablations.report import wording
 from ablations.report.columns import tested_columns
@@ -47,7 +48,7 @@ def methods(store: Store, plan: Plan) -> tuple[str, Sequence[str]]:
 
 def _shown(row: PlannedRow, values: Mapping[str, Any]) -> str:
     """A file goes by its name, not by where it was."""
-    paths = [*row.setup.plugins, row.setup.config.get("data.path")]
+    paths = [*row.setup.plugins, *data_locations(row.setup.config, "path")]
     rounded = {key: float(f"{x:.3g}") if isinstance(x, float) else x for key, x in values.items()}
     return settings(
         {key: Path(str(x)).name if x and x in paths else x for key, x in rounded.items()}

@@ -2,15 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 from lightning_modules.data.corpus import Corpus
-from lightning_modules.data.text_corpus import TextCorpus
-
-C = TypeVar("C", Corpus, TextCorpus)
 
 
-def with_benchmarks(corpus: C, benchmarks: Iterable[C]) -> C:
+def with_benchmarks(corpus: Corpus, benchmarks: Iterable[Corpus]) -> Corpus:
     for other in benchmarks:
         corpus = replace(
             corpus,

@@ -63,6 +63,11 @@ def demo_splits() -> dict[str, list[tuple[str, str]]]:
     return {split: [shuffled.pop() for _ in range(size)] for split, size in SIZES.items()}
 
 
+def demo_sum(seed: str) -> str:
+    first, second = random.Random(seed).choices(range(10_000), k=2)
+    return f"{first} + {second} = {first + second}"
+
+
 def demo_tree(sentence: str) -> str:
     """A source sentence's Penn-style tree, for parsing."""
     words = sentence.removesuffix(".").split()[::-1]

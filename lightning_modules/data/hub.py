@@ -9,39 +9,33 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lightning_modules.data.config import SourceConfig
+from lightning_modules.data.config import (
+    BenchmarkConfig,
+    DataConfig,
+    SourceConfig,
+    TextSourceConfig,
+)
 from lightning_modules.data.readers.arrow_files import read_columnar
 from lightning_modules.data.readers.records import Part, Reading
-from lightning_modules.data.readers.split_names import assign_splits
+from lightning_modules.data.readers.split_names import assign_splits, usual_split
 from lightning_modules.errors import InputError
 
 _PROBE_SECONDS = 10
 _PAUSES = (2, 15, 60)
-_USE_FILES = "To use a copy on disk, add --data FOLDER --languages en-de (or your own pair)."
 
 
 def download_parts(source: SourceConfig, reading: Reading) -> tuple[list[Part], list[Path]]:
     """The parts with training first, and the files that they read."""
     repo, config = source.hub or "", source.config
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo):
-        raise InputError(f"data.hub is {repo!r}, not an id such as wmt/wmt14. {_USE_FILES}")
     if repo == "wmt/wmt14" and reading.languages and not config:
         # It has one configuration for both directions, with English last.
         config = "-".join(sorted(map(str.lower, reading.languages), key=lambda code: code == "en"))
-    loaded = _load(repo, config, source.revision, reading)
+    loaded = _load(source, config, reading)
     names, parts, files = list(map(str, loaded)), [], []
     for split, name in assign_splits(names, source.chosen_splits(), repo, reading).items():
-        dataset = loaded[name]
-        if dataset.info.builder_name == "csv" and any(x.null_count for x in dataset.data.columns):
-            raise InputError(
-                f"{repo} is CSV with missing cells, which may have held text such as NA or None: "
-                f"`datasets` drops those. {_USE_FILES}"
-            )
-        shards = [Path(entry["filename"]) for entry in dataset.cache_files]
-        for index, path in enumerate(shards, 1):
-            place = f"{repo}, split {name}" + (f", shard {index}" if len(shards) > 1 else "")
+        for place, path in _shards(source, loaded, name).items():
             parts.append(Part(split, place, "row", partial(read_columnar, path, place=place)))
-        files += shards
+            files.append(path)
     if not parts:
         raise InputError(
             f"{repo}: cannot tell the splits among {', '.join(names)}. Set data.train."
@@ -49,11 +43,44 @@ def download_parts(source: SourceConfig, reading: Reading) -> tuple[list[Part], 
     return parts, files
 
 
-def _load(repo: str, config: str | None, revision: str | None, reading: Reading) -> Any:
+def download_benchmark(source: BenchmarkConfig, reading: Reading) -> dict[str, Path]:
+    """The files of one split, each by its name in messages."""
+    loaded = _load(source, source.config, reading)
+    names = list(map(str, loaded))
+    usual = [x for split in ("test", "valid") for x in names if usual_split(x) == split]
+    chosen = source.split or next(iter(usual or (names if len(names) == 1 else ())), None)
+    if chosen is None or chosen not in names:
+        raise InputError(f"{source.hub} has the splits {', '.join(names)}. Name one with 'split'.")
+    return _shards(source, loaded, chosen)
+
+
+def _use_files(source: SourceConfig | BenchmarkConfig) -> str:
+    if isinstance(source, DataConfig):
+        return "To use a copy on disk, add --data FOLDER --languages en-de (or your own pair)."
+    if isinstance(source, BenchmarkConfig | TextSourceConfig):
+        return "To use a copy on disk, give its path."
+    return "To use a copy on disk, add --data FOLDER."
+
+
+def _shards(source: SourceConfig | BenchmarkConfig, loaded: Any, split: str) -> dict[str, Path]:
+    dataset, place = loaded[split], f"{source.hub}, split {split}"
+    if dataset.info.builder_name == "csv" and any(x.null_count for x in dataset.data.columns):
+        raise InputError(
+            f"{source.hub} is CSV with missing cells, which may have held text such as NA or "
+            f"None: `datasets` drops those. {_use_files(source)}"
+        )
+    paths = [Path(entry["filename"]) for entry in dataset.cache_files]
+    return {f"{place}, shard {n}" if len(paths) > 1 else place: x for n, x in enumerate(paths, 1)}
+
+
+def _load(source: SourceConfig | BenchmarkConfig, config: str | None, reading: Reading) -> Any:
+    repo, revision, advice = source.hub or "", source.revision, _use_files(source)
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", repo):
+        raise InputError(f"On the Hub, {repo!r} is not an id such as wmt/wmt14. {advice}")
     offline = not _is_reachable(repo)
     absent = (
         f"The Hugging Face Hub is out of reach, and {repo} has not been downloaded before"
-        f"{f' at revision {revision}' if revision else ''}. {_USE_FILES}"
+        f"{f' at revision {revision}' if revision else ''}. {advice}"
     )
     with _client_settings(offline):
         try:
@@ -61,7 +88,7 @@ def _load(repo: str, config: str | None, revision: str | None, reading: Reading)
         except Exception as error:  # `datasets` raises built-in types for most faults of input
             cause = error.__cause__ if type(error).__name__ == "DatasetGenerationError" else error
             words = " ".join(str(cause).splitlines()[:2]).rstrip(".")
-            message = absent if offline else f"Cannot load {repo}: {words}. {_USE_FILES}"
+            message = absent if offline else f"Cannot load {repo}: {words}. {advice}"
             raise InputError(message) from None
         if exact := _at_revision(loaded, repo, revision or "main"):
             return exact

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from lightning_modules.data import demo
 from lightning_modules.data.cache import Manifest, cached_reading, content_hashes, read_manifest
-from lightning_modules.data.config import TextConfig
+from lightning_modules.data.config import TextConfig, TextSourceConfig
 from lightning_modules.data.hub import download_parts
 from lightning_modules.data.origin import corpus_name
 from lightning_modules.data.readers.documents import Document, read_documents
+from lightning_modules.data.readers.named_rows import DataFile
 from lightning_modules.data.readers.records import Reading
 from lightning_modules.data.readers.text_layout import find_texts
 from lightning_modules.errors import InputError
@@ -38,12 +39,29 @@ class TextCorpus:
     files: Mapping[str, str]
     groups: Mapping[str, list[int]] = field(default_factory=dict)
     """For an evaluation split that is resampled by document, the document of each segment."""
-    folders: Mapping[str, Path] = field(default_factory=dict)
-    """Of the splits that are benchmarks."""
 
     def stretches(self, split: str) -> Iterator[str]:
         """All of a split in segments, cut by its text alone: the units that a verdict resamples."""
-        return map(bytes.decode, _segments(self.folders.get(split, self.folder) / f"{split}.txt"))
+        return map(bytes.decode, _segments(self.folder / f"{split}.txt"))
+
+
+@dataclass(frozen=True)
+class Text:
+    """One split of a corpus."""
+
+    corpus: TextCorpus
+    split: str
+
+    @property
+    def digest(self) -> str:
+        return self.corpus.digests[self.split]
+
+    @property
+    def size(self) -> int:
+        return self.corpus.sizes[self.split]
+
+    def segments(self) -> Iterator[str]:
+        return self.corpus.stretches(self.split)
 
 
 def _segments(path: Path) -> Iterator[bytes]:
@@ -82,25 +100,22 @@ class _TextSource:
 
 def prepare_text(config: TextConfig, cache: Path) -> TextCorpus:
     reading = Reading(None, config.encoding)
-    return _read_once(*_locate(config, reading), reading, config, cache)
+    return _read_once(*_locate(config, reading), reading, config.column, cache)
 
 
-def prepare_text_benchmark(name: str, path: Path, config: TextConfig, cache: Path) -> TextCorpus:
-    """A corpus whose one split is `name`."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name one file of text, JSON Lines or Parquet.")
-    reading = Reading(None, config.encoding)
-    [(_, file)] = find_texts(path, {}, reading)
-    read = partial(read_documents, path, file.suffix, config.column, reading)
-    source = _TextSource(name, file.name, path, read)
-    return _read_once(corpus_name(path), [source], reading, config, cache)
+def prepare_held_out_text(
+    label: str, files: Sequence[DataFile], column: str | None, reading: Reading, cache: Path
+) -> TextCorpus:
+    """A corpus that has only a test split."""
+    sources = [_source("test", file, column, reading) for file in files]
+    return _read_once(label, sources, reading, column, cache)
 
 
 def _read_once(
-    label: str, sources: list[_TextSource], reading: Reading, config: TextConfig, cache: Path
+    label: str, sources: list[_TextSource], reading: Reading, column: str | None, cache: Path
 ) -> TextCorpus:
     layout = [(source.split, source.name) for source in sources]
-    key = ["text", READER_VERSION, reading.notes, layout, config.column, config.encoding]
+    key = ["text", READER_VERSION, reading.notes, layout, column, reading.encoding]
     files, write = [source.path for source in sources], partial(_write, label, sources, reading)
     return open_text_corpus(cached_reading(cache, key, label, files, write))
 
@@ -109,29 +124,45 @@ def open_text_corpus(folder: Path) -> TextCorpus:
     return TextCorpus(folder, **{k: x for k, x in read_manifest(folder).items() if k != "bytes"})
 
 
-def _locate(config: TextConfig, reading: Reading) -> tuple[str, list[_TextSource]]:
-    def source(split: str, name: str, path: Path, suffix: str, place: str | None) -> _TextSource:
-        read = partial(read_documents, path, suffix, config.column, reading, place)
-        return _TextSource(split, name, path, read)
+def _source(split: str, file: DataFile, column: str | None, reading: Reading) -> _TextSource:
+    read = partial(read_documents, file.path, file.suffix, column, reading, file.place)
+    return _TextSource(split, file.name, file.path, read)
 
+
+def _locate(config: TextConfig, reading: Reading) -> tuple[str, list[_TextSource]]:
+    source = partial(_source, column=config.column, reading=reading)
     if config.hub is not None:
         parts, files = download_parts(config, reading)
         if parts[0].split != "train":
             raise InputError(f"{config.hub} has no training split. Name one with data.train.")
         shards = zip(parts, files, strict=True)
-        label = " ".join(filter(None, [config.hub.rpartition("/")[2], config.config]))
-        return label, [source(x.split, x.name, path, ".arrow", x.name) for x, path in shards]
+        found = [(x.split, DataFile(path, ".arrow", x.name, x.name)) for x, path in shards]
+        return hub_label(config.hub, config.config), [source(*x) for x in found]
     if config.path is None:
-        made = Path(demo.__file__)
-        return "demo", [_TextSource(x, "demo", made, partial(_demo, x)) for x in demo.SIZES]
+        kind, made = config.demo if isinstance(config, TextSourceConfig) else None, demo.__file__
+        name = f"demo {kind}" if kind else "demo"
+        return "demo", [
+            _TextSource(x, name, Path(made), partial(_demo, kind, x)) for x in demo.SIZES
+        ]
     path = Path(config.path)
-    found = find_texts(path, config.chosen_splits(), reading)
-    return corpus_name(path), [source(split, x.name, x.path, x.suffix, None) for split, x in found]
+    files_found = find_texts(path, config.chosen_splits(), reading)
+    return corpus_name(path), [source(split, DataFile.of(x)) for split, x in files_found]
 
 
-def _demo(split: str) -> Iterator[Document]:
-    """A sentence and its translation, so that half of each line follows from the other."""
-    return (iter([f"{pair[0]} {pair[1]}\n".encode()]) for pair in demo.demo_splits()[split])
+def hub_label(repo: str, config: str | None) -> str:
+    return " ".join(filter(None, [repo.rpartition("/")[2], config]))
+
+
+_DEMO_LINES: dict[str | None, Callable[[str, str], str]] = {
+    None: "{} {}".format,  # half of each line follows from the other
+    "english": lambda sentence, _: sentence,
+    "invented": lambda _, translation: translation,
+    "sums": lambda sentence, _: demo.demo_sum(sentence),
+}
+
+
+def _demo(kind: str | None, split: str) -> Iterator[Document]:
+    return (iter([f"{_DEMO_LINES[kind](*x)}\n".encode()]) for x in demo.demo_splits()[split])
 
 
 def _write(label: str, sources: list[_TextSource], reading: Reading, folder: Path) -> Manifest:
@@ -151,7 +182,7 @@ def _write(label: str, sources: list[_TextSource], reading: Reading, folder: Pat
         wanted = ["valid"] if "test" in names else ["test", "valid"]
         reading.note(_hold_out(folder, wanted, ends, names["train"]))
         names |= dict.fromkeys(wanted, names["train"])
-    paths = {x: folder / f"{x}.txt" for x in ("train", "valid", "test", *names) if x in names}
+    paths = {x: folder / f"{x}.txt" for x in ("train", "valid", "test") if x in names}
     groups = {x: _groups(path, list(ends[x])) for x, path in paths.items() if x != "train"}
     return {
         "label": label,

@@ -1,14 +1,15 @@
 """Likelihoods of held-out text, in windows that don't overlap, so every token is scored once."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 
 import numpy as np
 import torch
 
 from lightning_modules.language_model.batches import Windows
 from lightning_modules.language_model.model import Decoder
-from lightning_modules.language_model.tokens import EncodedText, Ids, Stream
+from lightning_modules.language_model.tokens import Ids, Stream
 from lightning_modules.metrics import Counts
 from lightning_modules.models.attention import observe_attention
 from lightning_modules.models.layers import evaluating
@@ -28,15 +29,24 @@ def _batches(stream: Stream, span: range, context: int, windows: int) -> Iterato
         yield Windows.of(stream.windows([span.stop - rest], rest))
 
 
-def token_losses(model: Decoder, stream: Stream, span: range, context: int) -> Counts:
-    """In nats, for each token in `span`."""
-    windows, losses = max(1, _TOKENS_A_PASS[model.device.type] // context), []
+def windows_a_pass(model: Decoder, length: int) -> int:
+    return max(1, _TOKENS_A_PASS[model.device.type] // length)
+
+
+def batch_losses(model: Decoder, batches: Iterable[Windows]) -> Counts:
+    """In nats, for each label in turn."""
+    losses = []
     with evaluating(model):
-        for batch in _batches(stream, span, context, windows):
+        for batch in batches:
             inputs, labels = batch.to(model.device)
             hidden = model(inputs).flatten(0, 1)
             losses.append(fused_token_losses(hidden, model.output_weight, labels))
     return torch.cat(losses).cpu().numpy().astype(np.float64)
+
+
+def token_losses(model: Decoder, stream: Stream, span: range, context: int) -> Counts:
+    """In nats, for each token in `span`."""
+    return batch_losses(model, _batches(stream, span, context, windows_a_pass(model, context)))
 
 
 def _spans(segments: Ids) -> list[range]:
@@ -44,34 +54,40 @@ def _spans(segments: Ids) -> list[range]:
     return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def likelihood_counts(model: Decoder, text: EncodedText, split: str, context: int) -> Counts:
+def likelihood_counts(model: Decoder, stream: Stream, context: int) -> Counts:
     """Per segment: its nats, tokens and bytes. Windows run on from one segment into the next."""
-    stream, segments = text.streams[split], text.segments(split)
+    segments = stream.segments()
     losses = token_losses(model, stream, range(stream.tokens), context)
     nats = np.add.reduceat(losses, [span.start for span in _spans(segments)])
     return np.column_stack([nats, segments])
 
 
-def frequency_counts(text: EncodedText, split: str) -> Counts:
-    """Nats, tokens and bytes under a model that knows the tokens' frequencies and nothing else."""
-    smoothed = text.frequencies("train") + 1
-    nats = -text.frequencies(split) @ np.log(smoothed / smoothed.sum())
-    return np.array([nats, *text.segments(split).sum(0)])
+def frequency_counts(shares: Mapping[Stream, Fraction], held_out: Sequence[Stream]) -> Counts:
+    """Nats, tokens and bytes under a model that knows the mix's token frequencies and no more."""
+    tokens = sum(source.tokens for source, share in shares.items() if share)
+    weighted = [x.frequencies() * float(share * tokens / x.tokens) for x, share in shares.items()]
+    smoothed = np.sum(weighted, axis=0) + 1
+    nats = -np.sum([x.frequencies() for x in held_out], axis=0) @ np.log(smoothed / smoothed.sum())
+    return np.array([nats, *np.concatenate([x.segments() for x in held_out]).sum(0)])
 
 
-def curve_passages(text: EncodedText) -> list[tuple[range, int]]:
-    """Up to eight of the validation split, the same for every tokenizer: tokens, and bytes."""
-    segments = text.segments("valid")
-    spans, gap = _spans(segments), -(-len(segments) // 8)
-    taken = min(gap, max(1, round(_CURVE_BYTES / 8 / segments[:, 1].mean())))
-    parts = [slice(first, first + taken) for first in range(0, len(spans), gap)]
-    return [(range(spans[x][0].start, spans[x][-1].stop), int(segments[x, 1].sum())) for x in parts]
+def curve_passages(valid: Sequence[Stream]) -> Iterator[tuple[Stream, range, int]]:
+    """About eight, with their tokens and their bytes. They are the same for every tokenizer."""
+    total = sum(stream.segments()[:, 1].sum() for stream in valid)
+    for stream in valid:
+        segments = stream.segments()
+        share = segments[:, 1].sum() / total
+        passages = max(1, round(8 * share))
+        spans, gap = _spans(segments), -(-len(segments) // passages)
+        taken = min(gap, max(1, round(_CURVE_BYTES * share / passages / segments[:, 1].mean())))
+        for x in (slice(first, first + taken) for first in range(0, len(spans), gap)):
+            yield stream, range(spans[x][0].start, spans[x][-1].stop), int(segments[x, 1].sum())
 
 
-def curve_point(model: Decoder, text: EncodedText, context: int) -> dict[str, float]:
-    spans, sizes = zip(*curve_passages(text), strict=True)
-    nats = sum(float(token_losses(model, text.streams["valid"], x, context).sum()) for x in spans)
-    tokens, size = sum(map(len, spans)), sum(sizes)
+def curve_point(model: Decoder, valid: Sequence[Stream], context: int) -> dict[str, float]:
+    passages = list(curve_passages(valid))
+    nats = sum(float(token_losses(model, x, span, context).sum()) for x, span, _ in passages)
+    tokens, size = sum(len(span) for _, span, _ in passages), sum(x for *_, x in passages)
     return {"valid_loss": nats / tokens, "valid_bits_per_byte": nats / math.log(2) / size}
 
 

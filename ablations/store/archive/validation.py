@@ -64,7 +64,7 @@ def _check_plan(plan: Plan, is_included: bool) -> None:
     for setup in plan.setups():
         ids += setup.repeats.values()
         ids += [hashed.rpartition("@")[2] for hashed in setup.plugins.values()]
-        ids += filter(None, [setup.corpus, *setup.benchmark_corpora])
+        ids += filter(None, [setup.corpus, *setup.source_corpora, *setup.benchmark_corpora])
         if not all(map(SET_NAME.fullmatch, (plan.split, *plan.benchmarks, *setup.splits))):
             raise Refused("its plan names a split that cannot be a file's name")
     if (

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ablations.records.locations import benchmark_paths, data_locations
 from ablations.records.plan import Plan, Run
 from ablations.records.results import Counts
 from ablations.redaction import Secrets, hidden, without_secrets
@@ -208,11 +209,9 @@ def _portable_paths(plan: Plan, code: Collection[str]) -> dict[str, str]:
     if code:
         root = os.path.commonpath([Path(path).parent for path in code])
         paths[root.rstrip("/") + "/"] = f"{PROJECT}/"
-    configs = [row.setup.config for own in plans for row in own.rows]
-    data = {
-        x for own in configs for x in (own.get("data.path"), *own.get("benchmarks", {}).values())
-    }
-    paths |= {x: Path(x).name for x in data if x and not x.startswith(tuple(paths))}
+    configs = [setup.config for own in plans for setup in own.setups()]
+    data = {x for own in configs for x in (*data_locations(own, "path"), *benchmark_paths(own))}
+    paths |= {x: Path(x).name for x in data if not x.startswith(tuple(paths))}
     paths |= {x.source: f"{PROJECT}/studies/{Path(x.source).name}" for x in plans if is_shipped(x)}
     return dict(sorted(paths.items(), key=lambda pair: -len(pair[0])))
 

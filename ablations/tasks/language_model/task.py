@@ -1,30 +1,36 @@
 """Our language model as a task."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.store.folders import TrainingFolder
-from ablations.tasks.abilities import Estimate, Finding, Model, Size
-from ablations.tasks.benchmarks import (
-    BENCHMARKS,
-    benchmarks_in,
-    edited_benchmarks,
-    read_benchmarks,
-    resolve_benchmarks,
-    without_benchmarks,
-)
+from ablations.tasks.abilities import Estimate, Finding, FinishedVariant, Model, Size
 from ablations.tasks.contract import Config, Work
-from ablations.tasks.language_model.inputs import corpus_of, encoded_text_of, typed_config
-from ablations.tasks.language_model.metrics import scorer
+from ablations.tasks.language_model import exposure
+from ablations.tasks.language_model.data_keys import (
+    MIX,
+    keys_of_source,
+    resolve_data_keys,
+    sources_in,
+    weights_in,
+    without_data_keys,
+)
+from ablations.tasks.language_model.data_reader import DIGESTS, DataReader
+from ablations.tasks.language_model.inputs import (
+    QUESTIONS,
+    encoded_text_of,
+    mixture_of,
+    shares_in,
+    typed_config,
+)
+from ablations.tasks.language_model.metrics import planned_metrics, scorer
 from ablations.tasks.lightning import model_settings
 from ablations.tasks.lightning.task import LightningTask
-from lightning_modules.data.benchmarks import with_benchmarks
 from lightning_modules.data.config import TextConfig
-from lightning_modules.data.readers.records import counted
-from lightning_modules.data.text_corpus import TextCorpus, prepare_text, prepare_text_benchmark
+from lightning_modules.data.readers.records import counted, listed
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.prompts import one_line, prompts
@@ -36,11 +42,7 @@ if TYPE_CHECKING:
 
     from ablations.tasks.lightning.trainers import Training
 
-UNHASHED = {
-    BENCHMARKS,
-    "train.lr_scale",
-    *(f"data.{x}" for x in TextConfig.model_fields if x != "version"),
-}
+UNHASHED = {"train.lr_scale", *(f"data.{x}" for x in TextConfig.model_fields if x != "version")}
 """They act through what is hashed: the resolved learning rate, and each split's text."""
 
 _MANY_EPOCHS = 20
@@ -50,6 +52,17 @@ _USUAL_BYTES = 3
 
 def _vocab_size(config: Config, setup: Setup | None, cache: Path) -> int:
     return encoded_text_of(setup, cache).vocab_size if setup else config["tokenizer.vocab_size"]
+
+
+def _require_a_window(what: str, tokens: int, lengths: Config, *keys: str) -> None:
+    for key, length in lengths.items():
+        if tokens < length:
+            raise SettingError(
+                f"{what} has {counted(tokens, 'token')}, fewer than one window of {key} "
+                f"({length:,}). Give more text, or lower that.",
+                key,
+                *keys,
+            )
 
 
 class LanguageModelTask(LightningTask):
@@ -62,20 +75,12 @@ class LanguageModelTask(LightningTask):
     )
 
     @cached_property
-    def _corpus(self) -> Callable[[TextConfig, Path], TextCorpus]:
-        return cache(prepare_text)
-
-    @cached_property
-    def _benchmark(self) -> Callable[[str, Path, TextConfig, Path], TextCorpus]:
-        return cache(prepare_text_benchmark)
-
-    def _benchmark_reader(self, config: Config, cache: Path) -> Callable[[str, Path], TextCorpus]:
-        data = typed_config(config).data
-        return lambda name, path: self._benchmark(name, path, data, cache / "corpora")
+    def _reader(self) -> DataReader:
+        return DataReader()
 
     def resolve(self, settings: Config) -> Config:
-        config = model_settings.resolve(LanguageModelConfig, without_benchmarks(settings))
-        return config | resolve_benchmarks(settings, need_data=True)
+        data_keys = resolve_data_keys(settings)
+        return model_settings.resolve(LanguageModelConfig, without_data_keys(settings)) | data_keys
 
     def cautions(self, config: Config, chosen: Sequence[str]) -> list[str]:
         typed = typed_config(config)
@@ -94,64 +99,66 @@ class LanguageModelTask(LightningTask):
         return cautions
 
     def set_up(self, config: Config, cache: Path) -> Setup:
-        corpus = self._corpus(typed_config(config).data, cache / "corpora")
+        data = self._reader.read(config, cache / "corpora")
+        corpora, is_mixture = data.sources.values(), bool(weights_in(config))
         plugins = model_settings.fingerprints(config)
-        hashed = model_settings.identity(config, plugins, UNHASHED)
+        hashed = model_settings.identity(without_data_keys(config), plugins, UNHASHED)
         scoring = {"evaluate.contexts": hashed.pop("evaluate.contexts")}
-        benchmarks = list(read_benchmarks(config, self._benchmark_reader(config, cache)))
-        corpus = with_benchmarks(corpus, benchmarks)
-        evaluated = {name: x for name, x in corpus.digests.items() if name != "train"}
+        details: Config = {
+            QUESTIONS: list(data.questions),
+            exposure.CONTAMINATION: exposure.contamination_of(data, data, cache),
+        }
+        if is_mixture:
+            shares, sources = shares_in(config), sources_in(config)
+            hashed[MIX] = [[name, str(shares[name]), x.version] for name, x in sources.items()]
+            details[DIGESTS] = [x.digests for x in corpora]
+        evaluated = {name: x for name, x in data.digests.items() if name != "train"}
+        folders = [x.folder.name for x in corpora]
         return Setup(
             task=self.name,
             config=config,
-            training_identity=hashed | {"data": corpus.digests["train"], "maths": MATHS_VERSION},
+            training_identity=hashed | {"data": data.digests["train"], "maths": MATHS_VERSION},
             evaluation_identity=scoring | {"data": evaluated},
-            data_label=corpus.label,
-            corpus=corpus.folder.name,
-            benchmark_corpora=[x.folder.name for x in benchmarks],
-            grouped=bool(corpus.groups),
+            data_label=listed(list(dict.fromkeys(x.label for x in corpora)), most=3),
+            corpus=None if is_mixture else folders[0],
+            source_corpora=folders if is_mixture else [],
+            benchmark_corpora=[x.folder.name for x in data.benchmarks.values()],
+            grouped=any(data.groups(name) for name in data.held_out),
             plugins=plugins,
             splits=list(evaluated),
-            sizes=dict(corpus.sizes),
-            notes=[note for x in (corpus, *benchmarks) for note in x.notes],
+            sizes=data.sizes,
+            notes=data.notes,
+            details={key: x for key, x in details.items() if x},
         )
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
-        config, files = typed_config(setup.config), corpus_of(setup, cache).files
-        streams, notes = encoded_text_of(setup, cache).streams, []
-        for split, stream in streams.items():
-            lengths = {"model.context": config.model.context}
-            if split != "train":
-                lengths["evaluate.contexts"] = max(config.evaluate.contexts, default=0)
-            for key, length in lengths.items():
-                if stream.tokens < length:
-                    raise SettingError(
-                        f"the {split} text ({files[split]}) has {counted(stream.tokens, 'token')}, "
-                        f"fewer than one window of {key} ({length:,}). Give more text, or lower "
-                        "that.",
-                        key,
-                    )
-        epochs = config.train.steps * config.train.batch_tokens / streams["train"].tokens
-        if epochs > _MANY_EPOCHS:
+        data, text = mixture_of(setup, cache), encoded_text_of(setup, cache)
+        config = typed_config(setup.config)
+        window = {"model.context": config.model.context}
+        for name, stream in text.sources.items():
+            what = f"the source '{name}'" if name else "the train text"
+            what += f" ({data.sources[name].files['train']})"
+            _require_a_window(what, stream.tokens, window, *keys_of_source(name))
+        window["evaluate.contexts"] = max(config.evaluate.contexts, default=0)
+        for split, streams in text.held_out.items():
+            files = listed([x.corpus.files[x.split] for x in data.held_out[split]])
+            _require_a_window(f"the {split} text ({files})", max(x.tokens for x in streams), window)
+        notes = exposure.contamination_notes(setup, cache)
+        if weights_in(setup.config):
+            return [*notes, exposure.usage_note(setup, cache)]
+        [stream] = text.sources.values()
+        if (
+            epochs := config.train.steps * config.train.batch_tokens / stream.tokens
+        ) > _MANY_EPOCHS:
             notes.append(f"Training reads the text {epochs:,.0f} times, so expect overfitting.")
         return notes
 
-    def changed_data(self, setup: Setup, cache: Path) -> list[str]:
-        edited = edited_benchmarks(setup, self._benchmark_reader(setup.config, cache))
-        return [*self._changed_splits(setup, cache), *edited]
+    def review(self, variants: Sequence[FinishedVariant], split: str) -> list[str]:
+        contaminated = dict.fromkeys(exposure.contamination_warnings(variants, split))
+        return [*exposure.repetition_warnings(variants), *contaminated]
 
-    def _changed_splits(self, setup: Setup, cache: Path) -> list[str]:
-        data = typed_config(setup.config).data
-        if data.path is None or not Path(data.path).exists():
-            return []
-        hashed = {"train": setup.training_identity["data"], **setup.evaluation_identity["data"]}
-        try:
-            corpus = self._corpus(data, cache / "corpora")
-        except InputError:
-            return [data.path]
-        splits = hashed.keys() - benchmarks_in(setup.config)
-        changed = [x for x in hashed if x in splits and corpus.digests.get(x) != hashed[x]]
-        return list(dict.fromkeys(corpus.files.get(split, data.path) for split in changed))
+    def changed_data(self, setup: Setup, cache: Path) -> list[str]:
+        return list(dict.fromkeys(self._reader.changes(setup, cache / "corpora")))
 
     def describe(self, setup: Setup) -> str:
         config = typed_config(setup.config)
@@ -159,6 +166,9 @@ class LanguageModelTask(LightningTask):
         kind = "BPE" if tokenizer.type == "bpe" else tokenizer.type
         units = "bytes" if kind == "bytes" else f"at most {tokenizer.vocab_size:,} {kind} subwords"
         size = f" ({setup.sizes['train']:,} bytes of training text)" if setup.sizes else ""
+        if weights_in(setup.config):
+            shares = (f"{float(x):.1%} {name}" for name, x in shares_in(setup.config).items() if x)
+            size += f", mixed as {', '.join(shares)},"
         return (
             f"a decoder-only Transformer of {counted(model.decoder_depth, 'layer')} of width "
             f"{model.d_model} ({model_settings.describe_layers(model)}) on {setup.data_label}"
@@ -182,30 +192,10 @@ class LanguageModelTask(LightningTask):
         return config.train.steps * config.train.batch_tokens * per_token(model.context) + scoring
 
     def from_counts(self, metric: str) -> Callable[[Counts], Counts] | None:
-        return scorer(metric) if metric.startswith(("bits_per_byte", "perplexity")) else None
+        return scorer(metric)
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
-        bits = PlannedMetric(name="bits_per_byte", label="bits per byte", goal="min")
-        per_token = PlannedMetric(
-            name="perplexity", label="perplexity", goal="min", log=True, per_token=True
-        )
-        longer = [
-            metric.model_copy(
-                update={
-                    "name": f"{metric.name}_{length}",
-                    "label": f"{metric.label} at {length}",
-                    "extra": metric is per_token,
-                }
-            )
-            for metric in (bits, per_token)
-            for length in setup.config["evaluate.contexts"]
-        ]
-        return [
-            bits.model_copy(update={"curve": "valid_bits_per_byte"}),
-            per_token.model_copy(update={"curve": "valid_loss"}),
-            *longer,
-            *model_settings.COSTS,
-        ]
+        return planned_metrics(setup)
 
     def size(self, config: Config, setup: Setup | None, cache: Path, flops: bool = True) -> Size:
         from ablations.tasks.language_model.training import planned_size, skeleton
@@ -232,7 +222,7 @@ class LanguageModelTask(LightningTask):
 
     def texts(self, setup: Setup, cache: Path, split: str) -> list[tuple[str, str]]:
         try:
-            found = prompts(corpus_of(setup, cache), split)
+            found = prompts(mixture_of(setup, cache).held_out.get(split, ()))
         except (OSError, InputError):  # the cache may be deleted; the results stay good
             return []
         return [(one_line(prompt), one_line(rest)) for prompt, rest in found]

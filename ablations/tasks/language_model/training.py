@@ -4,17 +4,21 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import numpy as np
 from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
 
 from ablations.records.plan import Setup
-from ablations.records.results import EVALUATION_SETS
 from ablations.tasks.abilities import Estimate, Finding, Size
 from ablations.tasks.contract import Config, Evaluation
 from ablations.tasks.host import Host
-from ablations.tasks.language_model.inputs import corpus_of, encoded_text_of, typed_config
-from ablations.tasks.language_model.metrics import scorer
+from ablations.tasks.language_model.evaluation import Evaluator
+from ablations.tasks.language_model.exposure import source_usage
+from ablations.tasks.language_model.inputs import (
+    encoded_text_of,
+    mixture_of,
+    stream_shares,
+    typed_config,
+)
 from ablations.tasks.lightning.devices import gpu_memory
 from ablations.tasks.lightning.model_training import (
     findings,
@@ -25,23 +29,18 @@ from ablations.tasks.lightning.model_training import (
     trainer_options,
     training_costs,
 )
-from ablations.tasks.reported_metrics import group_counts
 from lightning_modules.language_model import scoring
 from lightning_modules.language_model.batches import WindowSteps
 from lightning_modules.language_model.checks import check_decoder, computes_the_same
 from lightning_modules.language_model.config import LanguageModelConfig
 from lightning_modules.language_model.model import Decoder, build_decoder
 from lightning_modules.language_model.module import LanguageModel, warm_up_kernels
-from lightning_modules.language_model.prompts import one_line, prompts
-from lightning_modules.language_model.sampling import continuation
-from lightning_modules.metrics import Counts
 from lightning_modules.models.build import for_counting
 from lightning_modules.plugins import load_plugins
 from lightning_modules.training.checks import require_options_taken
 from lightning_modules.training.costs import count_parameters, flops_per_token
 from lightning_modules.training.stream import StepStream
 
-_SAMPLE_TOKENS = 32
 _LONGEST_COUNTED = 256
 """Beyond it, FLOPs per token are taken to grow in a line, as attention's do."""
 
@@ -97,26 +96,18 @@ def probe_setup(setup: Setup, cache: Path) -> Estimate:
     )
 
 
-def _by_metric(counts: Counts, suffix: str = "") -> dict[str, Counts]:
-    """From nats, tokens and bytes."""
-    return {f"bits_per_byte{suffix}": counts[..., [0, 2]], f"perplexity{suffix}": counts[..., :2]}
-
-
-def _scores(totals: Mapping[str, Counts]) -> dict[str, float]:
-    with np.errstate(over="ignore"):
-        return {name: float(scorer(name)(total)) for name, total in totals.items()}
-
-
 class LanguageModelTraining:
     def __init__(self, setup: Setup, seed: int, cache: Path, host: Host | None = None) -> None:
         self._host = host or Host()
         load_plugins(setup.plugins)
         self.device = prepare_device(warm_up_kernels)
         self._config, self._splits = typed_config(setup.config), setup.splits
-        self._corpus, self._text = corpus_of(setup, cache), encoded_text_of(setup, cache)
+        self._data, self._text = mixture_of(setup, cache), encoded_text_of(setup, cache)
         self._context, train = self._config.model.context, self._config.train
         self._learner = LanguageModel(self._config, self._text.vocab_size, seed)
-        self._steps = WindowSteps(self._text.streams["train"], self._context, train, seed)
+        self._shares = stream_shares(setup.config, self._text)
+        self._steps = WindowSteps(self._shares, self._context, train, seed)
+        self._usage = source_usage(setup, cache)
         if setup.parent:
             self._continue_from(setup.parent, setup.seed_of_parent(seed), cache)
         self.module: LightningModule = self._learner
@@ -126,40 +117,42 @@ class LanguageModelTraining:
         self.trainer_options = trainer_options(train, self.device)
 
     def _continue_from(self, parent: Setup, seed: int, cache: Path) -> None:
-        config, stream = (
-            typed_config(parent.config),
-            encoded_text_of(parent, cache).streams["train"],
-        )
-        steps = WindowSteps(stream, config.model.context, config.train, seed)
+        config = typed_config(parent.config)
+        shares = stream_shares(parent.config, encoded_text_of(parent, cache))
+        steps = WindowSteps(shares, config.model.context, config.train, seed)
         self._steps.continue_from(steps, config.train.steps)
 
     def _measure(self) -> dict[str, float]:
-        model = self._learner.model
+        model, valid = self._learner.model, self._text.held_out["valid"]
         return {
-            **scoring.curve_point(model, self._text, self._context),
+            **scoring.curve_point(model, valid, self._context),
             **last_step_statistics(self._learner),
-            **scoring.attention_statistics(model, self._text.streams["valid"], self._context),
+            **scoring.attention_statistics(model, valid[0], self._context),
         }
 
     def time_scoring(self) -> tuple[float, float]:
-        """Seconds for a point of the curve, and for all splits at all contexts."""
-        model, streams = self._learner.model.to(self.device), self._text.streams
-        per_token = {}
+        """Seconds for a point of the curve, and for all evaluation sets at all contexts."""
+        model, held_out = self._learner.model.to(self.device), self._text.held_out
+        longest, per_token = max(held_out["valid"], key=lambda x: x.tokens), {}
         for context in {self._context, *self._config.evaluate.contexts}:
-            span = range(min(streams["valid"].tokens, max(context, 2048)))
+            span = range(min(longest.tokens, max(context, 2048)))
             started = time.perf_counter()
-            scoring.token_losses(model, streams["valid"], span, context)
+            scoring.token_losses(model, longest, span, context)
             per_token[context] = (time.perf_counter() - started) / len(span)
-        watched = sum(len(span) for span, _ in scoring.curve_passages(self._text))
-        tokens = sum(streams[split].tokens for split in self._splits)
-        return watched * per_token[self._context], tokens * sum(per_token.values())
+        watched = sum(len(span) for _, span, _ in scoring.curve_passages(held_out["valid"]))
+        tokens = sum(x.tokens for x in {x for name in self._splits for x in held_out.get(name, ())})
+        per_byte = longest.tokens / float(longest.segments()[:, 1].sum())
+        asked = per_byte * sum(x.size for x in self._data.questions.values())
+        one = per_token[self._context]
+        return watched * one, tokens * sum(per_token.values()) + asked * one
 
     def final_weights(self) -> dict[str, Tensor]:
         return self._host.to_cpu(self._learner.averaged_weights())
 
     def costs(self, training_seconds: float) -> dict[str, float]:
         model, inputs = self._learner.model, self._steps.at(0).batches[0].inputs.to(self.device)
-        return training_costs(self._learner, self.device, training_seconds, lambda: model(inputs))
+        costs = training_costs(self._learner, self.device, training_seconds, lambda: model(inputs))
+        return costs | self._usage
 
     def size(self) -> Size:
         return _size(self._learner.model, self._config)
@@ -167,26 +160,5 @@ class LanguageModelTraining:
     def evaluate(self, weights: Mapping[str, Tensor]) -> dict[str, Evaluation]:
         model = self._learner.model.to(self.device, non_blocking=True)
         model.load_state_dict(self._host.to_device(weights, self.device))
-        return {split: self._evaluate(model, split) for split in self._splits}
-
-    def _evaluate(self, model: Decoder, split: str) -> Evaluation:
-        text, further = self._text, self._config.evaluate.contexts
-        scored = {
-            context: scoring.likelihood_counts(model, text, split, context)
-            for context in {self._context, *further}
-        }
-        counts = _by_metric(scored[self._context])
-        for context in further:
-            counts |= _by_metric(scored[context], f"_{context}")
-        if split not in EVALUATION_SETS:  # a benchmark, where perplexity would only repeat them
-            counts = {name: x for name, x in counts.items() if name.startswith("bits_per_byte")}
-        samples = [
-            continuation(model, text.tokenizer, prompt, _SAMPLE_TOKENS, self._context, seed=number)
-            for number, (prompt, _) in enumerate(prompts(self._corpus, split))
-        ]
-        return Evaluation(
-            metrics=_scores({name: x.sum(0) for name, x in counts.items()}),
-            counts=counts | group_counts(self._corpus.groups.get(split)),
-            outputs=list(map(one_line, samples)),
-            trivial=_scores(_by_metric(scoring.frequency_counts(text, split))),
-        )
+        evaluator = Evaluator(model, self._config, self._data, self._text, self._shares)
+        return {split: evaluator.evaluate(split) for split in self._splits}

@@ -1,6 +1,7 @@
 """Parquet and Arrow files, which include saved `datasets` folders and the Hub's downloads."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,17 +25,34 @@ def read_columns(
     path: Path, choose: Callable[[list[tuple[str, ...]]], Sequence[int]], place: str
 ) -> Iterator[tuple[str | None, ...]]:
     """Each row's texts in the columns that `choose` picks by their nested names."""
+    chosen: Sequence[int] = ()
+    with _opened(path, place) as batches:
+        for fields in batches:
+            chosen = chosen or choose([keys for keys, _ in fields])
+            for start in range(0, len(fields[0][1]), _BATCH_ROWS):
+                yield from zip(*(_texts(*fields[n], start, place) for n in chosen), strict=True)
+
+
+def read_whole_rows(path: Path, place: str) -> Iterator[dict[tuple[str, ...], Any]]:
+    """Each row's values of any type, by their nested names."""
+    with _opened(path, place) as batches:
+        for fields in batches:
+            for row in range(len(fields[0][1])):
+                yield {keys: column[row].as_py() for keys, column in fields}
+
+
+@contextmanager
+def _opened(path: Path, place: str) -> Iterator[Iterator[list[tuple[tuple[str, ...], Any]]]]:
+    """Each batch as its named columns."""
     import pyarrow as pa
 
-    chosen: Sequence[int] = ()
+    def fields(batch: Any) -> list[tuple[tuple[str, ...], Any]]:
+        batch.validate(full=True)  # Arrow trusts offsets, and a bad one would crash it
+        return list(_flatten(batch.schema.names, batch.columns))
+
     with open_seekable(path) as file:
         try:
-            for batch in _batches(file):
-                batch.validate(full=True)  # Arrow trusts offsets, and a bad one would crash it
-                fields = list(_flatten(batch.schema.names, batch.columns))
-                chosen = chosen or choose([keys for keys, _ in fields])
-                for start in range(0, len(batch), _BATCH_ROWS):
-                    yield from zip(*(_texts(*fields[n], start, place) for n in chosen), strict=True)
+            yield filter(None, map(fields, _batches(file)))
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{place} is cut off, damaged or of another format: {cause}") from None

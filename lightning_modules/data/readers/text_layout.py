@@ -23,7 +23,7 @@ def find_texts(
     """Each file with its split, training first."""
     if not path.is_dir():
         require_file(path)
-    files = _files_in(path, reading) if path.is_dir() else [NamedFile.of(path, path.parent)]
+    files = files_in(path, reading) if path.is_dir() else [NamedFile.of(path, path.parent)]
     splits = {split: _named(files, name, split, path) for split, name in chosen.items() if name}
     free = [file for file in files if not any(file in taken for taken in splits.values())]
     if any(
@@ -73,7 +73,7 @@ def _listed(files: list[NamedFile]) -> str:
     return listed([file.name for file in files])
 
 
-def _files_in(folder: Path, reading: Reading) -> list[NamedFile]:
+def files_in(folder: Path, reading: Reading) -> list[NamedFile]:
     try:
         paths = list(islice(_walk(folder, _DEEPEST), limits.FOLDER_ENTRIES + 1))
     except OSError as error:

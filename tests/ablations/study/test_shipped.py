@@ -68,7 +68,7 @@ def test_every_study_trains_a_few_steps(tmp_path, store):
 
     few = {"train.steps": 2, "decode.extra_length": 0, "decode.beam": 2}
     corpus = write_small_corpus(tmp_path / "corpus")
-    translators = set(TRAINED) - {"modern", "glu", "lengths"}  # test_language_model.py has those
+    translators = set(TRAINED) - {"modern", "glu", "lengths", "mixtures"}  # tested with their task
     for name in sorted(translators, key=lambda name: (name == "claims", name)):
         flags = {
             "scale": "demo",

@@ -125,7 +125,7 @@ def test_a_language_models_benchmark_is_scored_as_its_test_split_would_be(tmp_pa
     assert plan.rows[0].runs[0].training_id == before.training_id
     results = read_results(store, plan)
     same, news = results.benchmarks.values()
-    assert [x.name for x in same.metrics] == ["bits_per_byte"]
+    assert [x.name for x in same.metrics] == ["bits_per_byte", "perplexity"]
     scores = [x.rows[0].runs[0].metrics["bits_per_byte"] for x in (results, same, news)]
     assert scores[0] == scores[1] != scores[2]
     counts = news.rows[0].runs[0].counts()

@@ -9,7 +9,7 @@ from ablations.store.store import Store
 from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
 from ablations.study.variants import expand_rows
-from ablations.tasks.language_model.inputs import corpus_of
+from ablations.tasks.language_model.inputs import mixture_of
 from ablations.tasks.lightning import recorders
 from ablations.workflows.finished_runs import load_run
 from lightning_modules.data.demo import demo_splits
@@ -92,7 +92,7 @@ def test_bits_per_byte_is_what_brute_force_gives(finished, row, context, suffix)
 
 def test_every_tokenizer_and_context_scores_the_same_stretches_of_bytes(finished):
     store, plan, table = finished
-    stretches = list(corpus_of(plan.rows[0].setup, store.cache).stretches("valid"))
+    stretches = list(mixture_of(plan.rows[0].setup, store.cache).held_out["valid"][0].segments())
     assert len(stretches) > 3 and "".join(stretches) == lines("valid")
     counts = [store.folder(row.runs[0]).counts("valid") for row in plan.rows]
     for scored in (x[name] for x in counts for name in ("bits_per_byte", "bits_per_byte_40")):

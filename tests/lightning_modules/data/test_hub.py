@@ -23,12 +23,18 @@ MAIN, OLD = "a" * 40, "b" * 40
 SPLITS = ("train", "validation", "test")
 CLIENT = """
 import json, sys, pathlib
-from lightning_modules.data import corpus, hub
+from lightning_modules.data import config, corpus, hub, text_benchmarks
 hub._PROBE_SECONDS, hub._PAUSES = 2, (0, 0, 0)
 for line in sys.stdin:
     try:
-        found = corpus.prepare_corpus(corpus.DataConfig(**json.loads(line)), pathlib.Path("cache"))
-        answer = {"label": found.label} | {split: found.pairs(split) for split in found.sizes}
+        keys, cache = json.loads(line), pathlib.Path("cache")
+        if "benchmark" in keys:
+            benchmark = config.BenchmarkConfig(hub=keys["hub"], **keys["benchmark"])
+            found = text_benchmarks.prepare_benchmark(benchmark, None, cache)
+            answer = found.questions() if "quiz" in keys["hub"] else [*found.stretches("test")]
+        else:
+            found = corpus.prepare_corpus(corpus.DataConfig(**keys), cache)
+            answer = {"label": found.label} | {split: found.pairs(split) for split in found.sizes}
     except corpus.InputError as error:
         answer = {"error": str(error)}
     print(json.dumps(answer), flush=True)
@@ -60,7 +66,12 @@ FLAT = {"README.md": b"# Captions\n"} | {
     f"{name}.jsonl": json.dumps({"en": f"en  {name}", "de": f"de {name}"}).encode()
     for name in ("train", "val", "test")
 }
+QUIZ = {"README.md": b"# Quiz\n"} | {
+    f"{name}.jsonl": json.dumps({"question": name, "choices": ["a", "b"], "answer": 0}).encode()
+    for name in ("train", "val")
+}
 REPOS = {
+    "lab/quiz": {MAIN: QUIZ},
     "lab/captions": {MAIN: FLAT},
     "lab/news": {MAIN: nested_repo("new"), OLD: nested_repo("old")},
     "lab/busy": {MAIN: FLAT},
@@ -188,6 +199,13 @@ def test_nested_rows_read_in_either_direction(hub):
         ["en new 2", "de new 2"],
     ]
     assert hub.load("lab/news", "de-en", config="de-en")["valid"] == [["de valid", "en valid"]]
+
+
+def test_a_benchmark_is_one_split_of_questions_or_of_text(hub):
+    assert hub.load("lab/quiz", benchmark={}) == [["val", ["a", "b"], 0, ""]]
+    assert hub.load("lab/quiz", benchmark={"split": "train"})[0][0] == "train"
+    assert "train, validation" in hub.load("lab/quiz", benchmark={"split": "test"})["error"]
+    assert hub.load("lab/captions", benchmark={"column": "de"}) == ["de test\n"]
 
 
 def test_wmt14_needs_no_config_in_either_direction(hub):

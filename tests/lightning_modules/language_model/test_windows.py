@@ -12,7 +12,7 @@ from lightning_modules.training.config import TrainConfig
 
 def counting(tmp_path, tokens):
     np.arange(tokens + 1, dtype=np.int32).tofile(tmp_path / "ids")
-    return Stream(tmp_path / "ids", tokens)
+    return {Stream(tmp_path / "ids", tokens): 1}
 
 
 def labels(update):
