@@ -10,5 +10,7 @@ variants:
 seeds: 3
 margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}
 scales:
-  # Beside 8 heads of width 4, neither scaling nor narrower heads show a difference in 3 seeds.
-  demo: {model.heads: 4}
+  # A recipe under which so short a training varies little between seeds, so that 3 of them suffice.
+  demo:
+    model: {heads: 4, tie_embeddings: false}
+    train: {batch_tokens: 256, warmup: 50, lr_scale: 0.45, betas: [0.8, 0.95], label_smoothing: 0}
