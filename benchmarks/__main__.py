@@ -10,6 +10,8 @@ PARTS = (
     "training",
     "bf16",
     "language_model",
+    "mixture",
+    "preparation",
     "xz",
     "decoding",
     "additive",

@@ -21,6 +21,7 @@ from ablations.study.overrides import Overrides
 from ablations.study.variants import expand_rows
 
 Tick = Callable[[], None]
+Clock = Callable[[], float]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Bench:
     def text_setup(self, scale: str) -> Setup:
         return self._base_of("glu", Overrides(scale, self.text))
 
+    def mixture_setup(self, sources: Mapping[str, str]) -> Setup:
+        return self._base_of("glu", Overrides("quick", settings={"data.sources": dict(sources)}))
+
     def _base_of(self, name: str, overrides: Overrides) -> Setup:
         study = load_study(name, overrides)
         setup = set_up(study, expand_rows(study)[0], self.store.cache)
@@ -47,7 +51,9 @@ class Bench:
         return setup
 
 
-def _serve(pipe: Connection, contender: Callable[..., None], arguments: Any, steps: int) -> None:
+def _serve(
+    pipe: Connection, contender: Callable[..., None], arguments: Any, steps: int, clock: Clock
+) -> None:
     warnings.simplefilter("ignore")
     count, started = -1, 0.0
 
@@ -57,15 +63,18 @@ def _serve(pipe: Connection, contender: Callable[..., None], arguments: Any, ste
         if count % steps == 0:
             if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
                 torch.cuda.synchronize()
-            pipe.send((time.perf_counter() - started) / steps)
+            pipe.send((clock() - started) / steps)
             pipe.recv()
-            started = time.perf_counter()
+            started = clock()
 
     contender(tick, *arguments)
 
 
 def race(
-    contenders: Mapping[str, tuple[Callable[..., None], tuple[Any, ...]]], steps: int, rounds: int
+    contenders: Mapping[str, tuple[Callable[..., None], tuple[Any, ...]]],
+    steps: int,
+    rounds: int,
+    clock: Clock = time.perf_counter,
 ) -> dict[str, list[float]]:
     """Seconds per step in each round. A contender calls `tick` after each step; one is untimed."""
     context = multiprocessing.get_context("spawn")
@@ -73,7 +82,9 @@ def race(
     with contextlib.ExitStack() as stack:
         for name, (contender, arguments) in contenders.items():
             pipes[name], theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, contender, arguments, steps))
+            process = context.Process(
+                target=_serve, args=(theirs, contender, arguments, steps, clock)
+            )
             process.start()
             theirs.close()
             stack.callback(process.kill)

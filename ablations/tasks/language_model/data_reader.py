@@ -59,7 +59,7 @@ class DataReader:
         stored = setup.details.get(DIGESTS) or [
             {"train": setup.training_identity["data"], **splits}
         ]
-        sources = [*sources_in(config).values()] or [typed_config(config).data]
+        sources = list[TextConfig](sources_in(config).values()) or [typed_config(config).data]
         for source, digests in zip(sources, stored, strict=True):
             if source.path and Path(source.path).exists():
                 yield from self._changed_files(source, digests, corpora)

@@ -36,10 +36,10 @@ def shares_in(config: Config) -> dict[str, Fraction]:
 
 def mixture_of(setup: Setup, cache: Path) -> Mixture:
     corpora, questions = cache / "corpora", setup.details.get(QUESTIONS, ())
-    sources = zip(shares_in(setup.config), setup.source_corpora or [setup.corpus], strict=True)
+    sources = zip(shares_in(setup.config), setup.source_corpora or [str(setup.corpus)], strict=True)
     benchmarks = zip(benchmarks_in(setup.config), setup.benchmark_corpora, strict=True)
     return Mixture(
-        {name: open_text_corpus(corpora / str(folder)) for name, folder in sources},
+        {name: open_text_corpus(corpora / folder) for name, folder in sources},
         {
             name: open_questions(corpora / x)
             if name in questions

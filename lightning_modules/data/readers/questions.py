@@ -61,7 +61,7 @@ def holds_questions(file: DataFile, config: BenchmarkConfig) -> bool:
 def read_questions(
     files: Sequence[DataFile], config: BenchmarkConfig, name: str, reading: Reading
 ) -> list[Question]:
-    written, columns = [], None
+    written, columns = list[_Written](), None
     for file in files:
         before = len(written)
         for row in named_rows(file, partial(names_questions, config=config), reading):
