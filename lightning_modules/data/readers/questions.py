@@ -61,15 +61,15 @@ def holds_questions(file: DataFile, config: BenchmarkConfig) -> bool:
 def read_questions(
     files: Sequence[DataFile], config: BenchmarkConfig, name: str, reading: Reading
 ) -> list[Question]:
-    written, columns = list[_Written](), None
+    rows: list[NamedRow] = []
     for file in files:
-        before = len(written)
-        for row in named_rows(file, partial(names_questions, config=config), reading):
-            columns = columns or question_columns(row, config)
-            written.append(_read(row, columns))
-        if len(written) == before:
+        if not (own := [*named_rows(file, partial(names_questions, config=config), reading)]):
             raise InputError(f"{file.place} has no questions. Give CSV, JSON Lines or Parquet.")
-    assert columns is not None
+        rows += own
+    # In JSON, the first row may lack a key that others have.
+    every_column = {key: x for row in rows for key, x in row.values.items()}
+    columns = question_columns(NamedRow(rows[0].place, every_column), config)
+    written = [_read(row, columns) for row in rows]
     questions, how = [row.question for row in written], ""
     if columns.answer:
         spelling, answers = _answers(written, config.answers)
@@ -103,8 +103,9 @@ def _read(row: NamedRow, columns: QuestionColumns) -> _Written:
     def cell(name: str | None) -> str:
         return _text(values.get(name or ""), place)
 
-    if missing := [name for name in columns.context if name not in values]:
-        raise InputError(f"{place} has no {missing[0]!r}, as the first row does.")
+    context = "\n".join(filter(None, map(cell, columns.context)))
+    if columns.context and not context:
+        raise InputError(f"{place}: the context ({', '.join(columns.context)}) is empty.")
     if len(columns.choices) == 1:
         choices = _texts(values.get(columns.choices[0]), place)
     else:
@@ -116,7 +117,6 @@ def _read(row: NamedRow, columns: QuestionColumns) -> _Written:
     if len(choices) < 2:
         raise InputError(f"{place}: a question needs two choices or more.")
     labels = _texts(values.get("choices.label") or [*ascii_uppercase], place)[: len(choices)]
-    context = "\n".join(filter(None, map(cell, columns.context)))
     question = Question(context, choices, 0, cell(columns.group))
     return _Written(place, question, list(map(str.upper, labels)), cell(columns.answer))
 

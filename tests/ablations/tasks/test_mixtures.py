@@ -104,6 +104,13 @@ def test_the_table_has_shares_and_passes_and_warns_of_a_repeat(finished):
     assert "small passes" in call("table", "study", "--details", "--store", store.root).stdout
 
 
+def test_the_methods_and_the_report_name_the_mix(finished, tmp_path):
+    at = ("--store", finished[0].root)
+    assert "mixed as 100.0% big," in " ".join(call("methods", "study", *at).stdout.split())
+    call("report", "study", "-o", tmp_path / "report.html", *at)
+    assert "small passes" in (tmp_path / "report.html").read_text()
+
+
 def test_an_export_has_no_path_and_gives_the_table_without_the_data(finished, tmp_path):
     store, _, table, _ = finished
     call("export", "study", "-o", tmp_path / "a.zip", "--store", store.root)

@@ -46,6 +46,12 @@ FORMS = {
     "text.jsonl": jsonl(
         lambda x: {"prompt": x.context, "options": x.choices, "gold": x.choices[x.answer]}
     ),
+    "ragged.jsonl": jsonl(
+        lambda x: (
+            {"goal": x.context, "label": x.answer}
+            | {f"sol{n}": choice for n, choice in enumerate(x.choices, 1)}
+        )
+    ),
     "arc.jsonl": jsonl(arc),
     "arc.parquet": pa.Table.from_pylist(list(map(arc, ASKED))),
     "letters.csv": 'Question,A,B,C,Answer\nIce is,cold,"hot, dry",,a\nA café has,NA,no,tea,C\n',
@@ -107,7 +113,7 @@ def test_a_table_of_documents_is_text(read):
         ("a.csv", "a,b,label,target\nx,y,0,1\n", "the answer could be label or target"),
         ("a.csv", "sentence,option1,option2,answer\nA _ b,x,y,2\n", "the context is unclear"),
         ("a.csv", "choices,answer\n['x' 'y'],0\n", "a.csv:2: a question needs two choices"),
-        ("a.jsonl", FORMS["index.jsonl"] + '{"endings": []}', "a.jsonl:3 has no 'ctx'"),
+        ("a.jsonl", '{"endings": []}\n' + FORMS["index.jsonl"], "a.jsonl:1: the context (ctx) is"),
         ("a.jsonl", '{"good": "\\ud83d", "bad": "b"}', "a.jsonl:1: the text has half a character"),
     ],
 )
