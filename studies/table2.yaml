@@ -25,9 +25,10 @@ paper:
   MoE: {bleu_compound: 26.03}
 notes:
   - >-
-    The paper's figures are for English to German on newstest2014. Beside our LSTM stands its
-    GNMT + RL, and beside our convolutions its ConvS2S. Our two get the base's FLOPs, and all three
-    the same search for a rate. big keeps the scale's.
+    The paper trains on WMT14 English to German and scores newstest2014. On another corpus only its
+    differences compare with ours, not its scores. Beside our LSTM stands its GNMT + RL, and beside
+    our convolutions its ConvS2S. Our two get the baseline's FLOPs, and all three the same search
+    for a learning rate. big keeps the preset's.
   - >-
     The paper's training FLOPs are time × GPUs × sustained rate, not a count: base 3.3e18, big
     2.3e19, GNMT + RL 2.3e19, ConvS2S 9.6e18, MoE 2.0e19.

@@ -126,7 +126,10 @@ class SampledColumn:
         for i, j in self.pairs[1:]:
             own = self.seeds[i]
             scores.append((as_twin(own) if i == j else judged[i, j]).describing(own))
-        return dict(zip(self.original, scores, strict=True))
+        return {
+            row.name: replace(score, reason="trials diverged") if row.trials_diverged else score
+            for row, score in zip(self.results.rows, scores, strict=True)
+        }
 
 
 @dataclass(frozen=True)

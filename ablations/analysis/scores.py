@@ -14,6 +14,7 @@ Verdict = Literal["better", "worse", "equivalent", "inconclusive", "unstable"]
 Agreement = Literal["agrees", "disagrees", "unsettled"]
 Reason = Literal[
     "no runs",
+    "trials diverged",
     "one seed",
     "same as base",
     "base unstable",

@@ -39,7 +39,7 @@ class JudgedRow:
     @property
     def quoted(self) -> bool:
         """Only a published figure: we train nothing for this row."""
-        return not self.result.runs and bool(self.result.paper)
+        return bool(self.result.paper) and not (self.result.runs or self.result.trials_diverged)
 
     @property
     def awaits_retry(self) -> bool:
@@ -98,6 +98,11 @@ class Table:
     @property
     def runs_to_go(self) -> int:
         return sum(row.count("pending") + row.count("running") for row in self.rows)
+
+    @property
+    def awaits_a_search(self) -> bool:
+        """A variant has no runs while its hyperparameter search is unfinished."""
+        return not all(x.result.runs or x.quoted or x.result.trials_diverged for x in self.rows)
 
     def scores(self, column: JudgedColumn) -> list[JudgedScore]:
         return [row.scores[column.name] for row in self.rows]

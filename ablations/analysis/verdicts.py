@@ -109,7 +109,7 @@ def _untested(
     least = 1 if unit == "examples" and resampled else 2
     obstacles: list[tuple[bool, Reason | None]] = [
         (contrast.mismatch is not None, contrast.mismatch),
-        (seeds == 0, "no runs"),
+        (seeds == 0 and not any(x.failed for x in variant), "no runs"),
         (any(x.unstable for x in baseline), "base unstable"),
         # The seeds that fail are seldom a random few, so the others would flatter their variant.
         (any(x.failed for x in variant), "seeds failed"),

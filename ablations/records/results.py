@@ -103,6 +103,8 @@ class RowResult:
     """The variant that it is tested against, unless that is the baseline."""
     parts: Sequence[str] = ()
     """The study's named changes that it has."""
+    trials_diverged: bool = False
+    """Every trial of its hyperparameter search did, so it will have no runs."""
 
     @property
     def is_ours(self) -> bool:

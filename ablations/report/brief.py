@@ -1,13 +1,13 @@
 """The answer at a glance: one table of verdicts, and the few lines that must stay with it."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from itertools import product
 
 from ablations.analysis.flags import listed
 from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.advice import next_step
 from ablations.report.columns import main_average
-from ablations.report.model import TableModel, aside
+from ablations.report.model import TableModel, aside, paper_column
 from ablations.report.notes import against_paper, essential_notes
 from ablations.report.panels import (
     MARKS_KEY,
@@ -31,18 +31,28 @@ def brief(model: TableModel, fits: Callable[[Panel], bool]) -> tuple[list[Panel]
     needed = table.picked or table.results.settle or [x.name for x in (published or judged)[:1]]
     optional = [column for column in judged if column.name not in needed]
     optional.sort(key=lambda column: column.margin is None)
-    choices = [[x for x in judged if x not in optional[n:]] for n in range(len(optional), -1, -1)]
+
+    def with_optional(count: int) -> list[JudgedColumn]:
+        dropped = {column.name for column in optional[count:]}
+        return [column for column in judged if column.name not in dropped]
+
+    def is_too_many(count: int) -> bool:
+        return not fits(_panel(model, with_optional(count), ()))
+
     if main_average(table) or not judged:
         columns, first, has_marks = judged, [], False
     elif table.settings:
-        columns = choices[-1]
+        columns = with_optional(0)
         has_marks = not fits(across_panel(model, columns))
         first = [across_panel(model, columns, words=not has_marks)]
     else:
-        layouts = list(product(choices, (EXTRAS[n:] for n in range(len(EXTRAS) + 1))))
-        columns, extras = next((x for x in layouts if fits(_panel(model, *x))), layouts[-1])
+        counts = range(1, len(optional) + 1)
+        columns = with_optional(bisect_left(counts, True, key=is_too_many))
+        layouts = (EXTRAS[n:] for n in range(len(EXTRAS)))
+        extras = next((x for x in layouts if fits(_panel(model, columns, x))), ())
         first, has_marks = [_panel(model, columns, extras)], False
-    left_out = [column for column in judged if column not in columns]
+    shown = {column.name for column in columns}
+    left_out = [column for column in judged if column.name not in shown]
     has_marks |= any(x.score.verdict for own in model.breakdowns for x in own.cells)
     first += [*breakdown_panels(model, fits), *contrast_panels(model, [x.name for x in left_out])]
     scorecard = claim_panels(table)[:1]
@@ -67,7 +77,7 @@ def _panel(model: TableModel, columns: Sequence[JudgedColumn], extras: Sequence[
             ),
         ]
         if "paper" in extras or has_quoted:
-            fields.append(Field("paper", [cell.paper for cell in cells]))
+            fields.append(Field(*paper_column(cells)))
     return variant_panel("", model.lines, fields)
 
 

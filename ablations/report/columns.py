@@ -21,7 +21,8 @@ def judged_columns(table: Table) -> list[JudgedColumn]:
 
 def listed_columns(table: Table) -> list[JudgedColumn]:
     """Those that show only their means."""
-    others = [x for x in table.columns if not x.metric.extra and x not in judged_columns(table)]
+    judged = {column.name for column in judged_columns(table)}
+    others = [x for x in table.columns if not x.metric.extra and x.name not in judged]
     return [column for column in others if any(score.n for score in table.scores(column))]
 
 

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from ablations.analysis.averages import Breakdown
 from ablations.analysis.flags import listed
 from ablations.analysis.scores import SIGNIFICANT
 from ablations.analysis.table import JudgedColumn
-from ablations.report.columns import direction, main_average
+from ablations.records.margins import Margin
+from ablations.report.columns import direction, main_average, with_benchmarks
 from ablations.report.model import BreakdownCells, TableCell, TableLine, TableModel, aside
 
 FindingsColumn = tuple[str, str, list[TableCell]]
@@ -22,19 +25,24 @@ def findings(model: TableModel) -> Iterator[tuple[str, list[FindingsColumn]]]:
     def headed(heading: str, own: Sequence[TableCell], remark: str = "") -> FindingsColumn:
         return heading, "; ".join(filter(None, [remark, aside(own)])), list(own)
 
+    def remarks(of: JudgedColumn | Breakdown) -> str:
+        margins = (own.results.margins.get(of.metric.name) for own in with_benchmarks(model.table))
+        margin = next((Margin.parse(x) for x in margins if x is not None), None)
+        return f"{direction(of)}; margin {margin}" if margin else direction(of)
+
     columns = [] if main_average(model.table) else model.columns
     if columns and not model.table.settings:
-        yield "", [headed(x.metric.label, cells(x, None), direction(x)) for x in columns]
+        yield "", [headed(x.metric.label, cells(x, None), remarks(x)) for x in columns]
     for column in columns if model.table.settings else ():
         each = [headed(name, cells(column, name)) for name in model.table.settings]
         across = [TableCell(verdict=x.first.cells[column.name].across) for x in model.variants]
-        title = f"{column.metric.label} ({direction(column)})"
+        title = f"{column.metric.label} ({remarks(column)})"
         yield title, [*each, ("across settings", "", across)]
     for own in model.breakdowns:
         # The Average comes first, because a wide table scrolls.
         each = [headed(own.averaged, own.average)] if own.average else []
         each += [headed(heading, x) for heading, x in own.columns.items()]
-        yield f"{own.title} ({direction(own.breakdown)})", each
+        yield f"{own.title} ({remarks(own.breakdown)})", each
 
 
 def average_in_words(model: TableModel, own: BreakdownCells) -> Iterator[str]:
@@ -47,7 +55,8 @@ def average_in_words(model: TableModel, own: BreakdownCells) -> Iterator[str]:
 def _cell(line: TableLine | None, column: JudgedColumn) -> TableCell:
     cell = line.cells[column.name] if line else TableCell()
     if line and line.row.quoted:
-        return TableCell(mean_sd=cell.paper, verdict=cell.verdict if cell.paper else "")
+        score = "" if cell.paper_delta else cell.paper
+        return replace(cell, mean_sd=score, verdict=cell.verdict if cell.paper else "")
     return cell
 
 

@@ -1,5 +1,7 @@
 """How p-values, counts and quoted figures are printed, once for every format."""
 
+from decimal import Decimal
+
 
 def p_value(p: float | None) -> str:
     if p is None:
@@ -28,6 +30,11 @@ def scientific(value: float | None) -> str:
 def as_published(value: float | None) -> str:
     """With no digit added or taken away."""
     return "" if value is None else repr(float(value))
+
+
+def published_difference(value: float, baseline: float) -> str:
+    """With as many decimals as the two have."""
+    return f"{Decimal(as_published(value)) - Decimal(as_published(baseline)):+f}"
 
 
 def duration(seconds: float) -> str:

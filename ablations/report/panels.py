@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.columns import by_benchmark, by_setting, direction, listed_columns
 from ablations.report.grid import grid_of
-from ablations.report.model import TableCell, TableLine, TableModel, aside, group_starts
+from ablations.report.model import (
+    TableCell,
+    TableLine,
+    TableModel,
+    aside,
+    group_starts,
+    paper_column,
+)
 from ablations.report.numbers import abbreviated, scientific
 from ablations.report.printable import printable, setting
 
@@ -165,17 +172,20 @@ def _verdicts(lines: Sequence[TableLine], column: JudgedColumn) -> Panel:
 
 
 def _beside_paper(lines: Sequence[TableLine], columns: Sequence[JudgedColumn]) -> Iterator[Panel]:
-    fields = []
     for column in columns:
-        cells = [line.cells[column.name] for line in lines]
-        if any(cell.paper for cell in cells):
-            fields += [
-                Field(column.metric.label, [cell.mean for cell in cells]),
-                Field("paper", [cell.paper for cell in cells]),
+        cells, label = [line.cells[column.name] for line in lines], column.metric.label
+        scores = Field("paper", [cell.paper for cell in cells])
+        if any(cell.paper_delta for cell in cells):
+            fields = [
+                Field("our Δ", [cell.delta for cell in cells]),
+                Field(*paper_column(cells)),
                 Field("direction", [cell.agreement for cell in cells], numeric=False),
+                replace(scores, aside="on its own data"),
             ]
-    if fields:
-        yield variant_panel("Beside the paper", lines, fields)
+            yield variant_panel(f"Beside the paper: differences in {label}", lines, fields)
+        elif any(scores.cells):
+            ours = Field(label, [cell.mean for cell in cells])
+            yield variant_panel("Beside the paper", lines, [ours, scores])
 
 
 def _seeds_needed(lines: Sequence[TableLine], columns: Sequence[JudgedColumn]) -> Iterator[Panel]:

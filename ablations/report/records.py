@@ -213,6 +213,8 @@ def _column(table: Table, column: JudgedColumn) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """Only what JSON can hold."""
+    if value is None:  # most of a table's values
+        return None
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Mapping):
@@ -221,4 +223,4 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)
+    return value if isinstance(value, int | str) else str(value)

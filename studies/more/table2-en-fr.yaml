@@ -26,6 +26,7 @@ paper:
   MoE: {bleu_compound: 40.56}
 notes:
   - >-
-    The paper's figures are for English to French on newstest2014. Beside our LSTM stands its
-    GNMT + RL, and beside our convolutions its ConvS2S. Our two get the base's FLOPs, and all three
-    the same search for a rate. big keeps the scale's.
+    The paper trains on WMT14 English to French and scores newstest2014. On another corpus only its
+    differences compare with ours, not its scores. Beside our LSTM stands its GNMT + RL, and beside
+    our convolutions its ConvS2S. Our two get the baseline's FLOPs, and all three the same search
+    for a learning rate. big keeps the preset's.

@@ -1,6 +1,5 @@
 """Every head's attention weights as one figure: a row per layer, a column per head."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ablations.records.attention import AttentionMap
+from ablations.report.attention.words import by_token
 from ablations.report.printable import printable
 
 _INCHES_PER_PIECE = 0.13
@@ -38,6 +38,13 @@ def scale_top(weights: NDArray[Any]) -> float:
 
 
 def save_maps(maps: Sequence[AttentionMap], path: Path) -> None:
+    from ablations.report.plots.canvas import styled
+
+    with styled():
+        _save([by_token(x) for x in maps], path)
+
+
+def _save(maps: Sequence[AttentionMap], path: Path) -> None:
     from matplotlib.figure import Figure
 
     heads = max(len(x.weights) for x in maps)
@@ -57,5 +64,5 @@ def save_maps(maps: Sequence[AttentionMap], path: Path) -> None:
             queries = [] if head else list(map(printable, x.queries))
             axes.set_yticks(range(len(queries)), queries, **text)
             axes.tick_params(length=0)
-    with warnings.catch_warnings(action="ignore"):  # about glyphs that the font lacks
-        figure.savefig(path, dpi=min(110, _MOST_PIXELS / max(width, sum(heights))))
+            axes.spines[:].set_visible(True)
+    figure.savefig(path, dpi=min(110, _MOST_PIXELS / max(width, sum(heights))))

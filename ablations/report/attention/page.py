@@ -9,7 +9,7 @@ import numpy as np
 
 from ablations.records.attention import AttentionMap
 from ablations.report.attention.maps import numbered, scale_top
-from ablations.report.attention.words import by_word
+from ablations.report.attention.words import by_token, by_word
 from ablations.report.formats.html import render_template
 from ablations.report.printable import printable
 
@@ -31,7 +31,7 @@ class Attended:
 def render_attention(text: str, runs: Sequence[Attended]) -> str:
     units = {"words": [[by_word(x) for x in run.maps] for run in runs]}
     if sum(x.weights.size for run in runs for x in run.maps) <= _MOST_WEIGHTS_BY_PIECE:
-        units["pieces"] = [list(run.maps) for run in runs]
+        units["tokens"] = [[by_token(x) for x in run.maps] for run in runs]
     return render_template(
         "attention.html",
         text=text,

@@ -4,6 +4,7 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from ablations.records.attention import AttentionMap
 
 _SPACE = "▁"
-_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
-_MARKER = re.compile(r"</?(s|unk|pad)>")
+_BYTE = re.compile(r"(?:<0x|\\x)([0-9A-Fa-f]{2})>?")
+"""As a translator's tokenizer writes one, or a language model's."""
+_LINE_END, _START = r"\n", "<s>"
+_MARKER = re.compile(r"</?(s|unk|pad)>|\\n")
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -22,6 +25,19 @@ def by_word(pieces: AttentionMap) -> AttentionMap:
     (queries, giving), (keys, receiving) = _words(pieces.queries), _words(pieces.keys)
     weights = giving / giving.sum(axis=1, keepdims=True) @ pieces.weights @ receiving.T
     return AttentionMap(pieces.site, queries, keys, weights)
+
+
+def by_token(pieces: AttentionMap) -> AttentionMap:
+    """Each byte of a character is named after it, as `猫 2/3`."""
+
+    def names(tokens: Sequence[str]) -> list[str]:
+        return [
+            text if length == 1 else f"{text} {n + 1}/{length}"
+            for text, length in _spelled(tokens)
+            for n in range(length)
+        ]
+
+    return replace(pieces, queries=names(pieces.queries), keys=names(pieces.keys))
 
 
 def count_words(text: str) -> int:
@@ -45,6 +61,8 @@ def _words(pieces: Sequence[str]) -> tuple[list[str], NDArray[np.float32]]:
 
 def _spelled(pieces: Sequence[str]) -> Iterator[tuple[str, int]]:
     """Each text with its number of pieces: a character outside the vocabulary comes as bytes."""
+    if pieces[0] == _LINE_END:  # what a language model's text is taken to follow
+        pieces = [_START, *pieces[1:]]
     decoder, waiting = codecs.getincrementaldecoder("utf-8")("replace"), 0
     for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
         waiting += 1

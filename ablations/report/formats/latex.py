@@ -20,6 +20,7 @@ from ablations.report.model import (
     VariantLines,
     aside,
     group_starts,
+    paper_column,
 )
 from ablations.report.notes import PROVISIONAL, essential_notes
 from ablations.report.numbers import abbreviated
@@ -218,7 +219,9 @@ def _columns(
                 differences = [_number(cell.difference) for cell in cells]
                 yield _Cells(DIFFERENCE, differences, setting, "r")
             if any(cell.paper for cell in cells):
-                yield _Cells("Paper", [cell.paper for cell in cells], setting, "r")
+                heading, figures = paper_column(cells)
+                heading = "Paper" if heading == "paper" else r"Paper's $\Delta$"
+                yield _Cells(heading, list(map(_number, figures)), setting, "r")
     for column in columns if model.table.settings else ():
         heading = escape(column.metric.label) if len(columns) > 1 else "Finding"
         yield _Cells(heading, [line.cells[column.name].across for line in firsts], None, "l")

@@ -13,7 +13,7 @@ from ablations.report.columns import by_setting
 from ablations.report.findings import average_in_words, findings, in_words
 from ablations.report.formats.html import render_template
 from ablations.report.model import group_starts
-from ablations.report.notes import PROVISIONAL, essential_notes
+from ablations.report.notes import PROVISIONAL, against_paper, essential_notes
 from ablations.report.plots.canvas import Section
 from ablations.report.plots.figures import draw
 from ablations.report.sheets import Sheet
@@ -60,6 +60,7 @@ def render_page(sheet: Sheet, with_figures: bool = True) -> str:
         **vars(sheet),
         results=table.results,
         provisional=PROVISIONAL if table.runs_to_go else "",
+        against_paper=against_paper(table, model.columns),
         findings=findings(model),
         groups=group_starts(model.first_lines),
         references=wording.references(table),

@@ -1,12 +1,16 @@
 """What all figures share. Shape or dash tells things apart; colour only repeats it."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from rich.cells import cell_len, set_cell_size
 
@@ -45,6 +49,16 @@ class Plot:
     name: str
     description: str
     figure: Figure
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    installed = {font.name for font in fontManager.ttflist}
+    fallbacks = [name for name in WIDE_CHARACTER_FONTS if name in installed]
+    fonts = {"font.family": ["DejaVu Sans", *fallbacks, "sans-serif"]}
+    with matplotlib.style.context(["default", STYLE, fonts]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def canvas(height: float) -> tuple[Figure, Axes]:

@@ -2,34 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy.optimize import isotonic_regression
 
 from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.columns import judged_columns
 from ablations.report.plots.canvas import (
-    BLACK,
     LEGEND_LINE,
+    SILVER,
     Plot,
     canvas,
     label,
-    legend_below,
     plain_log_ticks,
 )
-from ablations.report.plots.forest import MARKS
+from ablations.report.plots.forest import BASELINE_MARK, MARKS
 from ablations.report.plots.labels import row_labels
 
-BASELINE_MARK: dict[str, Any] = {"marker": "D", "color": BLACK}
 PLAIN_MARK = MARKS["inconclusive"]
 LOG_AXIS_RATIO = 10
-AXES_POINTS = (290, 160)
-"""About the size of the axes, to keep the numbers from covering each other."""
-NUMBER_OFFSETS = np.array([(8, 4), (-8, 4), (8, -5), (-8, -5), (18, 0), (-18, 0), (0, 11)])
-NUMBER_ROOM = 9
+LONGEST_NAME, LINES_IN_AXES = 28, 12
 
 
 def cost_plots(table: Table) -> Iterator[Plot]:
@@ -63,7 +57,7 @@ def _scatter(
     ]
     if len(points) < 2:
         return
-    figure, axes = canvas(2.9 + LEGEND_LINE * math.ceil(len(points) / 2))
+    figure, axes = canvas(max(2.9, 1 + LEGEND_LINE * len(points)))
     for row, cost, mean, sd in points:
         # A verdict against another variant would mislead beside the baseline's point.
         verdict = None if row.result.against else row.scores[column.name].verdict
@@ -74,29 +68,25 @@ def _scatter(
         axes.set_xscale("log")
         plain_log_ticks(axes.xaxis, math.log10(high / low))
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.4g}".replace("e+", "e")))
     axes.margins(0.08)
-    _number(axes, [(cost, mean) for _, cost, mean, _ in points])
-    short = row_labels(table)
-    names = [f"{i}: {short[row.name]}" for i, (row, *_) in enumerate(points, 1)]
-    blanks = [Line2D([], [], linestyle="none") for _ in names]
-    legend_below(figure, blanks, names, handlelength=0, handletextpad=0)
+    short = row_labels(table, LONGEST_NAME)
+    _name_points(axes, [(short[row.name], cost, mean) for row, cost, mean, _ in points])
     name = label(column.metric.label)
     axes.set(title=f"{name}, mean ± sd", xlabel=cost_name)
     yield Plot("cost", f"{column.name}-{cost_name}", f"{name} against {cost_name}", figure)
 
 
-def _number(axes: Axes, points: Sequence[tuple[float, float]]) -> None:
-    """Puts each point's number on the first side where there is room."""
+def _name_points(axes: Axes, points: Sequence[tuple[str, float, float]]) -> None:
+    """In a column beside the axes, each with a line to its point, which others may crowd."""
     axes.autoscale_view()
-    places = (axes.transScale + axes.transLimits).transform(points) * AXES_POINTS
-    taken = list(places)
-    for number, (point, place) in enumerate(zip(points, places, strict=True), 1):
-        others = np.delete(taken, number - 1, axis=0)
-        room = np.abs((place + NUMBER_OFFSETS)[:, None] - others).max(axis=2).min(axis=1)
-        x, y = NUMBER_OFFSETS[np.minimum(room, NUMBER_ROOM).argmax()]
-        taken.append(place + np.array((x, y)))
-        axes.annotate(
-            str(number), point, (x, y), textcoords="offset points", ha="center", va="center"
-        )
+    ordered = sorted(points, key=lambda point: point[2])
+    heights = axes.transLimits.transform([(0, y) for *_, y in ordered])[:, 1]
+    # The nearest heights that are a line apart.
+    lines = np.arange(len(points)) / max(len(points), LINES_IN_AXES)
+    heights = isotonic_regression(heights - lines).x.clip(0, 1 - lines[-1]) + lines
+    leader = {"arrowstyle": "-", "color": SILVER, "linewidth": 0.4, "relpos": (0, 0.5)}
+    for (name, x, y), height in zip(ordered, heights, strict=True):
+        place = (1.08, height)
+        axes.annotate(name, (x, y), place, "data", "axes fraction", leader, va="center", zorder=1)

@@ -1,17 +1,16 @@
 """A line per variant through training. A small grid gets a panel per value of its last axis."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ablations.analysis.table import JudgedRow, Table
+from ablations.analysis.table import Table
 from ablations.records.results import VALIDATION
 from ablations.report.grid import Grid, grid_of
+from ablations.report.histories import Histories, histories_of, shared_steps
 from ablations.report.plots.canvas import Plot, label, plain_log_ticks
 from ablations.report.plots.labels import labels, row_labels
 from ablations.report.plots.lines import LEGEND_LABEL, LINES, THIN, groups, line_canvas
@@ -23,27 +22,15 @@ KNOWN_CURVES = {
     "logit_variance": "logit variance",
     "attention_entropy": "attention entropy",
 }
-NOT_CURVES = ("step", "epoch", "lr")
+NOT_CURVES = ("epoch", "lr")
 MOST_CURVES = 8
 MOST_PANELS = 4
-MOST_POINTS = 300
 LOG_AXIS_RATIO = 30
-
-Series = Mapping[float, float]
-"""Step -> value."""
-
-
-@dataclass
-class Histories:
-    """One variant's runs on one key."""
-
-    finished: list[Series] = field(default_factory=list)
-    diverged: list[Series] = field(default_factory=list)
 
 
 def curve_plots(table: Table) -> Iterator[Plot]:
-    histories = {row.name: _histories(row) for row in table.rows}
-    found = dict.fromkeys(key for row in histories.values() for key in row)
+    histories = {row.name: histories_of(row) for row in table.rows}
+    found = dict.fromkeys(key for row in histories.values() for key in row if row[key].is_curve)
     keys = [key for key in {**KNOWN_CURVES, **found} if key in found and key not in NOT_CURVES]
     for key in keys[:MOST_CURVES]:
         name = label(KNOWN_CURVES.get(key, key))
@@ -85,22 +72,6 @@ def _grid_figure(grid: Grid, curves: Mapping[str, Histories], title: str) -> Fig
     return figure
 
 
-def _histories(row: JudgedRow) -> dict[str, Histories]:
-    histories: dict[str, Histories] = defaultdict(Histories)
-    for run in row.result.runs:
-        if run.status not in ("finished", "diverged"):
-            continue
-        series: dict[str, dict[float, float]] = defaultdict(dict)
-        for place, point in enumerate(run.history()):
-            for key, value in point.items():
-                if isinstance(value, int | float) and math.isfinite(value):
-                    series[key][point.get("step", place)] = value
-        for key, values in series.items():
-            runs = histories[key].finished if run.status == "finished" else histories[key].diverged
-            runs.append(values)
-    return histories
-
-
 def _draw(panels: Sequence[Axes], lines: Sequence[Sequence[Histories]]) -> None:
     """`lines` holds each panel's variants."""
     drawn = [
@@ -109,10 +80,8 @@ def _draw(panels: Sequence[Axes], lines: Sequence[Sequence[Histories]]) -> None:
         for row, line in zip(rows, LINES, strict=False)
     ]
     for axes, row, line in drawn:
-        # A mean over whichever seeds reached a step would jump where one of them stops.
-        steps = set.intersection(*map(set, row.finished)) if row.finished else set()
-        for seeds in [row.finished] if steps else [[seed] for seed in row.finished]:
-            shown = _thinned(sorted(steps or seeds[0]))
+        for seeds in [row.finished] if shared_steps(row.finished) else [[x] for x in row.finished]:
+            shown = shared_steps(seeds)
             values = np.array([[seed[step] for step in shown] for seed in seeds])
             axes.plot(shown, values.mean(axis=0), markevery=max(1, len(shown) // 8), **line, **THIN)
             low, high = values.min(axis=0), values.max(axis=0)
@@ -126,11 +95,6 @@ def _draw(panels: Sequence[Axes], lines: Sequence[Sequence[Histories]]) -> None:
         shared.set_ylim(shared.get_ylim())  # a diverged run may leave the figure, not flatten it
     for axes, row, line in drawn:
         for seed in row.diverged:
-            shown = _thinned(sorted(seed))
+            shown = shared_steps([seed])
             ending = {"marker": "x", "markevery": [-1], "linewidth": 0.6}
             axes.plot(shown, [seed[step] for step in shown], **{**line, **ending})
-
-
-def _thinned(steps: list[float]) -> list[float]:
-    """Evenly spaced, and always with the last."""
-    return steps[:: -math.ceil(len(steps) / MOST_POINTS)][::-1]

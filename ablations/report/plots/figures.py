@@ -2,26 +2,23 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import matplotlib.style
-from matplotlib.font_manager import fontManager
-
 from ablations.analysis.table import Table
 from ablations.report.columns import by_setting, main_average
 from ablations.report.plots.across import across_plots
 from ablations.report.plots.averages import average_plots
-from ablations.report.plots.canvas import STYLE, WIDE_CHARACTER_FONTS, Plot, Section
+from ablations.report.plots.canvas import Plot, Section, styled
 from ablations.report.plots.cost import cost_plots
 from ablations.report.plots.curves import curve_plots
 from ablations.report.plots.forest import forest_plots
 from ablations.report.plots.labels import labels
 from ablations.report.plots.lengths import length_plots
 from ablations.report.plots.sensitivity import sensitivity_plots
+from ablations.report.plots.ticks import lay_out
 
 FigureFormat = Literal["pdf", "svg", "png"]
 # With no date in it, the same table gives the same file.
@@ -48,11 +45,7 @@ def save_figures(table: Table, folder: Path, format: FigureFormat = "pdf") -> li
 
 
 def draw(table: Table, format: FigureFormat) -> list[Drawing]:
-    installed = {font.name for font in fontManager.ttflist}
-    fallbacks = [name for name in WIDE_CHARACTER_FONTS if name in installed]
-    fonts = {"font.family": ["DejaVu Sans", *fallbacks, "sans-serif"]}
-    with matplotlib.style.context(["default", STYLE, fonts]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with styled():
         return list(_drawings(table, format))
 
 
@@ -71,9 +64,15 @@ def _plots(table: Table) -> Iterator[tuple[str, Plot]]:
                 yield setting or "", plot
 
 
+def laid_out(table: Table) -> Iterator[tuple[str, Plot]]:
+    for setting, plot in _plots(table):
+        lay_out(plot.figure)
+        yield setting, plot
+
+
 def _drawings(table: Table, format: FigureFormat) -> Iterator[Drawing]:
     taken: set[str] = set()
-    for setting, plot in _plots(table):
+    for setting, plot in laid_out(table):
         content = io.BytesIO()
         plot.figure.savefig(content, format=format, metadata=METADATA.get(format))
         name = _file_name(f"{plot.section}-{plot.name}-{setting}", taken)

@@ -32,6 +32,11 @@ MARKS: dict[str, dict[str, Any]] = {
     "inconclusive": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
     "no verdict": {"marker": "x", "color": BLACK},
 }
+BASELINE_MARK: dict[str, Any] = {"marker": "D", "color": BLACK}
+ABSENCES: dict[str, dict[str, Any]] = {
+    "diverged": {"marker": "X", "color": VERMILION, "linestyle": ""},
+    "no result": {"marker": "_", "color": GREY, "linestyle": ""},
+}
 MARGIN_SHADE = "#e8e8e8"
 
 
@@ -92,8 +97,16 @@ def draw_difference(
     return {kind, "margin"} if score.margin else {kind}
 
 
+def mark_absence(axes: Axes, place: float, kind: str) -> set[str]:
+    """On the axis itself, where it cannot be read as a value."""
+    where = axes.get_xaxis_transform()
+    axes.plot(place, 0, transform=where, clip_on=False, zorder=3, **ABSENCES[kind])
+    return {kind}
+
+
 def legend_of_marks(figure: Figure, kinds: Collection[str]) -> None:
-    handles = {kind: Line2D([], [], markersize=5, **mark) for kind, mark in MARKS.items()}
+    marks = MARKS | ABSENCES | {"baseline": BASELINE_MARK}
+    handles = {kind: Line2D([], [], markersize=5, **mark) for kind, mark in marks.items()}
     key = {x: y for x, y in {**handles, "margin": Patch(color=MARGIN_SHADE)}.items() if x in kinds}
     if key:
         legend_below(figure, list(key.values()), list(key), ncols=3)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ablations.analysis.table import JudgedColumn, JudgedRow, Table
 from ablations.report.columns import direction, judged_columns
-from ablations.report.plots.canvas import BLACK, GREY, Plot, canvas, label
-from ablations.report.plots.forest import MARKS, legend_of_marks
+from ablations.report.plots.canvas import GREY, Plot, canvas, label
+from ablations.report.plots.forest import BASELINE_MARK, MARKS, legend_of_marks, mark_absence
 
 LEAST_VALUES = 3
 MOST_TICKS = 8
@@ -35,16 +35,13 @@ def _plot(table: Table, key: str, rows: dict[float, JudgedRow], column: JudgedCo
         score = row.scores[column.name]
         # The survivors' mean would flatter a value at which training diverges.
         if score.mean is None or score.survivors or not score.comparable:
-            where = axes.get_xaxis_transform()
-            axes.text(value, 0.5, score.in_words, transform=where, rotation=90, style="italic")
-            axes.plot(value, 0.5, transform=where)
+            has_diverged = score.survivors or score.reason == "trials diverged"
+            kinds |= mark_absence(axes, value, "diverged" if has_diverged else "no result")
             means.append(math.nan)
             continue
         kind = "baseline" if row is table.rows[0] else score.verdict or "no verdict"
-        mark = MARKS.get(kind, {"marker": "o", "color": BLACK})
+        mark = MARKS.get(kind, BASELINE_MARK)
         axes.errorbar(value, score.mean, score.sd, markersize=5, **mark)
-        if kind == "baseline":
-            axes.annotate(kind, (value, score.mean), (5, 5), textcoords="offset points")
         kinds.add(kind)
         means.append(score.mean)
     axes.plot([*rows], means, color=GREY, linewidth=0.8, zorder=1)

@@ -1,6 +1,6 @@
 "use strict";
 
-// By unit (words or pieces), then by run: its layers, site by site.
+// By unit (words or tokens), then by run: its layers, site by site.
 const LAYERS = JSON.parse(document.getElementById("layers").textContent);
 const STEPS = 2 ** 16 - 1;
 const SMALLEST_CELL = 14, LARGEST_CELL = 34, ROOM_FOR_LABELS = 105, SHARP_UP_TO = 28;
@@ -29,7 +29,7 @@ function shaded(made, share) {
 
 function offer(select, values, wanted = select.value) {
   select.replaceChildren(...values.map(value => new Option(value)));
-  select.value = values.map(String).includes(String(wanted)) ? wanted : values[0];
+  select.value = values.map(String).includes(String(wanted)) ? wanted : values.at(+wanted ? -1 : 0);
 }
 
 function markOnly(elements, chosen) {
@@ -60,11 +60,12 @@ class Run {
     this.find = selector => section.querySelector(selector);
     this.all = selector => section.querySelectorAll(selector);
     for (const select of this.all("select")) this[select.name] = select;
-    offer(this.unit, ["words", "pieces"].filter(unit => unit in LAYERS));
+    offer(this.unit, ["words", "tokens"].filter(unit => unit in LAYERS));
     this.drawOverview();
     this.show();
-    this.layer.onchange = this.head.onchange = () => this.show();
-    this.site.onchange = () => runs.forEach(run => run.show({ site: this.site.value }));
+    for (const name of ["site", "layer", "head"]) {
+      this[name].onchange = () => showInAll({ [name]: this[name].value });
+    }
     this.unit.onchange = () => runs.forEach(run => {
       run.unit.value = this.unit.value;
       run.drawOverview();
@@ -80,8 +81,7 @@ class Run {
     this.find(".overview div").replaceChildren(...this.layers.flatMap(layer => {
       const heads = element("div", { className: "heads" }, ...layer.tops.map((_, head) => {
         const onclick = () => {
-          this.show({ site: layer.site, layer: layer.number, head: head + 1 });
-          this.site.onchange();
+          showInAll({ site: layer.site, layer: layer.number, head: head + 1 });
           const heading = this.find(".detail h2");
           if (heading.getBoundingClientRect().top < 0) heading.scrollIntoView();
         };
@@ -93,7 +93,7 @@ class Run {
     }));
   }
 
-  // What `wanted` leaves out stays as it is, and what this run lacks becomes its first.
+  // What `wanted` leaves out stays as it is, and a layer or head that this run lacks is its last.
   show(wanted = {}) {
     offer(this.site, [...new Set(this.layers.map(layer => layer.site))], wanted.site);
     const ofSite = this.layers.filter(layer => layer.site === this.site.value);
@@ -155,6 +155,7 @@ class Run {
 }
 
 const runs = [...document.querySelectorAll(".run")].map((section, index) => new Run(section, index));
+const showInAll = wanted => runs.forEach(run => run.show(wanted));
 addEventListener("resize", () => runs.forEach(run => run.fit()));
 darkTheme.addEventListener("change", () => runs.forEach(run => {
   run.drawOverview();

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 from ablations.records.attention import AttentionMap
 from ablations.report.attention.maps import scale_top
 from ablations.report.attention.page import Attended, render_attention
-from ablations.report.attention.words import by_word, count_words
+from ablations.report.attention.words import by_token, by_word, count_words
+from lightning_modules.data.text_tokenizer import _BYTES, TextTokenizer
 from tests.browsers import LAPTOP, PHONE, offline_page
 from tests.in_process import call
 
@@ -27,6 +28,7 @@ def even(queries, keys):
         (["▁don", "'", "t", "▁", "4", "2", "</s>"], ["don't", "42", "</s>"]),
         (["▁", *as_bytes("кот"), "▁", *as_bytes("猫が")], ["кот", "猫", "が"]),
         (["▁東京", "に", "▁", *as_bytes("हिंदी")], ["東京", "に", "हिंदी"]),
+        ([r"\n", "The", "▁dog", r"\n", "runs"], ["<s>", "The", "dog", r"\n", "runs"]),
         (["▁a", "<0xE7>", "▁b", "▁"], ["a", "\ufffd", "b", "▁"]),
     ],
 )
@@ -34,6 +36,14 @@ def test_pieces_become_words_that_still_give_out_one(pieces, words):
     joined = by_word(even(pieces, pieces))
     assert joined.queries == joined.keys == words
     assert joined.weights.sum(axis=2) == pytest.approx(1)
+
+
+def test_a_language_models_bytes_are_shown_as_their_characters():
+    tokenizer = TextTokenizer(_BYTES)
+    tokens = tokenizer.pieces([tokenizer.line_end, *tokenizer.encode("да 猫")])
+    assert by_word(even(tokens, tokens)).keys == ["<s>", "да", "猫"]
+    named = ["<s>", "д 1/2", "д 2/2", "а 1/2", "а 2/2", "▁", "猫 1/3", "猫 2/3", "猫 3/3"]
+    assert by_token(even(tokens, tokens)).keys == named
 
 
 def test_a_word_gets_the_sum_over_its_pieces_and_gives_their_mean():
@@ -94,7 +104,7 @@ def test_the_last_head_of_the_last_layer_can_be_read(two_runs, width):
         expect(run.get_by_role("heading", name="layer 3, head 16")).to_be_in_viewport()
         expect(run.locator(".scale")).to_have_text("0 0.61")
         expect(run.get_by_text("Scroll the map")).to_be_visible()
-        expect(other.locator(".detail h2")).to_have_text("cross-attention, layer 1, head 1")
+        expect(other.locator(".detail h2")).to_have_text("cross-attention, layer 3, head 2")
 
         # The far corner of the map, where labels that scrolled with it would be gone.
         run.locator(".map").evaluate("map => map.scrollIntoView({block: 'center'})")
@@ -107,6 +117,10 @@ def test_the_last_head_of_the_last_layer_can_be_read(two_runs, width):
 
         run.get_by_role("button", name="wort3", exact=True).hover()
         expect(run.locator(".reading")).to_contain_text("wort3 → 猫 0.09, word0 0.02")
-        run.get_by_label("Show").select_option("pieces")
+        run.get_by_label("Show").select_option("tokens")
         expect(run.locator("th[scope=col]")).to_have_count(43)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+        other.locator("select[name=layer]").select_option("2")
+        other.locator("select[name=head]").select_option("1")
+        expect(page.locator(".detail h2")).to_have_text(["cross-attention, layer 2, head 1"] * 2)

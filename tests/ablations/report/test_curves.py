@@ -42,6 +42,11 @@ def test_a_grid_has_a_panel_per_value_of_its_last_axis():
     assert low < 1 < 12 < high
 
 
+def test_a_single_value_is_no_curve():
+    once = row("base", [1.0, 1.1], each={"history": lambda: [{"step": 5, "size": 3.0}]})
+    assert not list(curve_plots(table(once)))
+
+
 def test_a_row_outside_the_grid_is_drawn_with_the_base():
     _, rest = figures(KINDS, level("other", 50))
     assert legend(rest) == ["base", "other"]

@@ -13,14 +13,14 @@ from playwright.sync_api import expect
 
 from ablations.analysis.table import build_table
 from ablations.planning.results import combined
-from ablations.records.results import StudyResults
+from ablations.records.results import RowResult, StudyResults
 from ablations.report.formats import page as pages
 from ablations.report.plots.canvas import BLUE, VERMILION
 from ablations.report.plots.figures import draw, save_figures
 from ablations.report.plots.labels import labels
 from ablations.report.printable import printable
 from ablations.report.sheets import sheet_of
-from tests.ablations.analysis.made_up import SCORE, row, table
+from tests.ablations.analysis.made_up import SCORE, render, row, table
 from tests.browsers import LAPTOP, PHONE, offline_page
 
 
@@ -53,7 +53,11 @@ def test_the_page_reads_offline_on_a_laptop_and_a_phone(awkward_table, awkward_n
         assert page.title() == awkward_names[1]
         assert page.locator("script, b, i").count() == 0
         assert "<b>ein</b> Hund" in page.locator("dd").all_text_contents()
-        assert page.locator("h2").all_text_contents() == [
+        headings = page.locator("h2").all_text_contents()
+        assert page.locator("nav a").all_text_contents() == headings
+        page.locator("nav a").last.press("Enter")
+        expect(page.locator("h2").last).to_be_in_viewport()
+        assert headings == [
             "Findings",
             "The table",
             "Differences",
@@ -95,6 +99,29 @@ def test_the_findings_say_what_a_row_changes_and_what_it_is_tested_against():
     assert "without a" in next(iter(drawn.values())) and "small" in next(iter(drawn.values()))
     assert "against all" in drawn["differences-score-large"]
     assert "from the base" not in drawn["differences-score-large"]
+
+
+def test_the_findings_give_the_margin_the_tuning_and_the_papers_differences():
+    rows = [
+        row("base", [18.0, 18.1, 18.2], paper={"score": 27.3}, tuned={"lr": 0.0012345}),
+        row("LSTM", [15.0, 15.1, 15.2], paper={"score": 24.6}),
+        RowResult("MoE", [], paper={"score": 26.03}),
+        RowResult("conv", [], paper={"score": 25.16}, trials_diverged=True),
+    ]
+    result = table(*rows, margins={"score": 1.0})
+    page = pages.render_page(sheet_of(result), False).partition("</table>")[0]
+    before, head, base, lstm, quoted, lost = (
+        " ".join(unescape(re.sub("<[^>]*>", " ", line)).split()) for line in page.split("<tr>")
+    )
+    assert "score against the paper: 1 agrees, 0 disagree" in before
+    assert head.endswith("higher is better; margin 1")
+    assert base.startswith("base tuned: lr=0.00123 ") and lstm.startswith("LSTM not tuned")
+    assert lstm.endswith("paper's Δ -2.7: agrees") and quoted == "MoE quoted paper's Δ -1.27"
+    assert "trials diverged" in lost
+    # The paper's scores are of other data.
+    for brief in (page, *(render(result, x, 120, False) for x in ("text", "markdown", "latex"))):
+        assert "1.27" in brief and not re.search(r"27\.3|24\.6|26\.03", brief)
+    assert re.search(r"LSTM +-3.00 +-2.7 +agrees +24.6", render(result, "text"))
 
 
 @pytest.mark.parametrize(
