@@ -18,6 +18,7 @@ PARTS = (
     "start_up",
     "scaling",
     "coordinator",
+    "mirroring",
     "any_script",
     "function",
     "study",

@@ -1,6 +1,7 @@
 """`ablate ui`."""
 
 import sys
+import time
 from typing import Annotated
 
 from typer import Argument, Option
@@ -26,7 +27,7 @@ def ui(
     from ablations.tracking.mlflow.ui import HOST, free_port, serving
     from ablations.tracking.trackers import Servers
     from ablations.workflows.lookup import stored_plans
-    from ablations.workflows.mlflow_links import page_address, prepare_links
+    from ablations.workflows.mlflow_links import Watch, page_address, prepare_links
 
     opened = Store(store)
     plans = stored_plans(study, opened) if study else opened.plans()
@@ -34,17 +35,22 @@ def ui(
         raise InputError(f"{study or 'No study'} has {'not ' * bool(study)}been run in {store}.")
     opened.create()
 
+    def warn(text: str) -> None:
+        say(f"Warning: {text}")
+
     def links(address: str) -> list[str]:
         say("Bringing MLflow up to date with the store.")
-        servers = Servers(tracking_uri)
-        return prepare_links(opened, plans, servers, address, lambda text: say(f"Warning: {text}"))
+        return prepare_links(opened, plans, Servers(tracking_uri), address, warn)
 
     if tracking_uri:
         print(*links(page_address(tracking_uri)), sep="\n")
         return
-    port = free_port(port)
+    port, watch = free_port(port), Watch(opened, plans, warn)
     lines = links(f"http://{HOST}:{port}")
     with serving(sqlite_uri(opened.root / "mlflow.db"), opened.root / "artifacts", port) as server:
         print(*lines, sep="\n", flush=True)
         say("Ctrl-C stops the server.")
-        sys.exit(1 if server.wait() else 0)
+        while server.poll() is None:
+            time.sleep(1)
+            watch.check()
+        sys.exit(1 if server.returncode else 0)

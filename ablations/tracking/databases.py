@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ablations.store.files import file_name
 from ablations.store.store import Store
-from ablations.tracking.mlflow.client import connect, import_quietly, schema_revision, sqlite_uri
+from ablations.tracking.mlflow.client import import_quietly, schema_revision, sqlite_uri
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -61,13 +61,15 @@ def open_mlflow(store: Store, warn: Callable[[str], None]) -> "MlflowClient":
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+    from ablations.tracking.mlflow.sqlite_client import SqliteClient
+
     def create(uri: str) -> None:
         # The default root would follow the working directory.
         SqlAlchemyStore(uri, (store.root / "artifacts").as_uri()).engine.dispose()
 
     uri = _database(store.root / "mlflow.db", create, warn, schema_revision())
     _follow_move(store)
-    client = connect(uri)
+    client = SqliteClient(uri, uri)
     # MLflow keeps its connections for the process's life, even to a file that was deleted.
     client._tracking_client.store.engine.dispose()
     # And where each run's artifacts were, by an id that a copy of the store shares.

@@ -27,6 +27,7 @@ from ablations.planning.sampling import as_choice, distributions
 from ablations.records.plan import Plan, PlannedMetric
 from ablations.records.results import VALIDATION
 from ablations.store.store import Store
+from ablations.tracking.optuna_trials import add_trials
 
 _KEY, _CURRENT = "ablate.key", "ablate.current"
 _STATES = {"finished": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
@@ -161,18 +162,19 @@ class OptunaMirror:
         )
         if not is_sound:
             optuna.delete_study(**options)
-            study, old = optuna.create_study(direction=direction, **options), {}
-        for key, trial in wanted.items():
-            if key not in old:
-                study.add_trial(
-                    optuna.trial.create_trial(
-                        state=trial.state,
-                        value=trial.value,
-                        params=trial.params,
-                        distributions={key: kinds[key] for key in trial.params},
-                        user_attrs=trial.attributes,
-                    )
-                )
+            optuna.create_study(direction=direction, **options)
+        news = [
+            optuna.trial.create_trial(
+                state=trial.state,
+                value=trial.value,
+                params=trial.params,
+                distributions={key: kinds[key] for key in trial.params},
+                user_attrs=trial.attributes,
+            )
+            for key, trial in wanted.items()
+            if not (is_sound and key in old)
+        ]
+        add_trials(self._storage, name, news)
 
 
 def _params(entry: Entry) -> dict[str, Any]:

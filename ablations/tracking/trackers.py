@@ -6,20 +6,22 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ablations.planning.entries import tuning_title
+from ablations.planning.staleness import with_staleness
 from ablations.records.digest import digest
 from ablations.records.plan import Plan
-from ablations.redaction import hide_passwords, without_secrets
+from ablations.redaction import Secrets, hide_passwords, without_secrets
 from ablations.report.formats import render
+from ablations.report.notes import PROVISIONAL
 from ablations.report.sheets import sheet_of
 from ablations.store.files import file_name, read_json, write_json
 from ablations.store.store import Store
 from ablations.tracking.databases import open_mlflow, optuna_database
 from ablations.tracking.mlflow.client import connect
-from ablations.tracking.mlflow.mirror import MlflowMirror
+from ablations.tracking.mlflow.mirror import ENDED, MlflowMirror
 from ablations.tracking.mlflow.summaries import publish_report, publish_rows
 from ablations.tracking.throttle import Throttle
 
@@ -99,19 +101,20 @@ class Trackers:
     ) -> None:
         """Given no table, as after an interrupt, it makes the one so far; figures if `draw`."""
         with self._tolerating("the store"), self.exclusive():
-            plan = without_secrets(plan)
+            shared = without_secrets(plan)
             with self._tolerating("MLflow"):
-                standing = self.mlflow().sync(plan)
+                statuses = self.mlflow().sync(shared, Secrets.of(plan.setups()))
                 if table is not None:
                     self._publish(plan, table, figures=True)
                 elif self._tabulate and is_live:
-                    self._publish_if_due(plan, self._tabulate, standing)
+                    self._publish_if_due(plan, statuses)
                 elif self._tabulate:
-                    self._publish(plan, self._tabulate(self._store, plan), draw)
+                    self._publish(plan, self._table_so_far(plan), draw)
+                self.mlflow().prepare_views(shared)
                 if error := self.mlflow().failed_upload:
                     raise error
             with self._tolerating("Optuna"):
-                self.optuna().sync(plan)
+                self.optuna().sync(shared)
 
     def finish(self, plan: Plan, table: "Table | None") -> None:
         """As `sync`, but a rerun that has changed nothing does not even import MLflow."""
@@ -131,27 +134,38 @@ class Trackers:
             for status in [path.stat()]
         ]
         attempts = [self._store.folder(run).training.attempt() for run in plan.all_runs()]
-        told = [plan.model_dump_json(), render(sheet_of(table), "json"), attempts]
+        told = [
+            plan.model_dump_json(exclude={"started"}),
+            render(sheet_of(table), "json"),
+            attempts,
+        ]
         return digest([str(self._store.root), databases, *told])
 
-    def _publish(self, plan: Plan, table: "Table", figures: bool) -> None:
+    def _table_so_far(self, plan: Plan) -> "Table":
+        assert self._tabulate
+        return self._tabulate(self._store, with_staleness(self._store, plan))
+
+    def _publish(self, plan: Plan, table: "Table", figures: bool, is_live: bool = False) -> None:
+        """Between two interim analyses every planned run has ended, yet the study has not."""
+        provisional = bool(is_live or plan.ahead or table.runs_to_go or table.awaits_a_search)
+        if provisional and not table.runs_to_go:
+            table = replace(table, warnings=(*table.warnings, PROVISIONAL))
+        plan = without_secrets(plan)
         experiment = self.mlflow().experiment(plan, plan.title)
-        publish_rows(experiment, table)
+        publish_rows(experiment, plan, table, provisional)
         publish_report(experiment, table, figures)
 
-    def _publish_if_due(
-        self, plan: Plan, tabulate: Callable[[Store, Plan], "Table"], standing: Sequence[str | None]
-    ) -> None:
-        if all(state == "FINISHED" for state in standing):
+    def _publish_if_due(self, plan: Plan, statuses: Sequence[str | None]) -> None:
+        if all(status in ENDED for status in statuses):
             return  # more runs are about to be planned, or the final table is about to come
-        if self._figures.is_due and self._drawn != standing:
+        if self._figures.is_due and self._drawn != statuses:
             with self._figures.timing():
-                self._publish(plan, tabulate(self._store, plan), figures=True)
-            self._tabulated = self._drawn = standing
-        elif self._tables.is_due and self._tabulated != standing:
+                self._publish(plan, self._table_so_far(plan), figures=True, is_live=True)
+            self._tabulated = self._drawn = statuses
+        elif self._tables.is_due and self._tabulated != statuses:
             with self._tables.timing():
-                self._publish(plan, tabulate(self._store, plan), figures=False)
-            self._tabulated = standing
+                self._publish(plan, self._table_so_far(plan), figures=False, is_live=True)
+            self._tabulated = statuses
 
     def state(self) -> str:
         done = self._mlflow.logged if self._mlflow else 0

@@ -1,9 +1,9 @@
 """`ui`: bring MLflow up to date with the store, and say where to look."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
-from ablations.analysis.table import Table
 from ablations.planning.entries import tuning_title
 from ablations.planning.staleness import with_staleness
 from ablations.records.plan import Plan
@@ -13,9 +13,13 @@ from ablations.store.files import file_name
 from ablations.store.store import Store
 from ablations.tracking.mlflow.summaries import open_report
 from ablations.tracking.mlflow.views import report_path, view_path
+from ablations.tracking.throttle import Throttle
 from ablations.tracking.trackers import Servers, Trackers
 from ablations.workflows.tables import tabulate
 from lightning_modules.errors import InputError, describe_exception
+
+_WATCHING_SHARE = 0.02
+"""Of a core."""
 
 
 def page_address(tracking_uri: str) -> str:
@@ -32,7 +36,7 @@ def prepare_links(
     store: Store, plans: Sequence[Plan], servers: Servers, address: str, warn: Callable[[str], None]
 ) -> list[str]:
     """The lines to print. The last study to be run comes last, where a terminal still shows it."""
-    trackers, lines = Trackers(store, servers, warn, _present_table), []
+    trackers, lines = Trackers(store, servers, warn, tabulate), []
     for plan in reversed(plans):
         trackers.sync(plan, draw=True)
         try:
@@ -46,8 +50,28 @@ def prepare_links(
     return list(map(printable, lines))
 
 
-def _present_table(store: Store, plan: Plan) -> Table:
-    return tabulate(store, with_staleness(store, plan))
+class Watch:
+    """Marks a study in MLflow when its files are edited, and again when the edit is undone."""
+
+    def __init__(self, store: Store, plans: Sequence[Plan], warn: Callable[[str], None]) -> None:
+        self._store, self._trackers = store, Trackers(store, Servers(), warn, tabulate)
+        self._throttle = Throttle(_WATCHING_SHARE)
+        self._warnings = {plan.title: self._staleness(plan) for plan in plans}
+
+    def _staleness(self, plan: Plan) -> list[str]:
+        return [x for x in with_staleness(self._store, plan).warnings if x not in plan.warnings]
+
+    def check(self) -> None:
+        if not self._throttle.is_due:
+            return
+        # A file may be half written. The next check will read it whole.
+        with self._throttle.timing(), suppress(InputError, OSError):
+            for plan in self._store.plans():
+                if plan.title not in self._warnings:
+                    continue
+                if (warnings := self._staleness(plan)) != self._warnings[plan.title]:
+                    self._trackers.sync(plan)
+                    self._warnings[plan.title] = warnings
 
 
 def _links(

@@ -1,4 +1,4 @@
-"""The one place that imports MLflow, so that it never phones home or prints."""
+"""MLflow is first imported here, so that it never phones home or prints."""
 
 import importlib
 import logging

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 KEY_TAG, VERSION_TAG, KIND_TAG = "ablate.key", "ablate.version", "ablate.kind"
 CURRENT_TAG, STATUS_TAG, FILES_TAG = "ablate.current", "ablate.status", "ablate.files"
 ID_TAG, ROW_TAG, CHANGES_TAG = "ablate.id", "ablate.row", "ablate.changes"
-NOTE_TAG = "mlflow.note.content"
+NOTE_TAG, COLOUR_TAG = "mlflow.note.content", "mlflow.runColor"
+DRAWN_TAG = "ablate.drawn"
+"""Whether the run is a line in the view `curves`."""
 OLD = "[old] "
 """Starts the name of a run that the study has left behind, for views with no filter."""
 _OUR_NOTE_TAG = "ablate.note"
@@ -69,6 +71,11 @@ def _news(held: Mapping[str, str], wanted: Mapping[str, str]) -> dict[str, str]:
 
 def _params(values: Mapping[str, Any]) -> dict[str, str]:
     return {legal_name(key): setting(value)[:6000] for key, value in values.items()}
+
+
+def _after(run: Mirrored) -> int:
+    """Now, in milliseconds. Of two values at one step, MLflow shows the later."""
+    return max([int(time.time() * 1000), *(x.timestamp + 1 for x in run.latest.values())])
 
 
 def _paged(search: Callable[..., Any]) -> Iterator[Any]:
@@ -163,7 +170,7 @@ class Experiment:
         name = run.tags.get(_NAME_TAG, "")
         if run.tags.get(CURRENT_TAG) != "true":
             name = name.removeprefix(OLD)
-        return {CURRENT_TAG: current, _NAME_TAG: OLD * (current != "true") + name}
+        return {CURRENT_TAG: current, _NAME_TAG: name if current == "true" else OLD + name}
 
     def discard(self, key: str) -> None:
         run = self.runs.pop(key)
@@ -197,19 +204,33 @@ class Experiment:
             run.state = state
 
     def log(
-        self, run: Mirrored, params: Mapping[str, Any], points: Sequence[Mapping[str, float]]
+        self,
+        run: Mirrored,
+        params: Mapping[str, Any],
+        points: Sequence[Mapping[str, float]],
+        endings: Mapping[str, tuple[int, float]] = {},
     ) -> None:
-        """Skips what the run already has: MLflow would keep both points of a repeated step."""
+        """Skips what the run already has: MLflow would keep both points of a repeated step.
+
+        `endings` are the steps and values that MLflow's tables must show, whatever came before.
+        """
         from mlflow.entities import Metric
 
-        now = int(time.time() * 1000)
+        now = _after(run)
         last = {key: metric.step for key, metric in run.latest.items()}
+        names = {key: legal_name(key) for key in set().union(*points)}
         metrics = [
-            Metric(legal_name(key), value, now, int(point["step"]))
+            Metric(names[key], value, now, int(point["step"]))
             for point in points
             for key, value in point.items()
-            if key != "step" and point["step"] > last.get(legal_name(key), -1)
+            if key != "step" and point["step"] > last.get(names[key], -1)
         ]
+        latest = run.latest | {metric.key: metric for metric in metrics}
+        for key, (step, value) in endings.items():
+            held = latest.get(name := legal_name(key))
+            # As text, because NaN is not equal to itself.
+            if not held or held.step < step or repr(float(held.value)) != repr(float(value)):
+                metrics.append(Metric(name, value, now + 1, max(step, held.step if held else 0)))
         self._log(run, params, metrics)
 
     def restate(
@@ -224,19 +245,13 @@ class Experiment:
 
         MLflow shows a metric's newest value, but can neither remove one nor change a param.
         """
-        from mlflow.entities import Metric
-
-        scores = {legal_name(score): value for score, value in scores.items()}
+        names = set(map(legal_name, scores))
         if (run := self.runs.get(key)) and not (
-            run.params.items() <= _params(params).items() and run.latest.keys() <= scores.keys()
+            run.params.items() <= _params(params).items() and run.latest.keys() <= names
         ):
             self.discard(key)
         run = self.open(key, None, name, tags)
-        now = max([int(time.time() * 1000), *(x.timestamp + 1 for x in run.latest.values())])
-        held = {score: metric.value for score, metric in run.latest.items()}
-        self._log(
-            run, params, [Metric(k, x, now, 0) for k, x in scores.items() if held.get(k) != x]
-        )
+        self.log(run, params, [], {score: (0, value) for score, value in scores.items()})
         return run
 
     def _log(self, run: Mirrored, params: Mapping[str, Any], metrics: Sequence["Metric"]) -> None:

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ablations.planning.entries import Entry, entries, tuning_title
-from ablations.planning.results import curves, split_metrics
+from ablations.planning.results import curves
 from ablations.records.digest import digest
 from ablations.records.plan import Plan, Setup
-from ablations.records.results import VALIDATION
+from ablations.redaction import Secrets
 from ablations.report.printable import settings
-from ablations.store.folders import Point, RunFolder, RunRecord
 from ablations.store.store import Store
 from ablations.tasks.abilities import ScoresText, Serves
 from ablations.tasks.registry import task_of
@@ -18,6 +17,8 @@ from ablations.tracking.databases import artifact_location
 from ablations.tracking.mlflow.aliases import add_aliases, read_aliases
 from ablations.tracking.mlflow.experiment import (
     CHANGES_TAG,
+    COLOUR_TAG,
+    DRAWN_TAG,
     FILES_TAG,
     ID_TAG,
     KIND_TAG,
@@ -28,9 +29,17 @@ from ablations.tracking.mlflow.experiment import (
     Mirrored,
     experiment_name,
 )
-from ablations.tracking.mlflow.files import log_files
-from ablations.tracking.mlflow.notes import run_note, study_note, views_note
-from ablations.tracking.mlflow.views import LABEL_TAG, row_label, study_views, tuning_views
+from ablations.tracking.mlflow.files import log_ending, log_files
+from ablations.tracking.mlflow.notes import run_note, views_note
+from ablations.tracking.mlflow.points import Endings, with_scores, without_scores
+from ablations.tracking.mlflow.views import (
+    LABEL_TAG,
+    OUTCOME_TAG,
+    colour,
+    row_label,
+    study_views,
+    tuning_views,
+)
 from ablations.tracking.mlflow_model import log_model
 
 if TYPE_CHECKING:
@@ -40,49 +49,56 @@ _STATES = {
     "running": "RUNNING",
     "finished": "FINISHED",
     "pending": "KILLED",
-    "pruned": "KILLED",
+    "pruned": "FINISHED",  # any other state looks like a crash
     "diverged": "FAILED",
     "failed": "FAILED",
 }
+_SCORELESS = ("pruned", "diverged", "failed")
+ENDED = ("finished", *_SCORELESS)
 
 
-def _final_scores(record: RunRecord, benchmarks: Sequence[str]) -> dict[str, float]:
-    """As `test_accuracy`, and for a benchmark `arc/accuracy`."""
-    others = {
-        split + ("/" if split in benchmarks else "_"): x.metrics
-        for split, x in record.splits.items()
-        if split != VALIDATION
-    }
-    return {
-        **split_metrics(record, VALIDATION),
-        **{prefix + name: x for prefix, own in others.items() for name, x in own.items()},
-        **({"parameters": record.parameters} if record.parameters else {}),
-    }
-
-
-def _points(folder: RunFolder, record: RunRecord | None, benchmarks: Sequence[str]) -> list[Point]:
-    points = curves(folder.training)
-    if record is None or record.status != "finished":
-        return points
-    scores = _final_scores(record, benchmarks)
-    # A user's module logs its metric as a curve too; the final score is the last word.
-    earlier = (
-        {key: x for key, x in point.items() if key not in scores or point["step"] < record.steps}
-        for point in points
-    )
-    return [*earlier, {**scores, "step": record.steps}]
+def _dataset_name(setup: Setup) -> str:
+    """Where a user's code loads its own data, the label names that code."""
+    is_code = setup.task in ("command", "function", "module") and "datamodule" not in setup.config
+    return str(setup.config.get("data.version") or "") if is_code else setup.data_label
 
 
 def _log_dataset(setup: Setup, experiment: Experiment, run: Mirrored) -> None:
     from mlflow.entities import Dataset, DatasetInput
 
-    if setup.data_label and not run.has_dataset:
+    if (name := _dataset_name(setup)) and not run.has_dataset:
         parts = (setup.training_identity, setup.evaluation_identity)
         identity = [part.get(key) for part in parts for key in ("data", "data.version")]
         source = {key: x for key, x in setup.config.items() if key.startswith("data.") and x}
-        dataset = Dataset(setup.data_label[:500], digest(identity), "ablate", json.dumps(source))
+        dataset = Dataset(name[:500], digest(identity), "ablate", json.dumps(source))
         experiment.client.log_inputs(run.id, [DatasetInput(dataset)])
         run.has_dataset = True
+
+
+def _tags(plan: Plan, entry: Entry, status: str) -> dict[str, str]:
+    return {
+        ID_TAG: entry.run.id,
+        "ablate.training_id": entry.run.training_id,
+        ROW_TAG: entry.row.name,
+        LABEL_TAG: row_label(entry.row),
+        CHANGES_TAG: settings(entry.row.changes),
+        KIND_TAG: "run" if entry.trial_params is None else "trial",
+        COLOUR_TAG: colour(plan, entry.row),
+        DRAWN_TAG: "false" if status == "finished" else "true",  # then it is in its variant's mean
+        "mlflow.source.name": plan.source,
+        "mlflow.source.type": "LOCAL",
+    }
+
+
+def _params(entry: Entry) -> dict[str, Any]:
+    own = {"seed": entry.run.seed, "row": entry.row.name, "setting": entry.row.setting}
+    return {key: x for key, x in (entry.setup.config | own).items() if x is not None}
+
+
+def _outcome(entry: Entry, status: str) -> str:
+    if status == "finished" and entry.trial_params == entry.row.tuned:
+        return "winner"
+    return "stopped" if status == "pending" else status
 
 
 class MlflowMirror:
@@ -103,61 +119,66 @@ class MlflowMirror:
             self._remember_ids(*self._experiments[title].runs.values())
         return self._experiments[title]
 
-    def sync(self, plan: Plan) -> tuple[str | None, ...]:
-        """Returns how each run stands, which changes whenever the table may."""
+    def sync(self, plan: Plan, secrets: Secrets) -> tuple[str | None, ...]:
+        """Returns each run's status, which changes whenever the table may."""
         wanted = list(entries(plan))
         keys = {entry.key for entry in wanted}
-        (study := self.experiment(plan, plan.title)).leave_behind("run", keys)
+        self.experiment(plan, plan.title).leave_behind("run", keys)
         if plan.tune:
             (search := self.experiment(plan, tuning_title(plan))).leave_behind("trial", keys)
             search.annotate({**tuning_views(plan), NOTE_TAG: views_note(search, "trials")})
         begun = {path.name for path in self._store.root.glob("runs/*")}
-        standing = []
+        statuses = []
         for entry in wanted:
             experiment = self.experiment(plan, entry.experiment)
             run = experiment.runs.get(entry.key)
             if not (run and run.settled) and entry.run.training_id in begun:
-                run = self._sync_entry(plan, experiment, entry)
-            standing.append(run.state if run and run.state != "RUNNING" else None)
-        note = study_note(study, sum(len(row.runs) for row in plan.rows))
-        study.annotate({**study_views(plan, study), NOTE_TAG: note})
-        return tuple(standing)
+                run = self._sync_entry(plan, experiment, entry, secrets)
+            statuses.append(run.tags.get(STATUS_TAG) if run and run.state != "RUNNING" else None)
+        return tuple(statuses)
 
-    def _sync_entry(self, plan: Plan, experiment: Experiment, entry: Entry) -> Mirrored | None:
+    def prepare_views(self, plan: Plan) -> None:
+        """After the table, whose curves decide on the charts."""
+        study = self.experiment(plan, plan.title)
+        note = views_note(study, "rows", "runs", "curves")
+        study.annotate({**study_views(plan, study), NOTE_TAG: note})
+
+    def _sync_entry(
+        self, plan: Plan, experiment: Experiment, entry: Entry, secrets: Secrets
+    ) -> Mirrored | None:
         folder = self._store.folder(entry.run)
-        # In this order, so that a run that ends just now is never taken for a stopped one.
-        status: str = folder.unfinished_status()
-        if record := folder.record():
+        # The record is read again, so that a run that ends just now is not taken for a stopped one.
+        status: str = "" if (record := folder.record()) else folder.unfinished_status()
+        if record := record or folder.record():
             status = record.status
-        if status == "pending" and entry.key not in experiment.runs:
+        held = experiment.runs.get(entry.key)
+        if status == "pending" and not held:
             return None
-        tags = {
-            ID_TAG: entry.run.id,
-            "ablate.training_id": entry.run.training_id,
-            ROW_TAG: entry.row.name,
-            LABEL_TAG: row_label(entry.row),
-            CHANGES_TAG: settings(entry.row.changes),
-            KIND_TAG: "run" if entry.trial_params is None else "trial",
-            "mlflow.source.name": plan.source,
-            "mlflow.source.type": "LOCAL",
-        }
-        version = folder.training.attempt() or ""
+        if held and held.tags.get(STATUS_TAG) == "failed" != status:
+            experiment.discard(entry.key)  # its curves have ended
+        version, tags = folder.training.attempt() or "", _tags(plan, entry, status)
         run = experiment.open(entry.key, version, entry.name, tags, record.seconds if record else 0)
         self._remember_ids(run)
-        if record is None or run.tags.get(STATUS_TAG) != status:
-            params = {key: x for key, x in entry.setup.config.items() if x is not None}
-            params |= {"seed": entry.run.seed, "row": entry.row.name}
-            if entry.row.setting is not None:
-                params["setting"] = entry.row.setting
-            experiment.log(run, params, _points(folder, record, plan.benchmarks))
-        _log_dataset(entry.setup, experiment, run)
+        cause = secrets.hide((record.cause if record else folder.failure()) or "")
+        trouble = ": ".join(filter(None, [status, cause])) if status in _SCORELESS else ""
         has_weights = status == "finished" and folder.training.weights.exists()
         has_model = has_weights and isinstance(task_of(entry.setup), Serves)
         # A model names the store, so a move calls for new files.
-        files = digest([bool(record), has_model and str(self._store.root)])
+        files = digest([bool(record), has_model and str(self._store.root), trouble])
+        is_news = run.tags.get(FILES_TAG) != files
+        if record is None or is_news:
+            points, endings = curves(folder.training), Endings()
+            if trouble:
+                points, endings = without_scores(points, run, plan)
+            elif record:
+                points, endings = with_scores(points, record, plan)
+            experiment.log(run, _params(entry), points, endings)
+        _log_dataset(entry.setup, experiment, run)
         try:
-            if run.tags.get(FILES_TAG) != files or (has_model and run.id not in experiment.models):
+            if is_news or (has_model and run.id not in experiment.models):
                 log_files(entry, folder, self._split_texts, experiment, run)
+                if trouble:
+                    log_ending(folder, secrets, experiment, run)
                 if record and has_model:
                     log_model(self._store, entry, experiment, run, record.steps)
         except Exception as error:
@@ -165,13 +186,15 @@ class MlflowMirror:
         else:
             model_id = experiment.models[run.id].model_id if has_model else None
             ending = {
-                NOTE_TAG: run_note(self._store, entry, experiment, model_id),
-                "ablate.cause": (record.cause if record else folder.failure()) or "",
+                NOTE_TAG: run_note(self._store, entry, experiment, model_id, trouble),
+                "ablate.cause": cause,
+                OUTCOME_TAG: trouble or _outcome(entry, status),
                 FILES_TAG: files,
                 STATUS_TAG: status,
             }
             experiment.tag(run, ending)
-            run.settled = bool(record)
+            # Until its search has ended, a finished trial may still turn out to have won.
+            run.settled = bool(record and (trouble or entry.row.runs))
             self.logged += run.settled
         experiment.end(run, _STATES[status])
         return run

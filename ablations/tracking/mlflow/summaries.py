@@ -1,13 +1,16 @@
 """The table in MLflow. Its UI cannot draw intervals, so a variant is a run, the report a file."""
 
+from collections.abc import Sequence
+
 from ablations.analysis.table import Table
 from ablations.records.digest import digest
-from ablations.records.plan import full_name
+from ablations.records.plan import Plan, full_name
 from ablations.report.formats import render
 from ablations.report.model import TableCell, TableLine, TableModel, aside
 from ablations.report.sheets import sheet_of
 from ablations.tracking.mlflow.experiment import (
     CHANGES_TAG,
+    COLOUR_TAG,
     FILES_TAG,
     KIND_TAG,
     NOTE_TAG,
@@ -15,31 +18,38 @@ from ablations.tracking.mlflow.experiment import (
     Experiment,
     Mirrored,
 )
-from ablations.tracking.mlflow.notes import changes_note, views_note
-from ablations.tracking.mlflow.views import SEEDS_TAG, report_path, verdict_tag
+from ablations.tracking.mlflow.means import publish_mean
+from ablations.tracking.mlflow.notes import changes_note, views_note, warnings_note
+from ablations.tracking.mlflow.views import (
+    OUTCOME_TAG,
+    SEEDS_TAG,
+    colour,
+    mean_key,
+    report_path,
+    verdict_tag,
+)
 
-REPORT = "report"
+REPORT, OUT_OF_DATE = "report", "Out of date"
 _PARTS = {name: name for name in ("mean", "sd", "n", "delta", "p")}
 _PARTS |= {"delta_low": "low", "delta_high": "high"}
 """MLflow's name for each part of a score."""
 
 
-def _is_provisional(table: Table) -> bool:
-    """A variant has no runs while its hyperparameter search is unfinished."""
-    return bool(table.runs_to_go) or not all(row.result.runs or row.quoted for row in table.rows)
-
-
-def publish_rows(experiment: Experiment, table: Table) -> None:
-    model, provisional = TableModel(table), _is_provisional(table)
+def publish_rows(experiment: Experiment, plan: Plan, table: Table, provisional: bool) -> None:
+    model, planned = TableModel(table), {row.name: row for row in plan.rows}
     lines = {full_name(x.row.name, x.setting): x for x in model.lines if not x.row.quoted}
-    current = {REPORT, *(f"summary {name}" for name in lines)}
+    current = {REPORT, *(f"{kind} {name}" for name in lines for kind in ("summary", "mean"))}
     for key, run in list(experiment.runs.items()):
-        if run.tags.get(KIND_TAG) == "summary" and key not in current:
+        if run.tags.get(KIND_TAG) in ("summary", "mean") and key not in current:
             experiment.discard(key)
+    stale = [warning for warning in table.warnings if warning.startswith(OUT_OF_DATE)]
+    status = OUT_OF_DATE if stale else "so far" if provisional else "final"
     for name, line in lines.items():
-        tags = _variant_tags(experiment, name, line)
+        tags = _variant_tags(experiment, name, line, stale)
+        tags |= {OUTCOME_TAG: status, COLOUR_TAG: colour(plan, planned[name])}
         further = model.further_cells[line.setting, line.row.name]
-        for key, cell in ({x.name: line.cells[x.name] for x in model.columns} | further).items():
+        judged = {x.name: line.cells[x.name] for x in model.columns} | further
+        for key, cell in judged.items():
             words = _in_words(cell, "" if key.endswith("_effect") else line.against)
             tags[verdict_tag(key)] = f"so far: {words}" if words and provisional else words
         scores = {metric: cell.score for metric, cell in line.cells.items()}
@@ -50,14 +60,22 @@ def publish_rows(experiment: Experiment, table: Table) -> None:
             if (value := getattr(score, field)) is not None
             and (score.n or (metric in further and part != "n"))
         }
+        # The mean of the seeds that got through would flatter a variant, and might put it on top.
+        means = {
+            mean_key(key): float(cell.mean)
+            for key, cell in judged.items()
+            if cell.score.n and cell.score.comparable
+            if not (cell.score.survivors or line.row.awaits_retry)
+        }
         params = {"row": name, "split": table.results.split}
         if line.setting is not None:
             params["setting"] = line.setting
         # A param cannot change, so these wait until the verdicts are final.
         if not provisional:
             params |= {f"{metric}_verdict": x.verdict for metric, x in scores.items() if x.verdict}
-        run = experiment.restate(f"summary {name}", f"{name} / summary", tags, params, numbers)
-        experiment.end(run, "FINISHED")
+        summary = f"summary {name}", f"{name} / summary", tags, params, numbers | means
+        experiment.end(experiment.restate(*summary), "FINISHED")
+        publish_mean(experiment, plan, planned[name], line.row, means)
 
 
 def _in_words(cell: TableCell, against: str) -> str:
@@ -66,10 +84,12 @@ def _in_words(cell: TableCell, against: str) -> str:
     return "; ".join(filter(None, [words, cell.outcomes, across, aside([cell])]))
 
 
-def _variant_tags(experiment: Experiment, name: str, line: TableLine) -> dict[str, str]:
+def _variant_tags(
+    experiment: Experiment, name: str, line: TableLine, warnings: Sequence[str]
+) -> dict[str, str]:
     note = (
         f"{changes_note(name, line.row.result.changes, line.row.result.tuned)} "
-        f"{views_note(experiment, 'rows', 'runs', 'curves')}\n\n"
+        f"{views_note(experiment, 'rows', 'runs', 'curves')}{warnings_note(warnings)}\n\n"
         "`_delta` is a metric's difference from the variant that this one is tested against. "
         "`_delta_low` and `_delta_high` are its interval, corrected as the verdict is."
     )

@@ -17,18 +17,6 @@ from lightning_modules.errors import InputError
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
 
-# Ends the server's whole process group when our end of its standard input closes, as it does
-# even if we are killed.
-_LAUNCHER = """
-import os, signal, sys, threading
-def watch():
-    os.read(0, 1)
-    os.killpg(0, signal.SIGTERM)
-threading.Thread(target=watch, daemon=True).start()
-from mlflow.cli import cli
-cli(sys.argv[1:])
-"""
-
 
 def free_port(wanted: int | None) -> int:
     for port in [USUAL_PORT, 0] if wanted is None else [wanted]:
@@ -53,20 +41,20 @@ def server_environment(empty_folder: str) -> dict[str, str]:
 @contextlib.contextmanager
 def serving(database_uri: str, artifacts: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
     """Yields once the server answers."""
+    # As `mlflow server` passes its options to its workers. It would be a second, idle process.
     options = {
-        "--backend-store-uri": database_uri,
-        "--artifacts-destination": artifacts.as_uri(),
-        "--host": HOST,
-        "--port": str(port),
-        "--workers": "1",
+        "_MLFLOW_SERVER_FILE_STORE": database_uri,
+        "_MLFLOW_SERVER_REGISTRY_STORE": database_uri,
+        "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
+        "_MLFLOW_SERVER_ARTIFACT_DESTINATION": artifacts.as_uri(),
     }
-    arguments = [part for pair in options.items() for part in pair]
     with (
         tempfile.TemporaryDirectory() as empty,
         tempfile.TemporaryFile() as log,
         subprocess.Popen(
-            [sys.executable, "-P", "-c", _LAUNCHER, "server", *arguments],
-            env=server_environment(empty),
+            [sys.executable, "-P", "-m", "ablations.tracking.mlflow.server", HOST, str(port)],
+            env=server_environment(empty) | options,
             cwd=empty,
             stdin=subprocess.PIPE,
             stdout=log,
