@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ablations.analysis.flags import listed
 from ablations.analysis.table import JudgedColumn, Table
@@ -68,8 +69,8 @@ def _panel(model: TableModel, columns: Sequence[JudgedColumn], extras: Sequence[
     fields = [seeds] if has_quoted or not model.has_even_seeds else []
     for column in columns:
         cells = [line.cells[column.name] for line in model.lines]
-        fields += [
-            Field(column.metric.label, [x.mean_sd if "sd" in extras else x.mean for x in cells]),
+        means = [x.mean_sd if "sd" in extras else x.mean for x in cells]
+        others = [
             Field("Δ", [x.difference if "interval" in extras else x.delta for x in cells]),
             # The seeds' field says which lines are quoted.
             Field(
@@ -77,7 +78,8 @@ def _panel(model: TableModel, columns: Sequence[JudgedColumn], extras: Sequence[
             ),
         ]
         if "paper" in extras or has_quoted:
-            fields.append(Field(*paper_column(cells)))
+            others.append(Field(*paper_column(cells)))
+        fields += [Field(column.metric.label, means), *(replace(x, follows=True) for x in others)]
     return variant_panel("", model.lines, fields)
 
 

@@ -31,6 +31,8 @@ def findings(model: TableModel) -> Iterator[tuple[str, list[FindingsColumn]]]:
         return f"{direction(of)}; margin {margin}" if margin else direction(of)
 
     columns = [] if main_average(model.table) else model.columns
+    # What the paper reports comes first, because a wide table scrolls.
+    columns = sorted(columns, key=lambda x: not any(y.cells[x.name].paper for y in model.lines))
     if columns and not model.table.settings:
         yield "", [headed(x.metric.label, cells(x, None), remarks(x)) for x in columns]
     for column in columns if model.table.settings else ():

@@ -29,6 +29,8 @@ class Field:
     numeric: bool = True
     aside: str = ""
     """A second line of the heading."""
+    follows: bool = False
+    """It is about the field before it, and would be misread beside another."""
 
     def __post_init__(self) -> None:
         self.heading, self.cells = printable(self.heading), list(map(printable, self.cells))

@@ -1,6 +1,7 @@
 """A sheet for a terminal. Names wrap, and what still does not fit moves to a second block."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
 from rich import box
 from rich.cells import cell_len
@@ -47,9 +48,11 @@ def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:
     # Names give way only if that saves a second block.
     used = narrowest = min(_width(names), room if room >= NARROWEST_NAMES else UNWRAPPED_NAMES)
     block = [names]
-    for field in others:
+    for n, field in enumerate(others):
         needed = GAP + _width(field)
-        if used + needed > width and len(block) > 1:
+        followers = () if field.follows else takewhile(lambda x: x.follows, others[n + 1 :])
+        is_full = used + needed + sum(GAP + _width(x) for x in followers) > width
+        if len(block) > 1 and (is_full or (block[1].follows and not field.follows)):
             yield block
             used, block = narrowest, [names]
         used += needed

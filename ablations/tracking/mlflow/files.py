@@ -2,20 +2,20 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 
 from ablations.planning.entries import Entry
 from ablations.records.plan import Setup
 from ablations.redaction import Secrets
 from ablations.store.folders import RunFolder
-from ablations.tasks.command.output import readable
-from ablations.tasks.command.scores import OUTPUT
 from ablations.tracking.mlflow.experiment import Experiment, Mirrored
 
 Texts = Callable[[Setup, str], Sequence[tuple[str, str]]]
 """The sources and references of a split."""
 LOG = "log.txt"
 _LOG_BYTES, _LOG_LINES = 100_000, 200
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def log_files(
@@ -33,15 +33,17 @@ def log_files(
 
 def log_ending(folder: RunFolder, secrets: Secrets, experiment: Experiment, run: Mirrored) -> None:
     """Of what a script printed, or else of the worker's log."""
-    paths = (folder.training.path / OUTPUT, folder.training.log)
+    paths = (folder.training.path / "output.txt", folder.training.log)
     text = ""
     if path := next((x for x in paths if x.is_file() and x.stat().st_size), None):
         with path.open("rb") as file:
             if file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_BYTES)):
                 file.readline()  # half a secret would not be recognized
-            text = secrets.hide_in_file(readable(file.read()))
-    lines = text.splitlines(keepends=True)[-_LOG_LINES:]
-    experiment.client.log_text(run.id, "".join(lines) or "The run printed nothing.\n", LOG)
+            text = _COLOUR.sub("", file.read().decode(errors="replace"))
+    # A progress bar's line is shown as it was drawn last.
+    lines = [x.rstrip("\r").rpartition("\r")[2] for x in secrets.hide_in_file(text).split("\n")]
+    ending = "\n".join(lines[-_LOG_LINES - 1 :])
+    experiment.client.log_text(run.id, ending or "The run printed nothing.\n", LOG)
 
 
 def _beside(given: Sequence[tuple[str, str]], outputs: Sequence[str]) -> str:

@@ -55,12 +55,20 @@ class SqliteClient(MlflowClient):
         tags: dict[str, Any] | None = None,
         run_name: str | None = None,
     ) -> Run:
-        run_id = uuid.uuid4().hex
+        run_id, started = uuid.uuid4().hex, start_time or int(1000 * time.time())
         with self._transaction() as database:
             root = _active(
                 database, "artifact_location", "experiments", "experiment_id", experiment_id
             )
-            info = (run_id, experiment_id, "unknown", "RUNNING", start_time, None, "active")
+            info: tuple[Any, ...] = (
+                run_id,
+                experiment_id,
+                "unknown",
+                "RUNNING",
+                started,
+                None,
+                "active",
+            )
             database.execute(
                 "INSERT INTO runs (run_uuid, experiment_id, user_id, status, start_time, end_time, "
                 "lifecycle_stage, artifact_uri, source_type, source_name, entry_point_name, "

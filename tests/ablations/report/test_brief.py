@@ -65,6 +65,14 @@ def test_a_wide_terminal_gets_intervals_and_a_narrow_one_keeps_what_was_asked():
     assert "first_mean" in render(picked, "csv", 80, False)
 
 
+@pytest.mark.parametrize("width", [60, 80, 100, 130])
+def test_a_table_in_blocks_never_puts_a_verdict_beside_another_metric(width):
+    _, *blocks, _ = render(eight_rows(), "text", width, False, True).split("\n\n")
+    headings = [block.splitlines()[0].split()[1:] for block in blocks]
+    assert sum(x.count("verdict") for x in headings) == 3 and len(blocks) > 1
+    assert all(re.fullmatch(r"(\w+ Δ verdict ?)+|\w+ Δ|verdict", " ".join(x)) for x in headings)
+
+
 def test_a_narrow_table_keeps_the_metric_that_the_paper_reports():
     results = eight_rows().results
     rows = [*results.rows, RowResult("theirs", [], paper={"third": 91.3})]

@@ -8,7 +8,7 @@ SCRIPT = """
 awk -v seed="$1" -v lr="$3" -v given="$*" 'BEGIN {
     print "given " given "\\nsize: " 10 + seed % 7 + lr
     for (n = 1; n <= 4; n++) {
-        if (n == 3 && given ~ /crash/) { print "the disk is on fire"; exit 3 }
+        if (n == 3 && given ~ /crash/) { print "5%\\r\\033[31mthe disk is on fire"; exit 3 }
         if (n == 4 && lr == 8 && seed != 2) { print "val_loss: nan"; exit }
         loss = (lr == 8 || given ~ /crash/ ? 0.01 : 1 / lr) / n + seed % 7 / 300
         printf "val_loss: %.7f\\naccuracy: %.7f\\n", loss, 1 - loss / 2
