@@ -1,4 +1,4 @@
-# The rows of `core` at two widths and in two language pairs, at about 20 seconds a run.
+# The variants of `core` at two widths and in two language pairs, at about 20 seconds a run.
 # French needs a copy of Multi30k that has it: ablate run examples/across.yaml --data FOLDER
 name: core across
 base:

@@ -1,4 +1,4 @@
-# A study of your own LightningModule: rows change its constructor's arguments.
+# A study of your own LightningModule: variants change its constructor's arguments.
 module: ./digits.py:Classifier
 datamodule: ./digits.py:Digits
 metrics: {val_accuracy: max, val_loss: min}

@@ -1,6 +1,6 @@
 """Which groups of features does a classifier need? Run it with `python examples/features.py`.
 
-The data is scikit-learn's copy of the Wisconsin breast cancer set (Wolberg, Street and Mangasarian).
+The data is scikit-learn's copy of the Wisconsin breast cancer set (Wolberg et al. 1995).
 """
 
 from sklearn.datasets import load_breast_cancer

@@ -1,4 +1,4 @@
-# Does the last commit beat the one before it? Each row runs in an export of its commit.
+# Does the last commit beat the one before it? Each variant runs in an export of its commit.
 # In a repository of your own, name two branches: main and my-branch, say.
 command: python spirals.py --seed {seed} --out {folder}
 metrics: {val_loss: min}

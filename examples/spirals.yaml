@@ -1,4 +1,4 @@
-# A study of any program: rows change its arguments.
+# A study of any program: variants change its arguments.
 command: python spirals.py --seed {seed} --out {folder}
 metrics: {val_loss: min, val_accuracy: max}
 base:

@@ -1,4 +1,4 @@
-# Does a row lose only because the learning rate was chosen for the base?
+# Does a variant lose only because the learning rate was chosen for the baseline?
 scale: quick
 variants:
   unscaled dot product: {model.scaled: false}

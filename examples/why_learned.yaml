@@ -1,4 +1,4 @@
-# Why do learned positions beat sinusoids? Each row takes one of the table's properties, or lacks it.
+# Why do learned positions beat sinusoids? Each variant has or lacks one of their properties.
 base: {model.dropout: 0.1}
 variants:
   learned: {model.positions: learned}

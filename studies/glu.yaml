@@ -22,4 +22,4 @@ notes:
   - >-
     The paper's figures are e to the power of the log-perplexities in Table 1 of Shazeer 2020, "GLU
     Variants Improve Transformer": T5-base filling in spans, after 65,536 steps. Only directions and
-    ranks compare. The base has ReLU.
+    ranks compare. The baseline has ReLU.

@@ -17,4 +17,4 @@ notes:
     The paper's figures are word perplexities on WikiText-103 from Press, Smith and Lewis 2021,
     "Train Short, Test Long", read in a copy and not in the paper. They trained at 512 and tested at
     1,012 and 3,512: about 2 and 7 times as long, as here. Only directions and ranks compare.
-  - The base has sinusoids. Learned positions past the training length share the table's last row.
+  - The baseline has sinusoids. Learned positions past the training length share the table's last row.

@@ -17,6 +17,6 @@ tune:
 margin: {bits_per_byte: 0.01}
 notes:
   - >-
-    The base has the parts of 2017, but with the norm before each sublayer. In 'all', Muon takes
+    The baseline has the parts of 2017, but with the norm before each sublayer. In 'all', Muon takes
     the layers' matrices and AdamW the rest, both with decay; 'without AdamW decay' is Muon with
     none. FLOPs leave out Muon's own products.

@@ -8,5 +8,5 @@ variants:
 margin: {bleu: 1.0, chrf: 1.0, perplexity: 2%}
 notes:
   - >-
-    The short rows train on sentences of at most 16 pieces and are scored on all. The report and
-    the JSON give each row's scores by sentence length.
+    The short variants train on sentences of at most 16 tokens and are scored on all. The report and
+    the JSON give each variant's scores by sentence length.

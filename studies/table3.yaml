@@ -1,7 +1,7 @@
 description: "Table 3: the 20 variations of the base model, beside the paper's figures."
 base: {model.dropout: 0.1, train.label_smoothing: 0.1}
-# Sizes are relative, so each row is the paper's at the paper scale. d_k and d_v follow
-# d_model / heads unless a row sets them, and the peak rate follows d_model^-0.5.
+# Sizes are relative, so each variant is the paper's at the preset `paper`. d_k and d_v follow
+# d_model / heads unless a variant sets them, and the peak learning rate follows d_model^-0.5.
 variants:
   1 head: {model.heads: 1}
   4 heads: {model.heads: 4}
@@ -56,5 +56,5 @@ paper:
 notes:
   - >-
     The paper's figures are from one run each, English to German on newstest2013. Its base has 6
-    post-norm layers of width 512 and takes 100,000 updates of 25,000 tokens on WMT14; it scores
+    post-norm layers of width 512 and takes 100,000 steps of 25,000 tokens on WMT14; it scores
     tokenized text with compounds split, where we give sacreBLEU detokenized text.

@@ -7,7 +7,7 @@ base:
 variants:
   # A weak model's likeliest output is nearly empty, and a wide beam finds it. This trains nothing.
   greedy search: {decode.beam: 1}
-  # Unaided, the decoder has to count words across BPE pieces, and to balance its brackets.
+  # Unaided, the decoder has to count words across BPE subwords, and to balance its brackets.
   whole words: {tokenizer.source_units: words}
   tree search: {decode.only_trees: true}
   whole words, tree search: {tokenizer.source_units: words, decode.only_trees: true}
@@ -26,4 +26,4 @@ paper:
 notes:
   - >-
     The paper's figures are for section 23 of the Wall Street Journal, and compare with ours only
-    on that treebank. Whatever the scale says, the data is the treebank and there are 4 layers.
+    on that treebank. Whatever the preset says, the data is the treebank and there are 4 layers.

@@ -5,7 +5,7 @@ base:
   tokenizer.vocab_size: 10000
   model: {layers: 4, d_model: 128, d_ff: 256, heads: 4, norm: post, dropout: 0.3}
   train: {steps: 8000, batch_tokens: 8192, warmup: 2000, lr: 0.005, schedule: paper, eps: 1.0e-8}
-  # An epoch is about 50 updates.
+  # An epoch is about 50 steps.
   train.average_last: 10
   train.average_every: 50
   decode: {beam: 5, alpha: 1, length_offset: 0, bleu_tokenizer: none}
@@ -21,5 +21,5 @@ paper:
 notes:
   - >-
     Their figure is one run's, on test2016, lowercased and tokenized. They stop once 10 epochs bring
-    no gain, where we make all 8,000 updates; and their BPE is subword-nmt's, ours SentencePiece's.
-    Every scale but `demo` gives this same recipe.
+    no gain, where we make all 8,000 steps; and their BPE is subword-nmt's, ours SentencePiece's.
+    Every preset but `demo` gives this same recipe.

@@ -22,7 +22,7 @@ INTRODUCTION = """\
 # Keys
 
 Generated from the code by `python -m tests.keys_page`. The defaults are the paper's base model; a
-scale replaces many of them (see `studies/scales/`).
+preset replaces many of them (see `studies/scales/`).
 """
 
 
@@ -52,7 +52,7 @@ def page():
         ("`model`, for the language model", "model.", DecoderConfig, ModelConfig),
         ("`evaluate`, for the language model", "evaluate.", EvaluateConfig),
         ("`train`, for your own module", "train.", TrainerBudget),
-        ("`seeds`, in rounds", "", Rounds),
+        ("`seeds`, for sequential testing", "", Rounds),
         ("`match`", "", Match),
         ("`tune`", "", Tune),
         ("A range in `tune.space`", "", Range),

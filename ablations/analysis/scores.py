@@ -25,7 +25,7 @@ Reason = Literal[
     "other tokenizer",
     "other sentences",
     "other hardware",
-    "round unfinished",
+    "seeds unfinished",
     "missing scores",
 ]
 SIGNIFICANT = ("better", "worse")

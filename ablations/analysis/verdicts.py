@@ -67,7 +67,7 @@ def analyse(
             bounds = units.bounds(margin) if margin else None
             analyses[i].append(_Analysis(look, share, estimate, units, bounds))
     for i in set(testable) - set(analyses):
-        reason: Reason = "no variation" if i in reached else "round unfinished"
+        reason: Reason = "no variation" if i in reached else "seeds unfinished"
         results[i] = replace(results[i], reason=reason)
     for i in analyses:
         covers = _covers([scores[key] for key in contrasts[i].weights], unit)

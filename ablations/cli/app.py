@@ -10,6 +10,7 @@ from ablations.cli.compare import compare
 from ablations.cli.data import data
 from ablations.cli.export import export
 from ablations.cli.generate import generate
+from ablations.cli.help_pages import Command, Commands
 from ablations.cli.import_ import import_study
 from ablations.cli.list_ import list_studies
 from ablations.cli.methods import methods
@@ -24,7 +25,9 @@ from ablations.cli.translate import translate
 from ablations.cli.ui import ui
 
 app = typer.Typer(
-    help="Train the variants of a model over several seeds and learn which differences are real.",
+    cls=Commands,
+    help="Train the variants of a model over several seeds, and see which differences are "
+    "significant.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -70,6 +73,6 @@ for command in (
     rm,
     new,
 ):
-    app.command()(command)
-app.command("list")(list_studies)
-app.command("import")(import_study)
+    app.command(cls=Command)(command)
+app.command("list", cls=Command)(list_studies)
+app.command("import", cls=Command)(import_study)

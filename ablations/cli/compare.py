@@ -74,7 +74,7 @@ def compare(
         Option(metavar="NAME", help="Count runs that differ in this setting as seeds; repeatable."),
     ] = None,
     filter_string: Annotated[
-        str | None, Option("--filter", metavar="QUERY", help="An MLflow search that picks runs.")
+        str | None, Option("--filter", metavar="QUERY", help="An MLflow filter that picks runs.")
     ] = None,
     store: Annotated[
         Path | None, Option(metavar="DIR", help="The folder that holds mlflow.db.")
@@ -99,7 +99,7 @@ def compare(
         Path | None, Option("--output", "-o", metavar="FILE.html", help="Also write the report.")
     ] = None,
 ) -> None:
-    """Make our table from a spreadsheet, logs, evaluations, outputs or MLflow."""
+    """Make the table from a spreadsheet, logs, evaluations, outputs or MLflow."""
     from ablations.analysis.table import build_table
     from ablations.compare.options import Judging, Layout, given_margins, with_base
     from ablations.report.sheets import sheet_of

@@ -12,7 +12,7 @@ from lightning_modules.errors import InputError
 
 def generate(
     run: options.Run,
-    prompt: Annotated[str, Argument(metavar="PROMPT", help="The text to go on from.")] = "",
+    prompt: Annotated[str, Argument(metavar="PROMPT", help="The text to continue.")] = "",
     tokens: Annotated[int, Option(min=1, max=100_000, help="How many tokens to write.")] = 100,
     temperature: Annotated[float, Option(min=0, help="0 takes the likeliest token.")] = 0.8,
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Another gives another sample.")] = 0,

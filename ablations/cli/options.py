@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from ablations.study.overrides import Overrides, parse_assignments
 
-Study = Annotated[str, Argument(metavar="STUDY", help="A shipped study's name, or a study file.")]
+Study = Annotated[str, Argument(metavar="STUDY", help="A study's file or name.")]
 Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or its first characters.")]
 Languages = Annotated[
     str | None, Option(metavar="PAIR", help="Source and target, such as en-de or pt-BR,en.")
@@ -54,18 +54,25 @@ PlainFormat = Annotated[
 
 def _overrides(
     scale: Annotated[
-        str | None, Option(metavar="NAME", help="A preset; `ablate list` shows them.")
+        str | None,
+        Option(metavar="NAME", help="A preset of data, model and training; see `ablate list`."),
     ] = None,
     data: Annotated[
         Path | None, Option(metavar="PATH", help="A corpus on disk, in place of the study's data.")
     ] = None,
     languages: Languages = None,
     seeds: Annotated[
-        str | None, Option(metavar="N", help="Seeds 1 to N; a list, 4,9; or sequential, 3..20.")
+        str | None,
+        Option(
+            metavar="N",
+            help="Seeds 1 to N; a list, 4,9; or 3..20, to add seeds while inconclusive.",
+        ),
     ] = None,
     settle: Annotated[
         list[str] | None,
-        Option(metavar="METRIC", help="Add seeds until this is conclusive; repeatable."),
+        Option(
+            metavar="METRIC", help="With a range of seeds: the metric to add them for; repeatable."
+        ),
     ] = None,
     assignments: Annotated[
         list[str] | None,

@@ -19,7 +19,8 @@ def run(
     details: options.Details = False,
     metrics: options.Metrics = None,
     budget: Annotated[
-        str | None, Option(metavar="TIME", help="Stop in good order after, say, 90m or 2h.")
+        str | None,
+        Option(metavar="TIME", help="Stop after this time, such as 90m or 2h, and lose nothing."),
     ] = None,
     require_claims: Annotated[
         bool, Option("--require-claims", help="Exit with 3 unless every claim is supported.")
@@ -28,7 +29,7 @@ def run(
     threads: options.Threads = 1,
     devices: Annotated[int, Option(metavar="N", help="Spread each run over N GPUs.")] = 1,
     capture: Annotated[
-        bool, Option("--capture", help="GPU: replay updates as CUDA graphs. Not yet tried on one.")
+        bool, Option("--capture", help="Replay steps as CUDA graphs. Not yet tested on a GPU.")
     ] = False,
     together: Annotated[
         int | None,

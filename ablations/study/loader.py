@@ -139,7 +139,7 @@ def load_study(
         base = read_scale(scale, place, task.presets)[1]
     elif file.scale or overrides.scale:
         raise InputError(
-            f"{place}: a scale is a preset of our models, not of your own {task.name}."
+            f"{place}: presets are for the built-in models, not for your own {task.name}."
         )
     if isinstance(task, RunsBesideTheStudy):
         base |= {key: Setting(x, document.name, True) for key, x in task.implied(path).items()}

@@ -132,7 +132,7 @@ class Range(Settings):
     high: Real | None = None
     """Its upper end."""
     log: bool = False
-    """Search on a logarithmic scale."""
+    """Sample on a logarithmic scale."""
     choices: Values | None = None
     """Values to choose from, in place of a range. A bare list means the same."""
 
@@ -250,7 +250,7 @@ class StudyFile(Settings):
     show: Names = []
     """Further metrics to print as columns."""
     tune: Tune | None = None
-    """The same search for every variant, before its seeds run."""
+    """The same hyperparameter search for every variant, before its seeds run."""
     module: str | None = None
     """Your own LightningModule, in place of the translator."""
     datamodule: str | None = None

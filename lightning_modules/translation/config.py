@@ -29,9 +29,9 @@ class DecodeConfig(Settings):
     length_offset: Whole = Field(default=5, ge=0, le=10_000)
     """The 5 in that formula, whose 6 is one more. 0 with `alpha` 1 divides by the length."""
     only_trees: bool = False
-    """In parsing, the search can write nothing but a tree over the sentence's words."""
+    """In parsing, beam search can write nothing but a tree over the sentence's words."""
     min_length: Whole = Field(default=1, ge=0, le=10_000)
-    """The search ends no output before this many tokens. At 0 a weak model may write nothing."""
+    """Beam search ends no output before this many tokens. At 0 a weak model may write nothing."""
     extra_length: Whole = Field(default=50, ge=0, le=10_000)
     """An output has at most this many tokens more than its input."""
     bleu_tokenizer: Annotated[BleuTokenizer, AnyCase] | None = None

@@ -1,5 +1,5 @@
 description: A generated language pair, built in. A run takes seconds.
-beside_the_paper: This scale shows what learns fast. --scale converged has the paper's epochs.
+beside_the_paper: This preset shows what learns fast. --scale converged has the paper's epochs.
 base:
   data: {languages: en-de, max_length: 100}  # for a corpus given by --data
   tokenizer: {vocab_size: 500}

@@ -1,5 +1,5 @@
 description: Multi30k. A run takes about 4 minutes of one core.
-beside_the_paper: This scale shows what learns fast. --scale converged has the paper's epochs.
+beside_the_paper: This preset shows what learns fast. --scale converged has the paper's epochs.
 base:
   data: {hub: bentrevett/multi30k, languages: en-de}
   tokenizer: {vocab_size: 3000}

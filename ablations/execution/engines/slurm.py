@@ -169,7 +169,7 @@ class SlurmEngine:
     def close(self) -> None:
         if arrays := sorted({ticket.array for _, ticket in self._tickets}):
             commands = "; ".join(f"scancel --name {array}" for array in arrays)
-            self._say(f"The jobs go on in Slurm. To stop them: {commands}")
+            self._say(f"The jobs continue in Slurm. To stop them: {commands}")
 
     def _ticket_file(self, job: Job) -> Path:
         return self._folder / "tickets" / f"{job.training_id}.json"

@@ -62,9 +62,7 @@ class GraphHost(Host):
 
         def give_up(cause: str) -> None:
             environment["updates"] = "plain"
-            self.notes.append(
-                f"A model cannot be captured in a CUDA graph, so it trains slower: {cause}."
-            )
+            self.notes.append(f"A model cannot run as a CUDA graph, so it trains slower: {cause}.")
 
         environment["updates"] = "captured"
         with own_stream() as graphs, capturing(module, graphs, give_up):

@@ -42,7 +42,7 @@ def test_a_look_sees_its_own_seeds_and_no_others():
     for later in (["pending", 50], [50, "failed"], []):
         assert scores(base, row("x", [1, 1.2, 0.9, *later]), looks=LOOKS)[1].p == alone.p
     gap = scores(base, row("x", [1, "running", 0.9, 1, 1]), looks=LOOKS)[1]
-    assert (gap.verdict, gap.reason) == (None, "round unfinished")
+    assert (gap.verdict, gap.reason) == (None, "seeds unfinished")
 
 
 def test_a_row_that_the_test_set_cannot_settle_is_given_up_at_the_second_look():
