@@ -1,4 +1,4 @@
-"""The README's copies of results: Table 3 beside the paper's, and the scorecard."""
+"""The tables of docs/results.md: Table 3 beside the paper's, and the scorecard."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

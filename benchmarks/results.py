@@ -3,7 +3,7 @@
 python -m benchmarks.results STORE [TITLE...]
 
 A picture `STUDY.FIGURE.png` that is there already is that figure of the study's report, and is
-drawn again. A study's export is written again too, and the README's Table 3 and scorecard from it.
+drawn again. So is a study's export, and from it the Table 3 and the scorecard of docs/results.md.
 """
 
 import argparse
@@ -23,8 +23,8 @@ from ablations.store.store import Store
 from benchmarks import headlines
 from benchmarks.harness import ablate
 
-README = Path(__file__).parents[1] / "README.md"
-FOLDER = README.parent / "docs" / "results"
+OVERVIEW = Path(__file__).parents[1] / "docs" / "results.md"
+FOLDER = OVERVIEW.with_suffix("")
 RUNS = FOLDER / "runs.csv"
 RUN_KEYS = ("study", "split", "row", "seed", "id", "status")
 
@@ -113,15 +113,15 @@ def write(title: str, store: Path) -> None:
             ablate("export", title, "--store", store, "--scores-only", "-o", export)
 
 
-def current_readme() -> str:
+def current_overview() -> str:
     with tempfile.TemporaryDirectory() as store:
         ablate("import", FOLDER / "table3.zip", "--store", store)
         table = ablate("table", headlines.TABLE3, "--store", store, "--format", "json")[1]
         claims = headlines.claims_of_table3(Store(store))
     quick_page = page_of(headlines.CLAIMS).read_text(encoding="utf-8")
-    readme = README.read_text(encoding="utf-8")
-    readme = headlines.with_table(readme, headlines.beside_the_paper(json.loads(table)))
-    return headlines.with_table(readme, headlines.scorecard(quick_page, claims))
+    overview = OVERVIEW.read_text(encoding="utf-8")
+    overview = headlines.with_table(overview, headlines.beside_the_paper(json.loads(table)))
+    return headlines.with_table(overview, headlines.scorecard(quick_page, claims))
 
 
 def main() -> None:
@@ -132,7 +132,7 @@ def main() -> None:
     titles = arguments.titles or [plan.title for plan in Store(arguments.store).plans()]
     for title in titles:
         write(title, arguments.store)
-    README.write_text(current_readme(), encoding="utf-8")
+    OVERVIEW.write_text(current_overview(), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -78,11 +78,11 @@ def test_the_tables_of_results_follow_from_the_runs_beside_them():
         assert list(map(float, printed)) == pytest.approx(expected, abs=rounding)
 
 
-def test_the_readme_shows_table3_and_the_scorecard_of_the_results():
-    readme = results.README.read_text()
-    assert readme == results.current_readme()
+def test_the_overview_shows_table3_and_the_scorecard_of_the_results():
+    overview = results.OVERVIEW.read_text()
+    assert overview == results.current_overview()
     claims = load_study("claims", Overrides()).file.claims
-    assert all(f"| {n}. {claim.says} |" in readme for n, claim in enumerate(claims, 1))
+    assert all(f"| {n}. {claim.says} |" in overview for n, claim in enumerate(claims, 1))
     assert "not computed" not in results.page_of(headlines.CLAIMS).read_text()
 
 

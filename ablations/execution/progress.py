@@ -90,7 +90,7 @@ class Progress:
                 elif self._cell:
                     self._in_the_cell(message())
                 elif time.monotonic() - self._last_line > _SECONDS_OF_SILENCE:
-                    self.say(message())
+                    self.say_once(message())
 
         stop, thread = threading.Event(), threading.Thread(target=repeat, daemon=True)
         thread.start()

@@ -23,12 +23,11 @@ def amendments_of(plan: Plan) -> list[str]:
 
 
 def _has_shown_results(store: Store, earlier: Plan, plan: Plan) -> bool:
-    """Of two variants that are still there, whatever their seeds."""
+    """Of two variants that are still there, whatever their seeds and however they are scored."""
 
     def identity(row: PlannedRow) -> str:
         untuned = [row.name, row.changes, row.setup.data_label]
-        hashed = [row.setup.training_identity, row.setup.evaluation_identity]
-        return digest(untuned if plan.tune else hashed)
+        return digest(untuned if plan.tune else row.setup.training_identity)
 
     present = set(map(identity, plan.rows))
     seen = [
