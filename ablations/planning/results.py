@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from ablations.planning.repairs import defect_warnings
 from ablations.planning.repeats import on_older_data
-from ablations.records.plan import Plan, Run, full_name
+from ablations.records.plan import Plan, PlannedRow, Run, full_name
 from ablations.records.results import Metric, RowResult, RunResult, StudyResults
 from ablations.redaction import without_secrets
 from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
@@ -62,6 +62,12 @@ def _run_result(
         counts=partial(folder.counts, split),
         outputs=partial(folder.outputs, split),
     )
+
+
+def _trials_diverged(store: Store, row: PlannedRow) -> bool:
+    trials = () if row.runs else row.trials
+    records = [store.folder(trial.run).record() for trial in trials if trial.run]
+    return bool(records) and all(x is not None and x.status == "diverged" for x in records)
 
 
 def _finished_rows(
@@ -213,6 +219,7 @@ def _read_set(
                 computes_the_base=row.computes_the_base,
                 against=row.against,
                 parts=row.parts,
+                trials_diverged=_trials_diverged(store, row),
             )
         )
     rows += [

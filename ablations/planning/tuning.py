@@ -116,7 +116,7 @@ class Search:
                 return planned.model_copy(update={"trials": trials}), []
         scored = [(outcome.value, n) for n, outcome in enumerate(seen) if outcome.value is not None]
         if not scored:
-            warning = f"No trial of '{row.name}' finished, so it has no runs. Try other ranges."
+            warning = f"Every trial of '{row.name}' diverged or was invalid. Try other ranges."
             return planned.model_copy(update={"trials": trials}), [warning]
         sign = 1 if self.metric.goal == "min" else -1
         winner = trials[min((sign * value, n) for value, n in scored)[1]]

@@ -15,7 +15,7 @@ from ablations.tracking.trackers import Servers, Trackers
 from ablations.workflows.tables import tabulate
 from tests.ablations.tracking.seen import artifact, by_name
 from tests.ablations.tracking.troubled import METRICS, SECRET, VARIANTS, write_script_study
-from tests.support import job_for, local_client
+from tests.support import job_for, local_client, table_json
 
 TITLE = "troubled (train.sh)"
 
@@ -124,3 +124,12 @@ def test_a_first_interim_verdict_is_not_final(store):
 def test_a_secret_in_the_study_file_is_no_edit(store):
     logged = by_name(sync(store, plan_of(store)), TITLE, "summary")
     assert logged["base / summary"].data.tags["status"] == "final"
+
+
+def test_a_variant_whose_trials_all_diverged_says_so_and_is_final(store):
+    folder, search = store.root.parent, {"trials": 2, "space": {"args.lr": {"choices": [8]}}}
+    keys = {"variants": {"tuned": {"args.mode": "a"}}, "tune": search | {"rows": ["tuned"]}}
+    table = table_json("run", write_script_study(folder, "lost", seeds=2, **keys), cwd=folder)
+    assert table["rows"][1]["metrics"]["val_loss"]["reason"] == "trials diverged"
+    tags = by_name(local_client(store.root), table["title"], "summary")["tuned / summary"].data.tags
+    assert (tags["val_loss verdict"], tags["status"]) == ("trials diverged", "final")
