@@ -1,13 +1,16 @@
 """What `ablations.run` and `ablations.table` return."""
 
 import copy
+import io
 from typing import TYPE_CHECKING, Any
 
 from ablations.report.formats import render
 from ablations.report.sheets import Sheet
+from lightning_modules.errors import InputError
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
 
 
 class Result:
@@ -17,7 +20,7 @@ class Result:
         self._sheet = sheet
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A line per row, with the columns of `--format csv`: `name`, `bleu_mean` and so on."""
+        """A row for each variant, with the columns of `--format csv`: `name`, `bleu_mean` and so on."""
         import pandas
 
         return pandas.DataFrame(self._sheet.records)
@@ -25,6 +28,22 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
         return copy.deepcopy(dict(self._sheet.data))
+
+    def plot(self, name: str = "") -> "Figure":
+        """The first of the report's figures with `name` in its own, such as `curves`."""
+        from ablations.report.plots.canvas import styled
+        from ablations.report.plots.figures import laid_out
+
+        names = []
+        with styled():
+            for setting, plot in laid_out(self._sheet.table) if self._sheet.table else ():
+                names.append(f"{plot.section} {plot.name} {setting}".strip())
+                if name in names[-1]:
+                    plot.figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
+                    # A notebook shows a bare figure only once pyplot has been used.
+                    vars(plot.figure)["_repr_png_"] = picture.getvalue
+                    return plot.figure
+        raise InputError(f"There is no figure '{name}'. There are: {', '.join(names) or 'none'}.")
 
     def __repr__(self) -> str:
         return render(self._sheet, details=False).rstrip("\n")

@@ -51,6 +51,8 @@ def evaluations(report: Report, setup: Setup, folder: Path, warn: Warn) -> dict[
         name: _evaluation(report, setup.goals, name, folder, warn)
         for name in (VALIDATION, TEST, *benchmarks)
     }
+    if not all(map(math.isfinite, found[VALIDATION].metrics.values())):
+        return {VALIDATION: found[VALIDATION]}  # it has diverged, whatever else it lacks
     seen = {metric for name in (VALIDATION, *benchmarks) for metric in found[name].metrics}
     first, objective = next(iter(setup.goals)), setup.details.get("objective")
     lacking = [(first, name) for name in benchmarks if not found[name].metrics]

@@ -143,6 +143,16 @@ def test_a_file_that_all_runs_would_read_and_replace_stops_the_study(tmp_path):
     assert "best, and then replaces it" in first["error"] and second["status"] == "pending"
 
 
+def test_a_result_plots_its_differences_and_curves():
+    train = defined("def train(seed, lr=1):\n    for n in (1, 2, 4): yield lr / n + seed")
+    result = ablations.run({"function": train, "metrics": {"loss": "min"}, "vary": {"args.lr": 8}})
+    assert "lr 8" in [x.get_text() for x in result.plot().axes[0].get_yticklabels()]
+    drawn = [list(x.get_ydata()) for x in result.plot("curves").axes[0].lines]
+    assert [3, 2.5, 2.25] in drawn and [10, 6, 4] in drawn
+    with pytest.raises(InputError, match="There are: differences loss, curves loss"):
+        result.plot("bars")
+
+
 def test_yielded_values_make_curves_and_prune_trials():
     cell = "def train(seed, lr=1.0):\n    for n in range(1, 5): yield {'loss': lr / n + seed % 3}"
     space = {"args.lr": {"low": 0.1, "high": 10}}
@@ -175,6 +185,11 @@ def test_a_run_that_goes_wrong_has_no_score_and_loses_no_other(body, status, cau
     )
     assert good["metrics"]["loss"] == 1 and other["metrics"]["loss"] is None
     assert other["status"] == status and cause in other["error"]
+
+
+def test_a_run_that_diverges_need_not_give_its_other_metrics():
+    table = run("def train(): return {'loss': float('nan')}", metrics={"loss": "min", "f": "max"})
+    assert {x["status"] for x in runs_of(table)} == {"diverged"}
 
 
 def test_a_list_is_read_again_without_training(tmp_path):
