@@ -10,7 +10,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ablations.tasks.contract import UnsafeToGoOn
 from lightning_modules.errors import InputError, describe_exception
@@ -37,7 +37,6 @@ def in_a_fork(task: Callable[[], T]) -> T:
         # Processes that it has started may hold the pipe open after it has died.
         while not answers.poll(1) and child.is_alive():
             pass
-        answer: T | InputError
         answer, _to_import[:] = answers.recv() if answers.poll() else (_death(child), [])
     except EOFError:
         answer = _death(child)
@@ -47,7 +46,7 @@ def in_a_fork(task: Callable[[], T]) -> T:
         answers.close()
     if isinstance(answer, InputError):
         raise answer
-    return answer
+    return cast(T, answer)
 
 
 def _death(child: multiprocessing.process.BaseProcess) -> InputError:

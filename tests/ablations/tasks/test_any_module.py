@@ -346,6 +346,18 @@ def test_what_was_chosen_on_validation_is_shown_on_the_test_split(study, store, 
     assert planned(study(TESTED + body, **keys), store).split == split
 
 
+def test_runs_are_repeated_when_a_file_that_an_argument_names_changes(study, store, tmp_path):
+    body = """
+        def __init__(self, file: str): super().__init__(); self.file = pathlib.Path(file)
+        def validation_step(self, x): self.log("val_loss", float(self.file.read_text()))
+    """
+    path = study(body, {"module.file": str(tmp_path / "data.txt")})
+    for value in (1, 20, 1):
+        (tmp_path / "data.txt").write_text(str(value))
+        assert score(path, store) == value
+    assert len(list(store.root.glob("runs/*"))) == 2
+
+
 def test_a_random_split_is_the_same_in_the_fit_and_in_the_test(study, store):
     body = """
         def setup(self, stage): self.parts = torch.randperm(40).float().view(2, -1, 1).expand(-1, -1, 3)
