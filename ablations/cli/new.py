@@ -1,5 +1,6 @@
 """`ablate new`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +21,15 @@ def new(
     if command is None:
         text = TEMPLATE.read_text(encoding="utf-8")
     else:
-        from ablations.tasks.command.starter import starter_study
+        from ablations.compare.metric_names import goal_in_name
+        from ablations.tasks.command.starter.study import starter_study
 
         template = TEMPLATE.with_name("command.yaml").read_text(encoding="utf-8")
-        text = starter_study(template, command, path.parent if path else Path())
+        text, notes = starter_study(
+            template, command, path.parent if path else Path(), goal_in_name
+        )
+        for note in notes:
+            say(note)
     if path is None:
         print(text, end="")
         return
@@ -34,4 +40,5 @@ def new(
             file.write(text)
     except OSError as error:
         raise InputError(f"{path} was not written: {error.strerror}.") from None
-    say(f"Wrote {path}. Edit it, then: ablate run {path}")
+    next_step = f"ablate {'check' if command else 'run'} {shlex.quote(str(path))}"
+    say(f"Wrote {path}. Edit it, then: {next_step}")

@@ -38,7 +38,7 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
         "decode.only_trees": False,
     },
     "language_model": _OF_OUR_MODELS,
-    "command": {"shared": [], "lists": None},
+    "command": {"shared": [], "lists": None, "reseed": False, "scores": None},
 }
 """For each task, the keys that some stored configs lack, with the value that those runs had.
 
@@ -93,10 +93,9 @@ def scoring_revision(setup: Setup, record: "Trained") -> int:
     is_before = record.revision == {"translation": 3, "language_model": 1}.get(setup.task)
     is_untouched = is_before and record.device != "cuda" and not setup.plugins
     revision = record.revision + 1 if is_untouched else record.revision
-    # These three added only groups of examples. Whether a script listed any, its record can't say.
-    is_before = revision == {"translation": 4, "language_model": 2, "command": 2}.get(setup.task)
-    may_have_groups = setup.grouped or (setup.task == "command" and bool(record.files))
-    return revision + 1 if is_before and not may_have_groups else revision
+    # These two added only groups of examples.
+    is_before = revision == {"translation": 4, "language_model": 2}.get(setup.task)
+    return revision + 1 if is_before and not setup.grouped else revision
 
 
 def training_fault(setup: Setup, trained: "Trained") -> str | None:

@@ -1,31 +1,40 @@
-# A study of your own program. It runs once for each row and seed, in this file's folder.
+# A study of your own program. It runs once for each variant and seed, in a
+# private copy of this file's folder.
+#   ablate check FILE   try the baseline once, and show the scores that it gives
 #   ablate run FILE     run what is missing and print the table
 
-# {seed} is the run's seed, and {folder} a folder of its own. No shell is involved.
+# {seed} is the run's seed, and {folder} a folder of its own. There is no shell.
 command: COMMAND
-arguments: STYLE    # how args.* are appended: flags (--lr 0.1), equals (--lr=0.1), hydra (lr=0.1)
+# How args.* are appended: flags (--lr 0.1), equals (--lr=0.1), hydra (lr=0.1)
+# or python (--bias=False).
+arguments: STYLE
+RESEED    # for a Python program whose seed is fixed in its source
 
-# The program prints `val_loss: 0.3`, or writes {"val_loss": 0.3} to {folder}/metrics.json.
-metrics: {METRIC}
-# patterns: {val_loss: 'Validation loss ([\d.]+)'}    # for any other wording
+# They are read from metrics.json, Hugging Face's all_results.json or
+# Lightning's metrics.csv, or else from lines such as `val loss 0.3`.
+metrics: {METRICS}
+# scores: results/*.json                       # for any other file
+# patterns: {val_loss: 'Loss is ([\d.]+)'}     # for any other wording
 
-base:          # for every row
+base:          # the baseline, which the variants change
 BASE
 
-variants:      # named rows
+variants:
 VARIANTS
 #  my idea: {code.revision: my-branch}    # runs in an export of that git commit
 
-# vary:        # a row per value, one change at a time
+# vary:        # a variant for each value, one change at a time
 #   args.lr: [1e-4, 1e-2]
 
-# Every variant gets 3 seeds, and one whose verdict is still inconclusive gets 5, then 8. The test
-# allows for that, so the error rate stays at 5%. A single number, such as 3, gives a fixed count.
+# Every variant gets 3 seeds, and one whose verdict is still inconclusive gets
+# 5, then 8. The test allows for that, so the error rate stays at 5%. A single
+# number, such as 3, gives a fixed count.
 seeds: 3..8
 
-# The largest difference that does not matter to you: a number, or a percentage of the baseline.
-# "Equivalent" means that the difference is shown to be smaller. Choose it before you run.
+# The largest difference that does not matter to you: a number, or a percentage
+# of the baseline. "Equivalent" means that the difference is shown to be
+# smaller. Choose it before you run.
 # margin: {val_loss: 1%}
 
 # timeout: 2h                 # for each run
-# sources: [configs/*.json]   # further files whose change should repeat the runs
+# sources: [configs/*.json]   # further files whose change repeats the runs

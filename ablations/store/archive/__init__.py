@@ -10,7 +10,9 @@ PROJECT = "/ablate-export"
 """In an export's paths, stands for the folder that holds the study and its code."""
 WEIGHTS = ("weights.pt", "checkpoint.pt", "optimizer.pt")
 PREDICTIONS = re.compile(r"predictions(-[\w .-]+)?\.(csv|jsonl)")
-PROGRAM_OUTPUT = re.compile(rf"output\.txt|metrics(-time)?\.json|{PREDICTIONS.pattern}")
+PROGRAM_OUTPUT = re.compile(
+    rf"output\.txt|(metrics(-time)?|score-files)\.json|{PREDICTIONS.pattern}"
+)
 """What a user's code wrote may quote their data, so an export holds it only on request."""
 
 

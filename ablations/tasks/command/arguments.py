@@ -1,9 +1,11 @@
 """From a command and a variant's `args.*` to the program's arguments. No shell ever sees them."""
 
+import ast
 import json
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -56,6 +58,19 @@ def split_command(command: Any) -> list[str]:
     return words
 
 
+def joined_command(words: Iterable[str]) -> str:
+    """For a shell or `split_command`, with fewer quotes than shlex would write."""
+
+    def quoted(word: str) -> str:
+        if re.fullmatch(r"([\w@%+=:,./-]|\{\w+\})+", word):
+            return word
+        return (
+            f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)
+        )
+
+    return " ".join(map(quoted, words))
+
+
 def template(
     config: Config, option_of: Callable[[str], Option] = lambda _: Option(()), as_typed: bool = True
 ) -> list[str]:
@@ -79,12 +94,24 @@ def template(
 
     keys = sorted(key for key in config if key.startswith("args."))
     given = {key: prepared(key, config[key]) for key in keys}
-    used = set()
+    style, used = config["arguments"], set()
+    for key in keys if style == "python" else ():
+        # nanoGPT refuses 0 where its default is 0.0, and 6.0 where it is 12.
+        default, value = option_of(_option(key.removeprefix("args."))).default, config[key]
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            is_whole = not isinstance(value, int) and value.is_integer()
+            if (type(default) is float and isinstance(value, int)) or (
+                type(default) is int and is_whole
+            ):
+                given[key] = type(default)(value)
 
     def fill(before: str, found: re.Match[str]) -> str:
         name = found[1]
         if name in LATE:
             return mark(name)
+        if style == "python" and name in given and isinstance(given[name], bool | list | None):
+            used.add(name)
+            return _as_literal(given[name])
         if given.get(name) is not None:
             used.add(name)
             if isinstance(given[name], bool):
@@ -103,10 +130,10 @@ def template(
         else _PLACEHOLDER.sub(partial(fill, before), word)
         for before, word in pairwise(["", *config["command"]])
     ]
-    style, own_words = config["arguments"], list(words)
+    own_words = list(words)
     for key in (key for key in given if key not in used):
         name, value = key.removeprefix("args."), given[key]
-        if isinstance(value, bool) and style != "hydra":
+        if isinstance(value, bool) and style in ("flags", "equals"):
             words += _as_switch(name, value, style, option_of(_option(name)), own_words)
         else:
             words += _STYLES[style](name, value)
@@ -191,9 +218,32 @@ def _as_override(name: str, value: Any) -> list[str]:
     return [f"{name}={_for_hydra(value)}"]
 
 
+def _as_literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_literal, value))}]"
+    # repr would escape the marks of placeholders.
+    return value if isinstance(value, Numeral) else repr(value).replace("\\x00", "\0")
+
+
+def _is_a_literal(text: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.literal_eval(re.sub(mark(r"\w+"), lambda x: "1" if "seed" in x[0] else "/x", text))
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _for_python(name: str, value: Any) -> list[str]:
+    """Such programs take what is no literal for text, so only text like `1e3` needs quotes."""
+    is_bare = isinstance(value, str) and not _is_a_literal(value)
+    return [f"{_option(name)}={value if is_bare else _as_literal(value)}"]
+
+
 _STYLES = {
     "flags": _as_flag,
     "equals": _with_equals,
     "hydra": _as_override,
+    "python": _for_python,
 }
 STYLES = tuple(_STYLES)

@@ -12,6 +12,7 @@ from pathlib import Path
 from ablations.tasks.project import sources
 from ablations.variables import without_overrides
 
+RESEEDING = Path(__file__).with_name("reseeding")
 _THREAD_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _PORTS = ("MASTER_PORT", "PET_MASTER_PORT")
 _IMPORTED = re.compile(r"^\s*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
@@ -43,6 +44,11 @@ def program_environment(late: Mapping[str, str], place: Path, threads: int) -> d
     }
     documented = {f"ABLATE_{name.upper()}": value for name, value in late.items()}
     return defaults | users | documented | {"PATH": search_path(), "PWD": str(place)}
+
+
+def with_reseeding(environment: Mapping[str, str]) -> dict[str, str]:
+    folders = [str(RESEEDING), environment.get("PYTHONPATH")]
+    return {**environment, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
 def revision_python_path(here: Path, subfolder: str, copy: Path) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ablations.records.digest import digest
 from ablations.records.plan import Setup
+from ablations.records.results import VALIDATION
 from ablations.store.archive import PREDICTIONS
 from ablations.store.files import write_bytes, write_json
 from ablations.store.folders import Ending, Point, Trained, TrainingFolder, checksums
@@ -20,15 +21,16 @@ from ablations.tasks.command.environment import (
     package_versions,
     program_environment,
     revision_python_path,
+    with_reseeding,
 )
 from ablations.tasks.command.mentions import MOST_POINTS
-from ablations.tasks.command.metrics_file import has_nan
 from ablations.tasks.command.output import RESUMED, Output, ending_of, ends_with_a_nan_loss
 from ablations.tasks.command.program import running
-from ablations.tasks.command.scores import METRICS, METRICS_TIME, OUTPUT
+from ablations.tasks.command.scores import METRICS, METRICS_TIME, OUTPUT, ProgramReport
+from ablations.tasks.command.written_files import SCORE_FILES, WrittenFiles
 from ablations.tasks.contract import Work
 from ablations.tasks.environment import processor
-from ablations.tasks.project import sources
+from ablations.tasks.project import revisions, sources
 from ablations.tasks.project.isolation import Isolation, study_folder
 from ablations.tasks.pruning import lags_at
 from lightning_modules.errors import InputError
@@ -85,6 +87,28 @@ class _History:
         )
 
 
+def add_written_curves(report: ProgramReport, setup: Setup, folder: TrainingFolder) -> None:
+    """In place of the printed ones, except in a trial: later ones are pruned by what they print."""
+    points = folder.history()
+    kept = {name for x in points for name in x} if setup.splits == [VALIDATION] else set()
+    curves = {name: curve for name, curve in report.curves() if name not in kept}
+    for name, curve in curves.items():
+        last = points[-1] if points else {"done": 0, "elapsed": 0, "step": 0}
+        clock = {"done": last["done"], "elapsed": last["elapsed"]}
+        points += [clock | {"step": last["step"] + n + 1} for n in range(len(curve) - len(points))]
+        for n, point in enumerate(points):
+            point.pop(name, None)
+            point |= {name: curve[n]} if n < len(curve) else {}
+    if curves:
+        folder.write_history([x for x in points if x.keys() - {"done", "elapsed", "step"}])
+
+
+def command_line(setup: Setup, seed: int, own_folder: Path) -> tuple[list[str], dict[str, str]]:
+    """And the value of each late placeholder."""
+    late = {"seed": str(seed), "folder": str(own_folder), "here": str(study_folder(setup))}
+    return filled(setup.details["words"], late, setup.config["arguments"]), late
+
+
 def _keep_sources(setup: Setup, folder: TrainingFolder) -> None:
     """Under their paths from the study's folder, with `_parent` for `..`."""
     files = setup.training_identity["files"]
@@ -123,9 +147,8 @@ class Execution:
             raise _edited(names[0])
         _keep_sources(setup, folder)
         self._begin(resumes=isolation.prepare())
-        late = {"seed": str(self._work.run.seed), "folder": str(isolation.own_folder)}
-        late["here"] = str(self._here)
-        words = filled(setup.details["words"], late, setup.config["arguments"])
+        words, late = command_line(setup, self._work.run.seed, isolation.own_folder)
+        written_files = WrittenFiles(isolation.own_folder, setup.config["scores"])
         with isolation.working_directory() as place:
             status = self._watch(words, place, self._environment(late, place))
         if edited := self._edited_file():
@@ -137,15 +160,21 @@ class Execution:
         for path in _predictions_in(isolation.own_folder):
             if not isolation.is_inherited(path):
                 write_bytes(folder.path / path.name, path.read_bytes())
-        kept = [folder.path / name for name in (OUTPUT, METRICS, METRICS_TIME)]
-        ending, cause = self._ending(Path(words[0]).name, status)
+        inputs = map(self._here.joinpath, isolation.inputs)
+        shown, is_inherited = self._shown_folder(), isolation.is_inherited
+        written_files.keep(folder.path / SCORE_FILES, place, shown, inputs, is_inherited)
+        kept = [folder.path / name for name in (OUTPUT, METRICS, METRICS_TIME, SCORE_FILES)]
+        report = ProgramReport(folder.path, setup)
+        ending, cause = self._ending(Path(words[0]).name, status, report)
+        if ending != "pruned":
+            add_written_curves(report, setup, folder)
         if advice := isolation.repeated_download(place):
             self._work.warn(advice)
         texts = [sources.text_of(self._here / x) for x in self._files if x.endswith(".py")]
         return Trained(
             status=ending,
             cause=cause,
-            steps=int(self._history.points[-1]["step"]) if self._history.points else 0,
+            steps=int(points[-1]["step"]) if (points := folder.history()) else 0,
             seconds=self._seconds,
             environment={
                 **package_versions(words[0], self._here, texts),
@@ -159,8 +188,9 @@ class Execution:
     def _begin(self, resumes: bool) -> None:
         """A program that resumes prints only the rest of its curve, so its output is kept."""
         path = self._folder.path
-        for stale in (METRICS, METRICS_TIME, "history.json", *([] if resumes else [OUTPUT])):
-            (path / stale).unlink(missing_ok=True)
+        stale = (METRICS, METRICS_TIME, SCORE_FILES, "history.json", *([] if resumes else [OUTPUT]))
+        for name in stale:
+            (path / name).unlink(missing_ok=True)
         for copy in _predictions_in(path):
             copy.unlink()
         (self._isolation.own_folder / METRICS).unlink(missing_ok=True)
@@ -173,7 +203,13 @@ class Execution:
         if (subfolder := self._work.setup.training_identity.get("in")) is not None:
             copy = Path(*place.parts[: len(place.parts) - len(Path(subfolder).parts)])
             environment["PYTHONPATH"] = revision_python_path(self._here, subfolder, copy)
-        return environment
+        return with_reseeding(environment) if self._work.setup.config["reseed"] else environment
+
+    def _shown_folder(self) -> Path:
+        identity = self._work.setup.training_identity
+        if "tree" not in identity:
+            return self._here
+        return revisions.export_folder(self._work.cache, identity["tree"]) / str(identity["in"])
 
     def _edited_file(self) -> str | None:
         return next(
@@ -206,15 +242,15 @@ class Execution:
         texts = [*map(sources.text_of, scripts), " ".join(self._work.setup.details["words"])]
         return any(_BUFFERING_PIPE.search(x) and "pipefail" not in x for x in texts)
 
-    def _ending(self, program: str, status: int | None) -> tuple[Ending, str | None]:
+    def _ending(
+        self, program: str, status: int | None, report: ProgramReport
+    ) -> tuple[Ending, str | None]:
         history, goals = self._history, list(self._work.setup.goals)
         if history.is_pruned:
             return "pruned", f"it lagged behind earlier trials at step {len(history.points)}"
         is_out_of_order = history.output.crash is not None and self._has_a_buffering_pipe()
         has_crashed = status != 0 or history.output.has_crashed() or is_out_of_order
-        if has_crashed and (
-            history.ends_with_nan(goals) or has_nan(self._folder.path / METRICS, goals)
-        ):
+        if has_crashed and (history.ends_with_nan(goals) or report.ends_with_nan()):
             return "diverged", "it printed a value that is not finite, and then crashed"
         if status == 0 and is_out_of_order:
             cause = f"{program} printed a traceback, and a pipe hides its exit code"

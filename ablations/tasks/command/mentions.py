@@ -36,6 +36,7 @@ _SELECTED = re.compile(
 _BEST_FIRST = re.compile(r"(?i)\W*best (epoch|step|iter|model|checkpoint|result)")
 _BEST_AFTER = re.compile(r"(?i)[ \t]*[(\[]best\b[^.]*?[)\]]")
 _ANOTHER_FOLLOWS = re.compile(rf"[ \t]*(?:-+>|=>|→)[ \t]*{NUMBER}")
+_ANOTHER_CELL = re.compile(r"%?[ \t]+(?:[│|(][ \t]*)?[-+]?\d*\.\d+%?[ \t]*(?:[│|)]|$|[-+]?\d*\.\d)")
 _WORD_BEFORE = re.compile(r"(?<![\w.])([A-Za-z][\w@-]*)(?:[ =](\d+))?[\]:)|> \t-]+$")
 _NUMBERED = re.compile(r"fold|class|label|task|dataset|loader|top|layer|head|member")
 _NEUTRAL = re.compile(
@@ -76,12 +77,15 @@ class Series:
     first: Mention
     last: Mention
     curve: list[CurvePoint] = field(default_factory=list)
+    last_exact: Mention | None = None
+    """As `name: 0.3` or `name=0.3`. Another wording, such as `Name 30%`, may mean another thing."""
 
 
 class Mentions:
     def __init__(self, name: str, pattern: str | None) -> None:
         self.name, self._is_users = name, pattern is not None
         self._pattern = usual_pattern(name) if pattern is None else widened_pattern(pattern)
+        self._exact = re.compile(rf"""{re.escape(name)}["']?[ \t]*[:=]""")
         self._names_its_split = bool(_SPLIT.search(name))
         self._series: dict[frozenset[str], Series] = {}
         """The one that was printed last comes last."""
@@ -111,8 +115,12 @@ class Mentions:
                 context |= {"again"}
             on_this_line = line_start, context
             mention = _mention(match, before, after, position, heading)
+            is_exact = self._is_users or self._exact.match(match[0])
+            if not is_exact and _has_a_rival_on_its_line(before, after):
+                mention = mention._replace(is_one_of_several=True)
             series = self._series.pop(context, None) or Series(mention, mention)
             series.last, self._series[context] = mention, series
+            series.last_exact = mention if is_exact else series.last_exact
             if len(self._series) > _MOST_SERIES:
                 del self._series[next(iter(self._series))]
             self._count += 1
@@ -183,6 +191,9 @@ class Mentions:
             and not _agree(self._series[other].last, last)
             and not self._is_an_aside(other, context)
         ]
+        exact = self._series[context].last_exact
+        if exact and exact is not last and exact.value is not None and not _agree(exact, last):
+            rivals.append(exact)
         if rivals or last.is_one_of_several:
             raise self._ambiguity([*rivals[-2:], last])
         if last.value is None:
@@ -238,6 +249,12 @@ def _mention(match: re.Match[str], before: str, after: str, position: int, headi
     sign = "-" if re.search(r"[\s:=]-$", lead) else ""
     value = math.nan if NAN_STAND_IN in text else as_number(sign + text)
     return Mention(text, value, line, position + match.end(), lead, is_one_of_several, heading)
+
+
+def _has_a_rival_on_its_line(before: str, after: str) -> bool:
+    """As in `loss 0.5 (0.4)`, a table with more columns, or `0.5 loss 0.9 accuracy`."""
+    names_follow = re.search(r"\d\.\d+%? $", before) and re.fullmatch(r"%? [A-Za-z]\w*\s*", after)
+    return bool(names_follow or _ANOTHER_CELL.match(after))
 
 
 def _is_in_a_path(text: str, word: re.Match[str]) -> bool:

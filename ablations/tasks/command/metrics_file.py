@@ -1,11 +1,10 @@
-"""A program's `metrics.json`, where a list may hold a value for each example or for each epoch."""
+"""A JSON object of scores, where a list may hold a value for each example or for each epoch."""
 
 import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from pathlib import Path
 from statistics import fmean, pvariance
 from typing import Any
 
@@ -21,44 +20,22 @@ _SMOOTH = 0.6
 """Von Neumann's ratio is near 2 for values in no order, and near 0 for a curve."""
 
 
-def _flattened(
+def flattened(
     value: Mapping[str, Any], prefix: str = "", benchmarks: Sequence[str] = ()
 ) -> Iterator[tuple[str, Any]]:
+    """What is nested in a benchmark is `arc/accuracy`, and in anything else `other.accuracy`."""
     for name, inner in value.items():
         if isinstance(inner, dict):
-            yield from _flattened(inner, f"{name}/" if name in benchmarks else f"{prefix}{name}.")
+            yield from flattened(inner, f"{name}/" if name in benchmarks else f"{prefix}{name}.")
         else:
-            yield prefix + name, inner
+            yield f"{prefix}{name}", inner
 
 
-def read_metrics(path: Path, benchmarks: Sequence[str] = ()) -> dict[str, Any]:
-    """What is nested in a benchmark is `arc/accuracy`, and in anything else `other.accuracy`."""
-    if not path.exists():
-        return {}
-    try:
-        value = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"its metrics.json is not JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise InputError('its metrics.json must be an object, such as {"val_loss": 0.3}')
-    return dict(_flattened(value, benchmarks=benchmarks))
-
-
-def number_in_file(name: str, value: Any) -> float:
+def number_in_file(name: str, value: Any, file: str) -> float:
     number = float(value) if isinstance(value, int | float) else as_number(str(value))
     if number is None:
-        raise InputError(f"its metrics.json has {json.dumps(value)[:40]} for {name}, not a number")
+        raise InputError(f"its {file} has {json.dumps(value)[:40]} for {name}, not a number")
     return number
-
-
-def has_nan(path: Path, metrics: Sequence[str]) -> bool:
-    """Of a program that crashed, perhaps while it was writing the file."""
-    try:
-        written = read_metrics(path)
-    except InputError:
-        return False
-    listed = (x if isinstance(x := written.get(name), list) else [x] for name in metrics)
-    return any(isinstance(x, float) and not math.isfinite(x) for each in listed for x in each[-1:])
 
 
 def is_history(
@@ -66,6 +43,7 @@ def is_history(
     values: Sequence[float],
     printed: Sequence[float],
     neighbours: Mapping[str, Any],
+    file: str,
 ) -> bool:
     """`neighbours` are the file's other entries, and the program's arguments."""
     if len(set(values)) == 1:
@@ -95,7 +73,7 @@ def is_history(
     }
     if sign := next((sign for sign, holds in signs.items() if holds), None):
         raise Ambiguous(
-            f"the list for {name} in its metrics.json may be a history, since {sign}. Add "
+            f"the list for {name} in its {file} may be a history, since {sign}. Add "
             "'lists: history' to the study to take its last value, or 'lists: examples' if it has "
             "a value for each example. Finished runs are then read again, not trained again"
         )

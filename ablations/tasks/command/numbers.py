@@ -1,7 +1,9 @@
 """Numbers as programs print them, and the regular expressions that find a metric's."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 from ablations.tasks.reported_metrics import names_on_test
@@ -17,6 +19,11 @@ _WRAPPER = r"""["'\[]?(?:(?:tensor|[aA]rray|np\.float\d+)\(\[?)?"""
 _LAST_WORD = r"[^\s,;|}]+(?=[ \t]*(?:[,;|}]|$))|(?<=[ \t])$"
 _FULL_NUMBER = r"[-+−]?(?:\d{1,3}(?:,\d{3})+\.\d+|\d*\.\d+|\d+(?=[eE][-+]?\d))(?:[eE][-+]?\d+)?"
 _NO_NUMBER = r"(?i:none|null|n/?a|undefined)\b"
+_PLAIN_VALUE = (
+    rf"[-+−]?(?:{NOT_FINITE}|[\d,]*\.\d|\d+[eE][-+]?\d)|{_NO_NUMBER}"
+    r"|[-+−]?\d+%?(?:[ \t]*(?:[,;│)]|(?<!%)\||$)|[ \t]+[\w/]+[ \t:=]+[-\d])"
+)
+"""After a name and a space. A whole number must end its field, unlike in `loss 3 times`."""
 _SYNTAX = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?P<\w+>|\(\?|[()]")
 
 
@@ -26,6 +33,16 @@ def as_number(text: str) -> float | None:
         return float(text.replace(",", "") if re.fullmatch(r"-?\d+(,\d{3})+\.\d+", text) else text)
     except ValueError:
         return None
+
+
+def rounds_to(value: float, text: str) -> bool:
+    """Whether a number may have been printed so. Lightning's bar pads three digits with zeros."""
+    printed = as_number(text)
+    if printed is None or not (math.isfinite(value) and math.isfinite(printed)):
+        return repr(value) == repr(printed)
+    digits = Decimal(re.sub(r"[^\d.eE-]", "", text)).as_tuple()
+    is_near = abs(value - printed) <= 0.51 * 10.0 ** int(digits.exponent)
+    return is_near or float(f"{value:.3g}") == printed
 
 
 def checked_patterns(
@@ -49,11 +66,22 @@ def checked_patterns(
 
 
 def usual_pattern(name: str) -> re.Pattern[str]:
-    """`name: 0.3` or `name=0.3`. It also finds a word in the number's place."""
-    escaped = re.escape(name)
+    """`val_loss: 0.3`, `val_loss=0.3`, `Val loss 0.3`, or a table's line with two cells.
+
+    After `:` or `=`, it also finds a word in the number's place.
+    """
+    words = (
+        f"[{x[0].lower()}{x[0].upper()}]{re.escape(x[1:])}"
+        if re.match("[A-Za-z].", x)
+        else re.escape(x)
+        for x in name.split("_")
+    )
+    spelled = "[_ ]".join(words)
     # The name comes first, since a search for a literal is many times as fast.
-    start = rf"""{escaped}(?<![\w/.-]{escaped})["']?[ \t]*[:=][ \t]*"""
-    return re.compile(rf"{start}{_WRAPPER}({NUMBER}|{_LAST_WORD})", re.MULTILINE)
+    start = rf"{spelled}(?<![\w/.-]{spelled})"
+    assigned = rf"""["']?[ \t]*[:=][ \t]*{_WRAPPER}"""
+    plain = rf"[ \t]+(?:[│|][ \t]+)?(?={_PLAIN_VALUE})"
+    return re.compile(rf"{start}(?:{assigned}|{plain})({NUMBER}|{_LAST_WORD})", re.MULTILINE)
 
 
 def widened_pattern(pattern: str) -> re.Pattern[str]:

@@ -3,13 +3,15 @@
 import ast
 import contextlib
 import re
+import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 _UNKNOWN = object()
 _ABSL_NUMBERS = ("DEFINE_float", "DEFINE_integer")
-_BOOL_PARSERS = re.compile(r"\b(HfArgumentParser|TrlParser|jsonargparse|LightningCLI)\b")
+BOOL_PARSERS = re.compile(r"\b(HfArgumentParser|TrlParser|jsonargparse|LightningCLI)\b")
 """They take `--name true` and `--name false` for each switch, also their libraries' own."""
 
 Words = tuple[str, ...]
@@ -25,6 +27,8 @@ class Option:
     """`float` for any number, or `str`."""
     values: tuple[str, str] = ("false", "true")
     """How it spells them, if it takes a value."""
+    default: Any = None
+    """Of a global variable that the option replaces."""
 
 
 def _constant(node: ast.expr | None, default: Any = None) -> Any:
@@ -33,7 +37,7 @@ def _constant(node: ast.expr | None, default: Any = None) -> Any:
     return node.value if isinstance(node, ast.Constant) else _UNKNOWN
 
 
-def _last_name(node: ast.expr | None) -> str:
+def last_name(node: ast.expr | None) -> str:
     return ast.unparse(node).rpartition(".")[2] if node else ""
 
 
@@ -41,20 +45,40 @@ def _destination(flag: str) -> str:
     return flag.lstrip("-").replace("-", "_")
 
 
+def nodes_of(texts: Iterable[str]) -> list[ast.AST]:
+    nodes: list[ast.AST] = []
+    for text in texts:
+        with (
+            contextlib.suppress(SyntaxError, ValueError, RecursionError),  # a newer Python's
+            warnings.catch_warnings(action="ignore"),
+        ):
+            nodes += ast.walk(ast.parse(text))
+    return nodes
+
+
+def _global_constants(nodes: Iterable[ast.AST]) -> dict[str, Any]:
+    """The first value of each, unless the files disagree on its type."""
+    values = defaultdict(list)
+    for node in (x for module in nodes if isinstance(module, ast.Module) for x in module.body):
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
+            values[ast.unparse(node.targets[0])].append(node.value.value)
+    return {name: x[0] for name, x in values.items() if len(set(map(type, x))) == 1}
+
+
 class Options:
     def __init__(self, texts: Iterable[str]) -> None:
         texts = list(texts)
-        self._text, self._nodes = "\n".join(texts), list[ast.AST]()
-        for text in texts:
-            with contextlib.suppress(SyntaxError, ValueError, RecursionError):  # a newer Python's
-                self._nodes += ast.walk(ast.parse(text))
+        self._text, self._nodes = "\n".join(texts), nodes_of(texts)
+        self._globals = _global_constants(self._nodes) if "globals()" in self._text else {}
         self._calls = [node for node in self._nodes if isinstance(node, ast.Call)]
 
     def named(self, flag: str) -> Option:
         """Nothing is known of one that is declared in two ways."""
         readers = (self._argparse, self._click, self._absl, self._annotated)
         found = next(filter(None, (set(reader(flag)) for reader in readers)), set())
-        if not found and _BOOL_PARSERS.search(self._text):
+        if not found and flag[2:] in self._globals:
+            return Option(default=self._globals[flag[2:]])
+        if not found and BOOL_PARSERS.search(self._text):
             return Option((flag, "false"))
         if not found and re.search(rf"""["']{re.escape(flag)}["'] +in +sys\.argv""", self._text):
             return Option(())
@@ -62,7 +86,7 @@ class Options:
 
     def _declarations(self, *functions: str) -> Iterator[tuple[list[str], dict[str, ast.expr]]]:
         for call in self._calls:
-            if _last_name(call.func) in functions:
+            if last_name(call.func) in functions:
                 names = [x for x in map(_constant, call.args) if isinstance(x, str)]
                 yield names, {x.arg or "**": x.value for x in call.keywords}
 
@@ -84,7 +108,7 @@ class Options:
             is_off = default == 0
             if "**" in keywords:
                 yield Option()
-            elif "BooleanOptionalAction" in _last_name(keywords.get("action")):
+            elif "BooleanOptionalAction" in last_name(keywords.get("action")):
                 yield Option(() if is_off else (f"--no-{flag[2:]}",))
             elif action == "store_true":
                 # Of two options with one destination, the first gives it its default.
@@ -100,7 +124,7 @@ class Options:
             yield Option((opposites[0],), ())
 
     def _with_a_value(self, flag: str, keywords: dict[str, ast.expr], is_off: bool) -> Option:
-        converter = _last_name(keywords.get("type"))
+        converter = last_name(keywords.get("type"))
         kind = {"float": float, "int": float, "str": str}.get(converter)
         if not (spellings := self._spellings(keywords)):
             return Option(() if is_off else None, kind=kind)
@@ -110,7 +134,7 @@ class Options:
 
     def _spellings(self, keywords: dict[str, ast.expr]) -> tuple[str, str] | None:
         """Of false and true, as the option's `type` or `choices` understands them."""
-        name = _last_name(keywords.get("type"))
+        name = last_name(keywords.get("type"))
         if name in ("bool", "int"):  # to `bool`, the text `false` is true
             return ("", "true") if name == "bool" else ("0", "1")
         nodes: list[ast.AST] = [keywords[x] for x in ("type", "choices") if x in keywords]
@@ -129,7 +153,7 @@ class Options:
                 if first != flag:
                     continue
                 is_flag = second or _constant(keywords.get("is_flag"))
-                converter = _last_name(keywords.get("type")).lower() or type(default).__name__
+                converter = last_name(keywords.get("type")).lower() or type(default).__name__
                 if is_flag:
                     yield Option(() if default is False else (second,) if second else None)
                 elif converter == "bool" and ("type" in keywords or "default" in keywords):
@@ -139,7 +163,7 @@ class Options:
 
     def _absl(self, flag: str) -> Iterator[Option]:
         for call in self._calls:
-            function, given = _last_name(call.func), list(map(_constant, call.args))
+            function, given = last_name(call.func), list(map(_constant, call.args))
             if function.startswith("DEFINE_bool") and given[:1] == [flag[2:]]:
                 yield Option(() if given[1:2] == [False] else (f"--no{flag[2:]}",))
             elif function in _ABSL_NUMBERS and given[:1] == [flag[2:]]:
@@ -148,7 +172,7 @@ class Options:
     def _annotated(self, flag: str) -> Iterator[Option]:
         """A function's parameter or a dataclass's field, for a library that makes them options."""
         values = Option().values
-        if _BOOL_PARSERS.search(self._text):
+        if BOOL_PARSERS.search(self._text):
             off: Words = (flag, "false")
         elif re.search(r"\b(typer|tyro)\b", self._text):
             off = (f"--no-{flag[2:]}",)
@@ -169,7 +193,7 @@ class Options:
 
     def _parameters(self, name: str) -> Iterator[tuple[ast.expr | None, ast.expr]]:
         for node in self._nodes:
-            if isinstance(node, ast.AnnAssign) and node.value and _last_name(node.target) == name:
+            if isinstance(node, ast.AnnAssign) and node.value and last_name(node.target) == name:
                 yield node.annotation, node.value
             elif isinstance(node, ast.arguments):
                 positional = zip(reversed(node.args), reversed(node.defaults), strict=False)

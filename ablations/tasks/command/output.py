@@ -82,11 +82,11 @@ class Output:
             file.seek(self.bytes_read)
             while block := file.read(max(0, min(BLOCK_BYTES, end - self.bytes_read))):
                 self.bytes_read += len(block)
-                self._feed(self._unfinished_line + block)
+                self.feed(self._unfinished_line + block)
 
     def finish(self) -> None:
         """The last line may lack its line break."""
-        self._feed(self._unfinished_line + b"\n")
+        self.feed(self._unfinished_line + b"\n")
 
     def has_crashed(self) -> bool:
         """After its last score. A wrapper or a pipe can hide that from the exit status.
@@ -97,7 +97,7 @@ class Output:
         scores = (x.position for x in printed if not _is_an_unfinished_bar(x.line))
         return self.crash is not None and self.crash >= max(scores, default=-1)
 
-    def _feed(self, text: bytes) -> None:
+    def feed(self, text: bytes) -> None:
         if len(text) - text.rfind(b"\n") > BLOCK_BYTES:  # a progress bar may never end its line
             drawn, _, rest = text.rpartition(b"\r")
             text = b"%s\n%s" % (drawn, rest)

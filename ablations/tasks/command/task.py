@@ -1,13 +1,14 @@
 """Any program as a task. Variants change its arguments, or the commit that it runs in."""
 
+import contextlib
 import json
 import math
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from ablations.records.digest import digest
 from ablations.records.numerals import Numeral, typed_text
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
-from ablations.redaction import hidden
+from ablations.redaction import Secrets, hidden
 from ablations.store.contents import Contents
 from ablations.store.files import remove_folder
 from ablations.store.folders import Trained, TrainingFolder
@@ -29,16 +30,19 @@ from ablations.tasks.benchmarks import (
 from ablations.tasks.command.arguments import (
     STYLES,
     is_surely_a_number,
+    joined_command,
     split_command,
     template,
 )
-from ablations.tasks.command.environment import search_path
-from ablations.tasks.command.execution import Execution, failure
+from ablations.tasks.command.checks import require_program, warnings_about
+from ablations.tasks.command.environment import RESEEDING
+from ablations.tasks.command.execution import Execution, add_written_curves, command_line, failure
 from ablations.tasks.command.mentions import Ambiguous
 from ablations.tasks.command.metrics_file import LISTS
 from ablations.tasks.command.numbers import checked_patterns
 from ablations.tasks.command.options import Option, Options
-from ablations.tasks.command.scores import Incomplete, Skipped, read_scores
+from ablations.tasks.command.scores import Incomplete, ProgramReport, Skipped
+from ablations.tasks.command.written_files import checked_glob, kept_files
 from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
 from ablations.tasks.project import revisions, sources
 from ablations.tasks.project.imports import SCRIPTS, is_python
@@ -50,6 +54,8 @@ from lightning_modules.plugins import is_reference
 _DEFAULTS: Config = {
     "command": None,
     "arguments": "flags",
+    "reseed": False,
+    "scores": None,
     "patterns": {},
     "sources": [],
     "shared": [],
@@ -58,6 +64,12 @@ _DEFAULTS: Config = {
     "code.study": None,
     "code.revision": None,
     "data.version": None,
+}
+_SEED_FIXES = {
+    False: "Pass {seed} in the command, or read ABLATE_SEED. If a Python program fixes its seed in "
+    "its source, add 'reseed: true' to the study.",
+    True: "'reseed' reaches only the global generators of random, NumPy and torch, in a Python "
+    "that heeds PYTHONPATH. Pass {seed} in the command, or read ABLATE_SEED.",
 }
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -108,8 +120,8 @@ def _holds_a_zero_byte(value: Any) -> bool:
 
 
 class CommandTask(Task):
-    revision = 3
-    file_keys = ("command", "arguments", "patterns", "sources", "shared", "lists", "timeout")
+    revision = 4
+    file_keys = tuple(key for key in _DEFAULTS if "." not in key)
     scores_benchmarks = True
 
     def __init__(self, name: str, goals: Goals) -> None:
@@ -141,6 +153,8 @@ class CommandTask(Task):
             raise SettingError(f"arguments must be one of {', '.join(STYLES)}.", "arguments")
         if config["lists"] not in (None, *LISTS):
             raise SettingError(f"lists must be {' or '.join(LISTS)}.", "lists")
+        if not isinstance(config["reseed"], bool):
+            raise SettingError("reseed must be true or false.", "reseed")
         if type(config[revisions.KEY]) not in (str, int, type(None)):
             raise SettingError(f"{revisions.KEY} must be text. Quote it.", revisions.KEY)
         if not isinstance(config["patterns"], dict):
@@ -149,6 +163,7 @@ class CommandTask(Task):
         config |= {
             "command": split_command(config["command"]),
             "patterns": checked_patterns(config["patterns"], self.goals, benchmarks_in(config)),
+            "scores": checked_glob(config["scores"]),
             "sources": list(map(str, globs if isinstance(globs, list) else [globs])),
             "shared": _shared(config["shared"], Path(config["code.study"]).parent),
             "timeout": None if timeout is None else _seconds(timeout),
@@ -164,7 +179,7 @@ class CommandTask(Task):
         self._require_one_spelling(identity, typed)
         reading = {"patterns": config["patterns"], "metrics": sorted(self.goals)}
         benchmarks, words = sorted(benchmarks_in(config)), config["command"]
-        optional = {"lists": config["lists"], BENCHMARKS: benchmarks}
+        optional = {"lists": config["lists"], "scores": config["scores"], BENCHMARKS: benchmarks}
         script = next((x for x in words if x.lower().endswith((".py", *SCRIPTS))), words[0])
         script = words[words.index("-m") + 1] if "-m" in words[1:2] and words[2:] else script
         version = hidden("", config["data.version"])
@@ -187,6 +202,7 @@ class CommandTask(Task):
         """What the id covers; and the command as the program gets it."""
         study_file, words = Path(config["code.study"]), template(config)
         identity, is_hydra = {"data": config["data.version"]}, config["arguments"] == "hydra"
+        identity |= {"reseed": True} if config["reseed"] else {}
         if commit := self._commit_of(config):
             # Any of its files may be what the commit changes, so all of them count.
             identity |= {"tree": commit.tree, "in": commit.subfolder}
@@ -241,23 +257,10 @@ class CommandTask(Task):
         return {*named, *untracked} - {study_file}
 
     def prepare(self, setup: Setup, cache: Path) -> list[str]:
-        identity, here = setup.training_identity, study_folder(setup)
-        place, words = here, [x.replace(sources.mark("here"), str(here)) for x in identity["words"]]
-        if "tree" in identity:
-            place = revisions.export_folder(cache, identity["tree"]) / identity["in"]
-        program = str(place / words[0]) if "/" in words[0] else words[0]
-        if "\0" in program or not shutil.which(program, path=search_path()):
-            where = "an executable file" if "/" in words[0] else "on the PATH"
-            raise SettingError(f"the command's program, {words[0]}, is not {where}.", "command")
-        for script in words[1:2]:
-            is_script = re.fullmatch(r"[^\0\s]+", script) and script.endswith((".py", *SCRIPTS))
-            if is_script and not os.path.exists(place / script):  # noqa: PTH110
-                raise SettingError(f"there is no file {script} in {here}.", "command")
-        texts = (x.read_bytes() for x in map(here.joinpath, identity["files"]) if _is_small(x))
-        is_told = any(sources.mark("seed") in word or "ABLATE_SEED" in word for word in words)
-        if is_told or "tree" in identity or any(b"ABLATE_SEED" in text for text in texts):
-            return []
-        return ["Warning: the command has no {seed}, and its files never read ABLATE_SEED."]
+        require_program(setup, cache)
+        return [
+            f"Warning: {x.problem}.".replace("?.", "?") for x in warnings_about(setup) if x.problem
+        ]
 
     def require_fit(self, setup: Setup, parent: Setup) -> None:
         """Only the program can tell."""
@@ -268,11 +271,24 @@ class CommandTask(Task):
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                notes = self.prepare(self.set_up(config, Path(scratch)), Path(scratch))
+                require_program(setup := self.set_up(config, Path(scratch)), Path(scratch))
             except InputError as error:
                 return [Finding("program", str(error).rstrip("."))]
-        unseeded = "the command is not given its seed" if notes else None
-        return [Finding("program"), Finding("seed", unseeded, fatal=False)]
+        return [Finding("program"), *warnings_about(setup)]
+
+    def command_line(self, setup: Setup, seed: int, folder: TrainingFolder) -> str:
+        words, late = command_line(setup, seed, folder.path / "program" / "out")
+        reseeding = [f"ABLATE_SEED={late['seed']}", f"PYTHONPATH={RESEEDING}"]
+        line = joined_command(["env", *reseeding, *words] if setup.config["reseed"] else words)
+        return Secrets.of([setup]).hide(line)
+
+    def score_sources(self, setup: Setup, folder: TrainingFolder) -> dict[tuple[str, str], str]:
+        report, secrets, found = ProgramReport(folder.path, setup), Secrets.of([setup]), {}
+        for name, metric in product(setup.splits, setup.goals):
+            with contextlib.suppress(InputError):  # the score was computed from predictions
+                if score := report.find(metric, name):
+                    found[name, metric] = secrets.hide(score.source)
+        return found
 
     def changed_data(self, setup: Setup, cache: Path) -> list[str]:
         then, here = setup.training_identity, study_folder(setup)
@@ -306,10 +322,14 @@ class CommandTask(Task):
             if len(found) > 1 and len(scores) == 1:
                 unmoved.append(f"'{name}'")
         if unmoved:
-            some = ", ".join(unmoved[:3]) + f" and {len(unmoved) - 3} more" * (len(unmoved) > 3)
+            more = f" and {len(unmoved) - 3} more" if len(unmoved) > 3 else ""
+            some, fix = (
+                ", ".join(unmoved[:3]) + more,
+                _SEED_FIXES[variants[0].setup.config["reseed"]],
+            )
             warnings.append(
                 f"Every seed gives the same scores in {some}: the program seems to ignore its "
-                "seed. Pass {seed} in the command, or read ABLATE_SEED."
+                f"seed. {fix}"
             )
         if any(split not in record.splits for found in records.values() for record in found):
             example = names_on_test(next(iter(self.goals)))[0]
@@ -323,7 +343,11 @@ class CommandTask(Task):
     def evaluate(self, work: Work, folder: TrainingFolder) -> dict[str, Evaluation]:
         """From what the program left, so that a corrected pattern or metric costs no training."""
         unscored = folder.path / work.run.id / "unscored"
-        if unscored.exists() and folder.path not in self._executed:  # reading it again is no use
+        lacks_files = not kept_files(folder.path, work.setup.config["scores"]).is_complete
+        if lacks_files:  # from the start, or it might train on from its own last checkpoint
+            remove_folder(folder.path / "program")
+        # Reading it again is no use.
+        if lacks_files or (unscored.exists() and folder.path not in self._executed):
             folder.forget()
             trained = self.train(work, folder)
             folder.finish(trained.model_copy(update={"revision": self.revision}))
@@ -331,7 +355,8 @@ class CommandTask(Task):
                 return {}
         unscored.unlink(missing_ok=True)
         try:
-            return read_scores(folder.path, work.setup, work.warn)
+            report = ProgramReport(folder.path, work.setup)
+            found = report.evaluations(work.warn)
         except Ambiguous:
             raise
         except InputError as error:
@@ -339,7 +364,5 @@ class CommandTask(Task):
                 remove_folder(folder.path / "program")
             folder.forget() if isinstance(error, Incomplete) else unscored.touch()
             raise failure(f"the program gave no score: {error}", folder) from None
-
-
-def _is_small(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size <= sources.SMALL_FILE_BYTES
+        add_written_curves(report, work.setup, folder)  # the study may name other metrics by now
+        return found

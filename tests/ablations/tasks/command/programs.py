@@ -3,6 +3,7 @@
 import subprocess
 
 from ablations.records.plan import Setup
+from ablations.tasks.command.scores import ProgramReport
 from tests.support import planned, runs_of, table_json
 
 SCORE = "import sys; print('val_loss:', 1 + int(sys.argv[1]) / 100)\n"
@@ -25,6 +26,10 @@ def git(folder, *arguments):
     who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     local = ["-c", "protocol.file.allow=always"]
     return subprocess.check_output(["git", "-C", folder, *who, *local, *arguments], text=True)
+
+
+def read_scores(folder, setup, warn):
+    return ProgramReport(folder, setup).evaluations(warn)
 
 
 def setup_of(goals, config):

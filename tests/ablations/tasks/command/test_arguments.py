@@ -1,6 +1,7 @@
 """The program receives what the study says."""
 
 import argparse
+import ast
 import json
 import os
 import sys
@@ -169,3 +170,23 @@ def test_the_users_variables_stay_and_ours_do_not_reach_the_program_or_trackers(
         "ABLATE_HERE": str(tmp_path),
         "ABLATE_FOLDER": seen["ABLATE_FOLDER"],
     }
+
+
+@pytest.mark.parametrize(
+    "value", [False, None, 3, 1e-05, [1, "a", True], "wiki text", "12", "True", "(1, 2)", "'a'", ""]
+)
+def test_a_program_that_evaluates_literals_gets_the_value_and_its_type(value):
+    [word] = words_for("", value, "python")
+    try:
+        received = ast.literal_eval(text := word.removeprefix("--aug="))
+    except (SyntaxError, ValueError):
+        received = text
+    assert repr(received) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("default", "value", "text"), [("0.1", 0, "0.0"), ("12", 6.0, "6"), ("12", 6.5, "6.5")]
+)
+def test_a_number_gets_the_type_of_the_global_that_it_replaces(default, value, text):
+    source = f"aug = {default}\nglobals()[key] = value"
+    assert words_for(source, value, "python") == [f"--aug={text}"]

@@ -9,9 +9,8 @@ import pytest
 from sklearn import metrics
 
 from ablations.records.results import EXAMPLE_IDS, GROUPS
-from ablations.tasks.command.scores import read_scores
 from lightning_modules.errors import InputError
-from tests.ablations.tasks.command.programs import setup_of
+from tests.ablations.tasks.command.programs import read_scores, setup_of
 from tests.in_process import call
 from tests.support import local_client, logged_runs, stored_results, trials
 

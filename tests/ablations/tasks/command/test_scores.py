@@ -12,8 +12,7 @@ import pytest
 
 from ablations import InputError
 from ablations.tasks.command import output
-from ablations.tasks.command.scores import read_scores
-from tests.ablations.tasks.command.programs import COUNTS, losses, run, setup_of
+from tests.ablations.tasks.command.programs import COUNTS, losses, read_scores, run, setup_of
 from tests.in_process import call
 from tests.support import runs_of
 
@@ -70,6 +69,17 @@ def expect(read, score, printed, name="val_loss", **options):
         (b"val_loss: 0.6\nEMA val_loss: 0.4\nval_loss: 0.5\n", "more than one"),
         (b"val_loss: 0.51234\nFinal model val_loss: 0.512\n", 0.512),
         (b"val_loss: 0.9 -> 0.2\n", "more than one"),
+        (b"step 9: train loss 2.5, val loss 2.6\niter 9: loss 2.4, time 3ms\n", 2.6),
+        (b"| Val Loss 2.6 | ppl 13.5\n| Val Loss 3 | ppl 20.1\n", 3),
+        (b"val loss 2.6\nval loss nan\n", math.nan),
+        (b"val loss 2.6\nval loss 0,35\n", "'0,35'"),
+        (b"val loss 2.6\nWe computed the val loss 3 times\nval loss 100%|## |\n", 2.6),
+        (b"val loss 2.6\nbest val loss 2.5\n", "more than one"),
+        (b"val loss 2.6 (2.5)\n", "more than one"),
+        (b"2.6 val_loss 0.9 accuracy\n", "more than one"),
+        (b"val_loss: 0.26\nVal loss: 26%\n", "more than one"),
+        ("val_loss=0.612\n│  val_loss  │  0.612345  │\n", 0.612345),
+        ("│  val_loss  │  0.612345  │  0.7  │\n", "more than one"),
         (b"{'val_loss': [0.9, 0.2]}\n", "more than one"),
     ],
 )

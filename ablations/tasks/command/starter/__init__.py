@@ -1,0 +1,1 @@
+"""A first study for a command, from what its source shows. The program is not run."""
