@@ -103,6 +103,9 @@ class SampledColumn:
             return "other tokenizer"
         if self.metric.cost and flags.other_hardware(rows[i], rows[j]):
             return "other hardware"
+        is_unseeded = rows[i].ignores_its_seed or rows[j].ignores_its_seed
+        if is_unseeded and not (self.metric.cost or self.is_same(i, j)):
+            return "no variation"
         return None
 
     def is_same(self, i: int, j: int) -> bool:

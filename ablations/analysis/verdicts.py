@@ -100,7 +100,7 @@ def _untested(
     variant = [scores[key] for key, weight in contrast.weights.items() if weight >= 0]
     seeds, baseline_seeds = (min(len(x.scores) for x in side) for side in (variant, baseline))
     result = JudgedScore()
-    if seeds and baseline_seeds and not contrast.mismatch:
+    if seeds and baseline_seeds and contrast.mismatch in (None, "no variation"):
         size = margin.size(weighted_mean(scores, contrast.baseline)) if margin else None
         result = JudgedScore(delta=weighted_mean(scores, contrast.weights), margin=size)
     if any(x.unstable for x in variant):

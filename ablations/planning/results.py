@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from ablations.analysis.flags import some_names
 from ablations.planning.repairs import defect_warnings
 from ablations.planning.repeats import on_older_data
 from ablations.records.plan import Plan, PlannedRow, Run, full_name
@@ -11,7 +12,13 @@ from ablations.records.results import Metric, RowResult, RunResult, StudyResults
 from ablations.redaction import without_secrets
 from ablations.store.folders import CLOCK_KEYS, Point, RunRecord, TrainingFolder
 from ablations.store.store import Store
-from ablations.tasks.abilities import Describes, FinishedVariant, Reviews, ScoresText
+from ablations.tasks.abilities import (
+    Describes,
+    FinishedVariant,
+    MayIgnoreSeeds,
+    Reviews,
+    ScoresText,
+)
 from ablations.tasks.environment import SHARED
 from ablations.tasks.registry import from_counts, task_of
 from ablations.tasks.reported_scores import COMPUTED, OVERRULED
@@ -131,6 +138,12 @@ def read_setting(
     task = task_of(base.setup)
     if isinstance(task, Reviews):
         warnings += task.review(list(_finished_rows(store, plan, results.rows)), split)
+    unseeded = [row.name for row in results.rows if row.ignores_its_seed]
+    if unseeded and isinstance(task, MayIgnoreSeeds):
+        warnings.append(
+            f"Every seed gives the same scores in {some_names(unseeded)}: the program seems to "
+            f"ignore its seed. {task.seed_advice(base.setup)}"
+        )
     if (plan.claims or base.paper) and isinstance(task, Describes):
         notes.append(f"The baseline is {task.describe(base.setup)}.")
     elsewhere = {x for own in benchmarks.values() for x in _measured(own)} - _measured(results)
@@ -182,6 +195,12 @@ def _computed_alike(
     return records, warnings
 
 
+def _are_all_equal(records: Sequence[RunRecord | None]) -> bool:
+    """On every evaluation set, and for every example whose value was kept."""
+    scored = [(x.splits, x.files) for x in records if x and x.splits]
+    return len(scored) > 1 and all(x == scored[0] for x in scored)
+
+
 def _read_set(
     store: Store,
     plan: Plan,
@@ -191,7 +210,7 @@ def _read_set(
 ) -> StudyResults:
     """The runs on one evaluation set."""
     base, rows, signatures = plan.rows[0], [], dict[str, str]()
-    stored, warnings = _computed_alike(stored, split)
+    (stored, warnings), task = _computed_alike(stored, split), task_of(base.setup)
     for row in plan.rows:
         records = [stored.get(run.id) for run in row.runs]
         done = [record for record in records if record and record.parameters is not None]
@@ -220,12 +239,12 @@ def _read_set(
                 against=row.against,
                 parts=row.parts,
                 trials_diverged=_trials_diverged(store, row),
+                ignores_its_seed=isinstance(task, MayIgnoreSeeds) and _are_all_equal(records),
             )
         )
     rows += [
         RowResult(name, [], paper=figures, group="quoted") for name, figures in plan.quoted.items()
     ]
-    task = task_of(base.setup)
     of_text = task if isinstance(task, ScoresText) else None
     texts = cache(lambda: of_text.texts(base.setup, store.cache, split) if of_text else [])
     return StudyResults(

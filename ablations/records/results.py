@@ -105,6 +105,8 @@ class RowResult:
     """The study's named changes that it has."""
     trials_diverged: bool = False
     """Every trial of its hyperparameter search did, so it will have no runs."""
+    ignores_its_seed: bool = False
+    """A program whose runs are all the same, so that the noise between seeds is unknown."""
 
     @property
     def is_ours(self) -> bool:

@@ -20,7 +20,7 @@ class Result:
         self._sheet = sheet
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A row for each variant, with the columns of `--format csv`: `name`, `bleu_mean` and so on."""
+        """A row for each variant, with the columns of `--format csv`, such as `bleu_mean`."""
         import pandas
 
         return pandas.DataFrame(self._sheet.records)

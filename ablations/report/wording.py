@@ -114,9 +114,9 @@ def references(table: Table) -> str:
     first = next(iter(by_setting(table).values())).rows[0].name
     ways = ["the baseline" if first == "base" else f"'{first}'"]
     if "all" in others:
-        ways.append("'all' in a 'without' row")
+        ways.append("'all' in a 'without' variant")
     if others - {"all"}:
-        ways.append("the row above in a cumulative one")
+        ways.append("the variant above in a cumulative one")
     return printable(", or from ".join(ways))
 
 

@@ -1,6 +1,6 @@
 """What a task may also do. It has an ability by having the members, and needs no base class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -99,6 +99,18 @@ class Prepares(Protocol):
 class Checks(Protocol):
     def check(self, config: Config, base: Config | None) -> list[Finding]:
         """Quick tests of an untrained variant, in a worker. `base` is None for the baseline."""
+
+
+@runtime_checkable
+class ExplainsRuns(Protocol):
+    """A task whose runs can be tested only by making one."""
+
+    def command_line(self, setup: Setup, seed: int, folder: "TrainingFolder") -> str: ...
+
+    def score_sources(
+        self, setup: Setup, folder: "TrainingFolder"
+    ) -> Mapping[tuple[str, str], str]:
+        """For an evaluation set and a metric, where a finished run's score was read."""
 
 
 @runtime_checkable
@@ -208,6 +220,12 @@ class TracksChanges(Protocol):
 class Describes(Protocol):
     def describe(self, setup: Setup) -> str:
         """The model, its data and its training, in a phrase for the methods paragraph."""
+
+
+@runtime_checkable
+class MayIgnoreSeeds(Protocol):
+    def seed_advice(self, setup: Setup) -> str:
+        """How to get the seed to it. A variant whose seeds give equal scores has no verdict."""
 
 
 @runtime_checkable

@@ -1,8 +1,7 @@
 """For `check`: one real run of a program's baseline. It stays in the store, for `run` to use."""
 
-from collections.abc import Mapping
 from contextlib import closing
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from ablations.execution.budget import Budget
 from ablations.execution.coordinator import Coordinator
@@ -12,20 +11,9 @@ from ablations.planning.ids import identify
 from ablations.planning.parents import discard_unusable_parents
 from ablations.planning.planner import Planner
 from ablations.planning.repairs import discard_defects
-from ablations.records.plan import Setup
-from ablations.store.folders import TrainingFolder
 from ablations.store.store import Store
 from ablations.study.loader import Study
-
-
-@runtime_checkable
-class ExplainsRuns(Protocol):
-    """A task whose runs can be tested only by making one."""
-
-    def command_line(self, setup: Setup, seed: int, folder: TrainingFolder) -> str: ...
-
-    def score_sources(self, setup: Setup, folder: TrainingFolder) -> Mapping[tuple[str, str], str]:
-        """For an evaluation set and a metric, where a finished run's score was read."""
+from ablations.tasks.abilities import ExplainsRuns
 
 
 def run_baseline(

@@ -14,8 +14,8 @@ from ablations.report.sheets import Sheet, panel_of
 from ablations.store.store import Store
 from ablations.study.loader import Study
 from ablations.study.variants import Row, base_of, expand_rows
-from ablations.tasks.abilities import DIFFERS, Checks, Finding
-from ablations.workflows.baseline_run import ExplainsRuns, run_baseline
+from ablations.tasks.abilities import DIFFERS, Checks, ExplainsRuns, Finding
+from ablations.workflows.baseline_run import run_baseline
 from lightning_modules.errors import InputError
 
 _LONGEST_SOURCE = 50

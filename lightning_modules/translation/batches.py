@@ -130,7 +130,7 @@ class SentenceSteps:
     def seen_in_last_epoch(self, steps: int) -> Indices:
         """The pairs of the epoch that so many steps leave unfinished."""
         members = map(self._members, range(steps - steps % self.per_epoch, steps))
-        return self._usable[np.concatenate([np.empty(0, np.int64), *members])]
+        return self._usable.take(np.concatenate([np.empty(0, np.int64), *members]))
 
     def _members(self, step: int) -> Indices:
         epoch, place = divmod(step, self.per_epoch)

@@ -46,7 +46,7 @@ from ablations.tasks.command.written_files import checked_glob, kept_files
 from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
 from ablations.tasks.project import revisions, sources
 from ablations.tasks.project.imports import SCRIPTS, is_python
-from ablations.tasks.project.isolation import keeps_its_files, study_folder
+from ablations.tasks.project.isolation import keeps_its_files, shared_folders, study_folder
 from ablations.tasks.reported_metrics import names_on_test, planned_metrics
 from lightning_modules.errors import InputError, SettingError
 from lightning_modules.plugins import is_reference
@@ -104,16 +104,6 @@ def _argument(key: str, value: Any, folder: Path) -> Any:
     return value
 
 
-def _shared(listed: Any, here: Path) -> list[str]:
-    """From the study's folder, unless they are absolute and outside it."""
-    names = []
-    for name in listed if isinstance(listed, list) else [listed]:
-        path = Path(os.path.expanduser(str(name).replace("{here}", str(here))))  # noqa: PTH111
-        is_relative = not path.is_absolute() or path.is_relative_to(here)
-        names.append(os.path.relpath(here / path, here) if is_relative else os.path.normpath(path))
-    return names
-
-
 def _holds_a_zero_byte(value: Any) -> bool:
     inner = value if isinstance(value, list) else [value]
     return any(isinstance(x, str) and "\0" in x for x in inner)
@@ -165,7 +155,7 @@ class CommandTask(Task):
             "patterns": checked_patterns(config["patterns"], self.goals, benchmarks_in(config)),
             "scores": checked_glob(config["scores"]),
             "sources": list(map(str, globs if isinstance(globs, list) else [globs])),
-            "shared": _shared(config["shared"], Path(config["code.study"]).parent),
+            "shared": shared_folders(config["shared"], Path(config["code.study"]).parent),
             "timeout": None if timeout is None else _seconds(timeout),
             **{x: str(config[x]) for x in (revisions.KEY, "data.version") if config[x] is not None},
         }
@@ -314,27 +304,15 @@ class CommandTask(Task):
         commit = setup.config.get("code.commit")
         return f"the model of {setup.data_label}" + (f" at commit {commit[:10]}" if commit else "")
 
+    def seed_advice(self, setup: Setup) -> str:
+        return _SEED_FIXES[setup.config["reseed"]]
+
     def review(self, variants: Sequence[FinishedVariant], split: str) -> list[str]:
-        records = {row.name: [x for run in row.runs if (x := run.record())] for row in variants}
-        warnings, unmoved = [], []
-        for name, found in records.items():
-            scores = {json.dumps([x.metrics for x in record.splits.values()]) for record in found}
-            if len(found) > 1 and len(scores) == 1:
-                unmoved.append(f"'{name}'")
-        if unmoved:
-            more = f" and {len(unmoved) - 3} more" if len(unmoved) > 3 else ""
-            some, fix = (
-                ", ".join(unmoved[:3]) + more,
-                _SEED_FIXES[variants[0].setup.config["reseed"]],
-            )
-            warnings.append(
-                f"Every seed gives the same scores in {some}: the program seems to ignore its "
-                f"seed. {fix}"
-            )
-        if any(split not in record.splits for found in records.values() for record in found):
+        records = (x for row in variants for run in row.runs if (x := run.record()))
+        if any(split not in record.splits for record in records):
             example = names_on_test(next(iter(self.goals)))[0]
-            warnings.append(f"Some runs reported nothing on the test split, such as {example}.")
-        return warnings
+            return [f"Some runs reported nothing on the test split, such as {example}."]
+        return []
 
     def train(self, work: Work, folder: TrainingFolder) -> Trained:
         self._executed.add(folder.path)

@@ -50,7 +50,7 @@ class Returned:
             if not isinstance(given, Mapping):
                 return {}
             given = {name: x for name, x in given.items() if name not in COLUMNS}
-        found = {}
+        found: dict[str, Any] = {}
         if isinstance(given, Mapping):
             for name, inner in given.items():
                 found |= self.add(inner, f"{within}/{name}" if within else str(name))

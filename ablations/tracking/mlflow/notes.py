@@ -30,7 +30,7 @@ def changes_note(row: str, changes: Mapping[str, Any], tuned: Mapping[str, Any])
     what = (
         f"changes {_code(settings(changes)[:_LONGEST_CHANGES])}" if changes else "changes nothing"
     )
-    search = f", with {_code(settings(tuned)[:_LONGEST_CHANGES])} from its search" if tuned else ""
+    search = f", with {_code(settings(tuned)[:_LONGEST_CHANGES])} from tuning" if tuned else ""
     return f"The variant {_code(row)} {what}{search}."
 
 

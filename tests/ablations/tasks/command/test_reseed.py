@@ -38,6 +38,14 @@ def test_equal_scores_get_no_verdict_and_the_fix_that_the_message_names_works(st
     assert not table["warnings"]
 
 
+def test_one_variant_that_ignores_its_seed_gets_no_verdict(study, store):
+    script = "import sys\nprint('val loss', 9 if sys.argv[2:] else int(sys.argv[1]) / 100)"
+    table = run(study(script, seeds=3, variants={"fixed": {"args.x": 1}}), store)
+    cell = table["rows"][1]["metrics"]["val_loss"]
+    assert (cell["verdict"], cell["reason"]) == (None, "no variation") and cell["delta"] == 8.98
+    assert "the same scores in 'fixed'" in " ".join(table["warnings"])
+
+
 def test_numpy_is_reseeded_but_not_own_generators_and_another_sitecustomize_runs(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.theirs = 5")
     script = """
