@@ -43,7 +43,7 @@ def test_a_without_row_is_tested_against_all_even_where_it_shares_its_runs(toy):
     parts = {"A": {"toy.a": 5}, "B": {"toy.b": 10}}
     done = call("run", toy(parts=parts, design=["add-one", "leave-one-out"]))
     assert "6 variants, 12 runs" in done.stderr
-    assert "from 'all' in a 'without' row" in done.stdout
+    assert "from 'all' in a 'without' variant" in done.stdout
     rows = rows_of(table_json("table", "toy"))
     points = {name: row["metrics"]["points"] for name, row in rows.items()}
     assert rows["without A"]["twin"] == "with B"
