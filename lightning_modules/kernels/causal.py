@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from llvmlite import binding
 from torch import Tensor
 
 from lightning_modules.kernels.arrays import Array, as_array
@@ -22,11 +23,23 @@ from lightning_modules.kernels.simd import (
     store,
 )
 
-_ROWS = 8
-"""Sums that a product keeps in registers."""
+_ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+"""Sums that a product keeps in registers. Without AVX-512, each takes two of only 16."""
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 _SEES = np.triu(np.ones((LANES, LANES), np.float32)).ravel()
 """[keys, queries] within one block."""
+
+
+@kernel
+def _put(out: Array, at: int, step: int, adds: bool, sums: Any) -> None:
+    s0, s1, s2, s3 = sums
+    if adds:
+        s0, s1 = s0 + load(out, at), s1 + load(out, at + step)
+        s2, s3 = s2 + load(out, at + 2 * step), s3 + load(out, at + 3 * step)
+    store(out, at, s0)
+    store(out, at + step, s1)
+    store(out, at + 2 * step, s2)
+    store(out, at + 3 * step, s3)
 
 
 @kernel
@@ -42,11 +55,13 @@ def _product(a: Array, a_steps: Any, b: Array, b_at: Any, shape: Any, out: Array
             x, at = load(b, b_at[0] + k * b_at[1]), m * down + k * along
             s0, s1 = s0 + broadcast(a, at) * x, s1 + broadcast(a, at + down) * x
             s2, s3 = s2 + broadcast(a, at + 2 * down) * x, s3 + broadcast(a, at + 3 * down) * x
-            s4, s5 = s4 + broadcast(a, at + 4 * down) * x, s5 + broadcast(a, at + 5 * down) * x
-            s6, s7 = s6 + broadcast(a, at + 6 * down) * x, s7 + broadcast(a, at + 7 * down) * x
-        for n, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            at = start + (m + n) * step
-            store(out, at, total + load(out, at) if adds else total)
+            if _ROWS == 8:
+                at += 4 * down
+                s4, s5 = s4 + broadcast(a, at) * x, s5 + broadcast(a, at + down) * x
+                s6, s7 = s6 + broadcast(a, at + 2 * down) * x, s7 + broadcast(a, at + 3 * down) * x
+        _put(out, start + m * step, step, adds, (s0, s1, s2, s3))
+        if _ROWS == 8:
+            _put(out, start + (m + 4) * step, step, adds, (s4, s5, s6, s7))
 
 
 @kernel
