@@ -18,8 +18,8 @@ def with_amendments(store: Store, plan: Plan) -> Plan:
 
 def amendments_of(plan: Plan) -> list[str]:
     changes = "; ".join(_changes(plan.declared or plan.rule, plan.rule))
-    warning = f"{plan.name} was changed after its results were seen, so errors may exceed 5%"
-    return [f"{warning}: {changes}."] if changes else []
+    warning = f"{plan.name} was changed after its results were seen"
+    return [f"{warning}, so the false-positive rate may exceed 5%: {changes}."] if changes else []
 
 
 def _has_shown_results(store: Store, earlier: Plan, plan: Plan) -> bool:

@@ -41,6 +41,12 @@ def _plain(value: Any, address: Address) -> Any:
         return _class_reference(value, address)
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Mapping):
+        is_a_value = is_argument and keys[-1] != "args"
+        if is_a_value and not all(isinstance(key, str) and "." not in key for key in value):
+            raise InputError(
+                f"{_place(address)}: the keys of an argument's dict must be text with no dot. "
+                "Pass a list of pairs."
+            )
         return {str(key): _plain(x, (*address, str(key))) for key, x in value.items()}
     if isinstance(value, list | tuple | range):
         return [_plain(x, (*address, n)) for n, x in enumerate(value)]

@@ -257,6 +257,8 @@ class Execution:
             raise failure(f"{cause}; add 'set -o pipefail' to the script", self._folder)
         if status == 0 and has_crashed and self._work.setup.is_parent:  # no scoring will notice
             raise failure(f"{program} crashed, although it exited with code 0", self._folder)
+        if status == 0 and self._work.setup.is_parent and history.ends_with_nan(goals):
+            return "diverged", "it printed a value that is not finite"
         if status == 0:
             return "finished", None
         raise failure(f"{program} {_describe_exit(status, self._timeout)}", self._folder)

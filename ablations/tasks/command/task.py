@@ -46,6 +46,7 @@ from ablations.tasks.command.written_files import checked_glob, kept_files
 from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
 from ablations.tasks.project import revisions, sources
 from ablations.tasks.project.imports import SCRIPTS, is_python
+from ablations.tasks.project.inheritance import require_own_directory
 from ablations.tasks.project.isolation import keeps_its_files, shared_folders, study_folder
 from ablations.tasks.reported_metrics import names_on_test, planned_metrics
 from lightning_modules.errors import InputError, SettingError
@@ -253,7 +254,7 @@ class CommandTask(Task):
         ]
 
     def require_fit(self, setup: Setup, parent: Setup) -> None:
-        """Only the program can tell."""
+        require_own_directory(setup, parent)
 
     def can_continue(self, folder: TrainingFolder) -> bool:
         return keeps_its_files(folder)

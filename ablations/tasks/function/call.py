@@ -1,5 +1,7 @@
 """One call of a function, in the process and the working directory of its run."""
 
+import contextlib
+import copy
 import inspect
 import math
 import os
@@ -21,6 +23,7 @@ from ablations.tasks.function.results import Returned, by_metric
 from ablations.tasks.project.fixed_paths import watching_files
 from ablations.tasks.project.isolation import study_folder
 from ablations.tasks.pruning import lags
+from lightning_modules.errors import InputError
 
 _ADVICE = (
     "Keep that file under a relative path, or in the function's argument `folder`; both are the "
@@ -35,16 +38,16 @@ _RECORDED = {"numpy": "numpy", "sklearn": "scikit-learn", "torch": "torch"}
 
 def _keywords(work: Work, function: Any, own_folder: Path) -> dict[str, Any]:
     keywords: dict[str, Any] = {}
+    named = inspect.signature(function).parameters
     for key, value in work.setup.training_identity["args"].items():
         *outer, name = key.split(".")
+        if outer and outer[0] in named and isinstance(default := named[outer[0]].default, dict):
+            keywords.setdefault(outer[0], copy.deepcopy(default))
         place = keywords
         for part in outer:
             place = place.setdefault(part, {})
         place[name] = value
-    ours, named = (
-        {"seed": work.run.seed, "folder": own_folder},
-        inspect.signature(function).parameters,
-    )
+    ours = {"seed": work.run.seed, "folder": own_folder}
     return keywords | {name: x for name, x in ours.items() if name in named}
 
 
@@ -61,6 +64,7 @@ class Call:
         seed_global_generators(work.run.seed)
         shared = [os.path.normpath(here / x) for x in work.setup.config["shared"]]
         with watching_files(self._folder, _ADVICE, shared) as files:
+            files.refuse_files_of_earlier_runs()
             files.is_fitting, self._started = True, time.perf_counter()
             ending, cause = self._follow(function(**_keywords(work, function, own_folder)))
             seconds = time.perf_counter() - self._started
@@ -73,7 +77,7 @@ class Call:
             steps=int(self._points[-1]["step"]) if self._points else 0,
             seconds=seconds,
             environment={**loaded, "threads": str(work.threads), **processor()},
-            inputs=self._inputs(files.read, here),
+            inputs=self._inputs(files.all_read(), here),
         )
 
     def _follow(self, result: Any) -> tuple[Ending, str | None]:
@@ -94,7 +98,14 @@ class Call:
             if time.monotonic() - written > _SECONDS_BETWEEN_WRITES:
                 self._folder.write_history(self._points)
                 written = time.monotonic()
-        self._returned.add(result)
+        if not self._work.setup.is_parent:
+            self._returned.add(result)
+            return "finished", None
+        with contextlib.suppress(InputError):  # it is not scored, so it may return its model
+            self._returned.add(result)
+        values = self._returned.values.values()
+        if any(isinstance(x, float) and not math.isfinite(x) for x in values):
+            return "diverged", "it gave a value that is not finite"
         return "finished", None
 
     def _add_point(self, given: Any) -> None:

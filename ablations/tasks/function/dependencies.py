@@ -20,7 +20,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ablations.tasks.function.generators import name_of_global_generator
+from ablations.records.digest import digest
+from ablations.tasks.function.library_objects import ADDRESSES, essence_of
 from lightning_modules.errors import InputError
 from lightning_modules.plugins import fingerprint, sources
 
@@ -28,6 +29,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _LONG = 100
 _DEVICE = re.compile(r"cpu|mps|cuda(:\d+)?")
 _OF_THE_MACHINE = re.compile(r"(?i)cuda|gpu|cpu|device|workers|jobs")
+_OF_THE_SESSION = re.compile(r"SLURM|RANK|PORT|THREADS|HOME|USER|TMP|CACHE|PATH|TOKEN|KEY|ABLATE")
 _NOT_OF_A_CLASS = re.compile(
     r"__(dict|weakref|module|doc|firstlineno|slotnames|signature)__|_abc_impl"
     r"|__pydantic_(core_schema|validator|serializer|parent_namespace|setattr_handlers)__"
@@ -52,6 +54,20 @@ def _has_no_file(module: str) -> bool:
     return module == "__main__" or module not in sys.modules
 
 
+def _is_of_the_machine(name: str, value: Any) -> bool:
+    return type(value) in _PLAIN and bool(_OF_THE_MACHINE.search(name.rpartition(".")[2]))
+
+
+def _is_own(module: str) -> bool:
+    return _has_no_file(module) or _file_of(module) is not None
+
+
+def _is_a_librarys_wrapper(value: Any) -> bool:
+    """A cache or a compiler, whose state changes no result."""
+    is_a_wrapper = callable(value) and inspect.getattr_static(value, "__wrapped__", None)
+    return bool(is_a_wrapper) and not _is_own(type(value).__module__)
+
+
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for inner in (x for x in code.co_consts if isinstance(x, CodeType)):
@@ -64,6 +80,10 @@ class Dependencies:
         """The fingerprint of each of the user's files that it uses."""
         self.imported_globals: dict[str, str] = {}
         """What it uses of those files' globals. A worker imports them anew, and must agree."""
+        self.places: dict[int, str] = {}
+        """Where each of those is, by its address."""
+        self.definitions: dict[str, Any] = {}
+        """The classes and functions of a notebook."""
         self.sent_globals: dict[str, Any] = {}
         """Those that have no file, as in a notebook."""
         self.late_imports: set[str] = set()
@@ -105,9 +125,9 @@ class Dependencies:
             yield self._hash(list(self._contents(value)))
 
     def _contents(self, value: Any) -> Iterator[Any]:
-        pandas, torch = sys.modules.get("pandas"), sys.modules.get("torch")
         if type(value) is dict:
-            yield from (list(value), list(value.values()))
+            kept = {name: x for name, x in value.items() if name not in ADDRESSES}
+            yield from (list(kept), list(kept.values()))
         elif isinstance(value, FunctionType):
             yield from self._of_function(value)
         elif isinstance(value, CodeType):
@@ -117,24 +137,10 @@ class Dependencies:
             yield from self._of_class(value)
         elif isinstance(value, ModuleType):
             yield self._in(value.__name__)
-        elif isinstance(value, os.PathLike):
-            yield os.fspath(value)
-        elif name := name_of_global_generator(value):
-            yield name
-        elif pandas and isinstance(value, pandas.DataFrame):
-            yield from (value.columns, value.index, *(x.array for _, x in value.items()))
-        elif pandas and isinstance(value, pandas.Series):
-            yield from (value.name, value.index, value.array)
-        elif pandas and isinstance(value, pandas.api.extensions.ExtensionArray):
-            yield from (value.dtype, value.to_numpy())
-        elif torch and isinstance(value, torch.Tensor):
-            flat = value.detach().cpu().to_dense().reshape(-1).contiguous()
-            yield from (str(value.dtype), tuple(value.shape), value.requires_grad)
-            yield flat.view(torch.uint8).numpy()
-        elif torch and isinstance(value, torch.device):
-            yield "cpu"
-        elif callable(value) and inspect.getattr_static(value, "__wrapped__", None):
-            yield value.__wrapped__  # a cache or a compiler, whose state changes no result
+        elif (essence := essence_of(value)) is not None:
+            yield from essence
+        elif _is_a_librarys_wrapper(value):
+            yield value.__wrapped__
         else:
             yield from _as_pickled(value)
 
@@ -153,21 +159,38 @@ class Dependencies:
     def _of_class(self, kind: type) -> Iterator[Any]:
         module = kind.__module__
         yield from (self._in(module), kind.__qualname__)
-        if _has_no_file(module) or _file_of(module):
-            yield kind.__bases__
-            yield sorted(x for x in vars(kind).items() if not _NOT_OF_A_CLASS.fullmatch(x[0]))
+        if not _is_own(module):
+            return
+        self._note_definition(kind)
+        own = {x: y for x, y in sorted(vars(kind).items()) if not _NOT_OF_A_CLASS.fullmatch(x)}
+        yield from (kind.__bases__, own)
+        for name in (x for x in own if _file_of(module) and not x.startswith("__")):
+            self._note_imported(f"{module}.{kind.__qualname__}.{name}", own[name])
+
+    def _note_definition(self, value: type | FunctionType) -> None:
+        if value.__module__ == "__main__" and value.__qualname__.isidentifier():
+            self.definitions[value.__qualname__] = value
+
+    def _note_imported(self, name: str, value: Any) -> None:
+        if isinstance(value, FunctionType):
+            sign = f"{value.__globals__.get('__name__')} {value.__qualname__}"
+        elif isinstance(value, type | ModuleType):
+            sign = f"{getattr(value, '__module__', '')} {value.__name__}"
+        else:
+            sign = "" if _is_of_the_machine(name, value) else self._hash(value)
+        self.imported_globals[name] = digest(sign.encode(errors="replace").hex())
 
     def _of_function(self, function: FunctionType) -> Iterator[Any]:
         # A decorator's wrapper takes the `__module__` of what it wraps.
         module, code = function.__globals__.get("__name__", "__main__"), function.__code__
         yield from (self._in(module), function.__qualname__)
-        is_own = _has_no_file(module) or _file_of(module)
+        self._note_definition(function)
         wrapped = getattr(inspect.unwrap(function), "__module__", None) or module
-        if is_own or _has_no_file(wrapped) or _file_of(wrapped) or "<" in function.__qualname__:
+        if _is_own(module) or _is_own(wrapped) or "<" in function.__qualname__:
             for cell in function.__closure__ or ():
                 with contextlib.suppress(ValueError):  # not yet assigned
                     yield cell.cell_contents
-        if not is_own:
+        if not _is_own(module):
             return
         yield from (function.__defaults__, function.__kwdefaults__, vars(function))
         is_sent = _has_no_file(module) or "<" in function.__qualname__
@@ -176,6 +199,10 @@ class Dependencies:
         self._note_constants_and_imports(instructions)
         loaded = {x.argval for x in instructions if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         attributes = {x.argval for x in instructions if x.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+        if not {"environ", "getenv"}.isdisjoint(loaded | attributes):
+            texts = (x.argval for x in instructions if type(x.argval) is str)
+            names = (x for x in texts if x in os.environ and not _OF_THE_SESSION.search(x))
+            yield {name: os.environ[name] for name in names if not _OF_THE_MACHINE.search(name)}
         yield from self._globals(function.__globals__, loaded, attributes, set())
 
     def _globals(
@@ -184,15 +211,12 @@ class Dependencies:
         module = space.get("__name__", "__main__")
         for name in sorted(x for x in names & space.keys() if not x.startswith("__")):
             value = space[name]
-            yield name, (hashed := self._hash(value))
+            yield name, self._hash(value)
             if _has_no_file(module):
                 self.sent_globals[name] = value
-            elif isinstance(value, FunctionType | type | ModuleType):
-                self.imported_globals[f"{module}.{name}"] = value.__name__
-            elif not (type(value) in _PLAIN and _OF_THE_MACHINE.search(name)):
-                self.imported_globals[f"{module}.{name}"] = hashlib.sha256(
-                    hashed.encode(errors="replace")
-                ).hexdigest()[:16]
+            else:
+                self._note_imported(f"{module}.{name}", value)
+                self.places[id(value)] = f"{module}:{name}"
             is_own_module = isinstance(value, ModuleType) and _file_of(value.__name__)
             if is_own_module and value.__name__ not in seen:
                 yield from self._globals(vars(value), attributes, attributes, seen | {module})

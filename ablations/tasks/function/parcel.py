@@ -6,9 +6,9 @@ import io
 import pickle
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 
@@ -22,20 +22,40 @@ from lightning_modules.plugins import fingerprint, load_class, load_plugins
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: Any) -> Any:
-        name = name_of_global_generator(value)
-        return (pkgutil.resolve_name, (name,)) if name else super().reducer_override(value)
+    """What imported code uses too goes by its name, since a change to a copy would not reach it."""
+
+    places: Mapping[int, str]
+
+    def persistent_id(self, value: Any) -> str | None:
+        is_constant = isinstance(value, int | float | str | bytes | tuple | None)
+        return (
+            None if is_constant else self.places.get(id(value)) or name_of_global_generator(value)
+        )
 
 
-def _pickled(value: Any) -> bytes:
-    _Pickler(buffer := io.BytesIO()).dump(value)
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, pid: str) -> Any:
+        return pkgutil.resolve_name(pid)
+
+
+def _pickled(value: Any, places: Mapping[int, str]) -> bytes:
+    pickler = _Pickler(buffer := io.BytesIO())
+    pickler.places = places
+    pickler.dump(value)
     return buffer.getvalue()
 
 
 def _can_be_sent(value: Any) -> bool:
     with contextlib.suppress(Exception):
-        return bool(_pickled(value))
+        return bool(_pickled(value, {}))
     return False
+
+
+def _unpickled(sent: bytes) -> Callable[..., Any]:
+    function, definitions = _Unpickler(io.BytesIO(sent)).load()
+    # There, pickle looks for them when the run saves its model.
+    vars(sys.modules["__main__"]).update(definitions)
+    return cast(Callable[..., Any], function)
 
 
 def place_of(setup: Setup, cache: Path) -> Path:
@@ -56,7 +76,9 @@ class Parcel:
 
     def _pickled_function(self) -> bytes:
         try:
-            return _pickled(self.function)
+            return _pickled(
+                (self.function, self.dependencies.definitions), self.dependencies.places
+            )
         except Exception as error:
             used = self.dependencies.sent_globals.items()
             culprit = next((f"'{name}'" for name, x in used if not _can_be_sent(x)), "something")
@@ -80,14 +102,12 @@ def unpack(setup: Setup, cache: Path) -> Callable[..., Any]:
     sys.path += [x for x in folders if x not in sys.path]
     with contextlib.chdir(here := study_folder(setup)):
         load_plugins(setup.plugins)
-        function: Callable[..., Any] = load_class(reference) if reference else pickle.loads(sent)
+        function: Callable[..., Any] = load_class(reference) if reference else _unpickled(sent)
         ours = Dependencies(function, here).imported_globals if imported_globals else {}
         for name in sorted(late_imports):  # before the seed is set, which needs torch
             with contextlib.suppress(ImportError, ValueError):
                 importlib.import_module(name)
-    for name in (
-        name for name, hashed in ours.items() if imported_globals.get(name, hashed) != hashed
-    ):
+    for name in (name for name, hashed in imported_globals.items() if ours.get(name) != hashed):
         raise InputError(
             f"{name} is not what it was when the study was planned. If it is random or holds the "
             "time, make it inside the function. If you changed it in this Python session, pass it "

@@ -90,7 +90,7 @@ class FunctionReport:
 
     def _find(self, name: str, evaluation_set: str) -> tuple[str, Any]:
         spellings = {
-            VALIDATION: [name, *(f"{x}/{name}" for x in (VALIDATION, *_SETS))],
+            VALIDATION: [*(f"{x}/{name}" for x in (VALIDATION, *_SETS)), name],
             TEST: names_on_test(name),
         }.get(evaluation_set, [f"{evaluation_set}/{name}"])
         return next(((x, self._values[x]) for x in spellings if x in self._values), (name, None))

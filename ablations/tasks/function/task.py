@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import re
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ablations.records.digest import digest
 from ablations.records.plan import PlannedMetric, Setup
 from ablations.records.validation import suggestion
+from ablations.redaction import hidden
 from ablations.store.archive import PREDICTIONS
 from ablations.store.files import write_bytes
 from ablations.store.folders import Trained, TrainingFolder, checksums
@@ -23,6 +25,7 @@ from ablations.tasks.benchmarks import (
 from ablations.tasks.contract import Config, Evaluation, Goals, Task, Work
 from ablations.tasks.function.process import in_a_fork
 from ablations.tasks.function.results import RETURNED, FunctionReport
+from ablations.tasks.project.inheritance import require_own_directory
 from ablations.tasks.project.isolation import (
     Isolation,
     keeps_its_files,
@@ -72,6 +75,9 @@ def _arguments(function: Any, settings: Config) -> Config:
         if name not in named and not any(x.kind == x.VAR_KEYWORD for x in parameters):
             hint = suggestion(name, named) or f" It has {', '.join(named) or 'none'}."
             raise SettingError(f"the function has no argument '{name}'.{hint}", key)
+        if any(re.fullmatch(r"-?\d+", part) for part in key.split(".")[2:]):
+            cause = f"the keys of the dict {name} would arrive as text. Pass a list of pairs."
+            raise SettingError(cause, key)
         given[key] = json.loads(json.dumps(value))  # as a number, however it was typed
     defaults, set_here = {}, {key.split(".")[1] for key in given}
     for name, parameter in named.items():
@@ -140,7 +146,7 @@ class FunctionTask(Task):
         spelled = filter(_may_be_data, sorted(parcel.dependencies.paths))
         name, version = config["function"].rpartition(":")[2], config["data.version"]
         optional = {"lists": config["lists"], BENCHMARKS: benchmarks}
-        return Setup(
+        setup = Setup(
             task=self.name,
             config=config,
             training_identity={
@@ -155,20 +161,29 @@ class FunctionTask(Task):
             goals=self.goals,
             splits=["valid", "test", *benchmarks],
         )
+        self._send(setup, cache)
+        return setup
 
-    def prepare(self, setup: Setup, cache: Path) -> list[str]:
+    def _send(self, setup: Setup, cache: Path) -> None:
         from ablations.tasks.function.parcel import place_of
 
         if (place := place_of(setup, cache)) not in self._sent:
             write_bytes(place, self._parcel_of(setup.config).content(), durable=False)
             self._sent.add(place)
-        return []
 
     def require_fit(self, setup: Setup, parent: Setup) -> None:
-        """Only the function can tell."""
+        require_own_directory(setup, parent)
 
     def can_continue(self, folder: TrainingFolder) -> bool:
         return keeps_its_files(folder)
+
+    def command_line(self, setup: Setup, seed: int, folder: TrainingFolder) -> str:
+        arguments = {"seed": seed, **setup.training_identity["args"]}
+        listed = ", ".join(f"{name}={x!r}" for name, x in hidden("", arguments).items())
+        return f"{setup.config['function'].rpartition(':')[2]}({listed})"
+
+    def score_sources(self, setup: Setup, folder: TrainingFolder) -> dict[tuple[str, str], str]:
+        return {(name, x): "its result" for name in setup.splits for x in setup.goals}
 
     def metrics(self, setup: Setup) -> list[PlannedMetric]:
         return planned_metrics(self.goals)

@@ -26,7 +26,8 @@ _WRITTEN = "written_elsewhere.json"
 _TORCH_WRITER = "_open_zipfile_writer"
 _WRITING_FLAGS = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 _OF_TOOLS = re.compile(r"^/(dev|proc|sys)/|(^|/)(\.[^./]|__pycache__|site-packages)")
-_FILLS_CACHES = ("torch.utils.data", "torch._inductor", "triton", "numba")
+_READ_BY_FORKS = "read_by_forks.txt"
+_COMPILERS = ("torch._inductor", "triton", "numba")
 _PREPARES_DATA = re.compile(r"prepare_data|setup|\w+_dataloader")
 
 
@@ -40,6 +41,8 @@ class FileUse:
         is_resumed = any(path.exists() for path in folder.checkpoints)
         self._written: dict[str, float] = (is_resumed and read_json(folder.path / _WRITTEN)) or {}
         self.read: set[str] = set()
+        self._process = os.getpid()
+        self._of_other_runs: set[str] = set()
         self.is_fitting = False
         self.error: UnsafeToGoOn | None = None
 
@@ -49,23 +52,45 @@ class FileUse:
         path = os.path.abspath(os.fsdecode(file))  # noqa: PTH100
         if path.startswith(self._runs) or _OF_TOOLS.search(path.removeprefix(self._here)):
             return
+        if not writes and path in self.read:
+            return
         frames = [frame for frame, _ in walk_stack(None)]
-        if any(str(x.f_globals.get("__name__")).startswith(_FILLS_CACHES) for x in frames):
+        callers = [str(x.f_globals.get("__name__")) for x in frames]
+        prepares_data = any(x.startswith("torch.utils.data") for x in callers) or any(
+            _PREPARES_DATA.fullmatch(x.f_code.co_name) for x in frames
+        )
+        if any(x.startswith(_COMPILERS) for x in callers):
             return
         if not writes:
             self._reading(path)
-        elif self.is_fitting and not any(
-            _PREPARES_DATA.fullmatch(x.f_code.co_name) for x in frames
-        ):
+        elif self.is_fitting and not prepares_data:
             self._writing(path)
+
+    def refuse_files_of_earlier_runs(self) -> None:
+        listings = set(self._folder.path.parent.glob(f"*/{_WRITTEN}"))
+        others = listings - {self._folder.path / _WRITTEN}
+        self._of_other_runs = {path for x in others for path in read_json(x) or ()}
+
+    def all_read(self) -> set[str]:
+        """Also by the processes that the run has forked, such as a DataLoader's."""
+        (listing := self._folder.path / _READ_BY_FORKS).touch()
+        by_forks = os.fsdecode(listing.read_bytes()).split("\0")[:-1]
+        listing.unlink()
+        return {*self.read, *by_forks}
 
     def _reading(self, path: str) -> None:
         if not os.path.isfile(path):  # noqa: PTH113  (Path raises where a folder is not readable)
             return
-        if path not in self._written:
+        if path in self._written:
+            if self._has_another_writer(path):
+                self._refuse(path, "which another run has also written")
+        elif path in self._of_other_runs and not is_within(path, self._shared):
+            self._refuse(path, "which another run has written")
+        else:
             self.read.add(path)
-        elif self._has_another_writer(path):
-            self._refuse(path, "which another run has also written")
+            if os.getpid() != self._process:
+                with (self._folder.path / _READ_BY_FORKS).open("ab") as listing:
+                    listing.write(os.fsencode(path) + b"\0")
 
     def _writing(self, path: str) -> None:
         if is_within(path, self._shared):

@@ -1,10 +1,9 @@
 """Keeps runs from each other's files, and finds out which data each has read."""
 
 import os
-import shutil
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from ablations.store.files import read_json, remove_folder, write_json
 from ablations.store.folders import TrainingFolder
 from ablations.tasks.common_paths import is_within, shared_file_error, watching
 from ablations.tasks.contract import Work
-from ablations.tasks.project import inputs, revisions
+from ablations.tasks.project import inheritance, inputs, revisions
 from ablations.tasks.project.layout import Layout, commit_layout, project_layout
 from ablations.tasks.project.workspace import Usage, Workspace, changed_since
 
@@ -65,6 +64,9 @@ class Isolation:
 
     def prepare(self) -> bool:
         """Whether the run can resume: earlier attempts left files, made from the same data."""
+        if self._work.parent:  # told to resume, it would take its own checkpoint for the parent's
+            self._inherit(Isolation(self._work, self._work.parent))
+            return False
         usage = self._workspace.close()
         self.inputs = read_json(self._inputs_file) or {}
         read = self._data_of(usage) if usage.started else []
@@ -80,19 +82,14 @@ class Isolation:
             self.discard()
         else:
             self._record(read)
-        if self._work.parent and not self._top.joinpath(_INHERITED).exists():
-            self._inherit(self._work.parent)
         self.own_folder.mkdir(parents=True, exist_ok=True)
         own = (self.own_folder, self._workspace.top)
         return "." in self._shared or any(names for top in own for *_, names in os.walk(top))
 
-    def _inherit(self, parent: TrainingFolder) -> None:
-        """Copies, never links, since a program saves over the checkpoint that it resumed."""
-        theirs = Isolation(self._work, parent)
+    def _inherit(self, parent: "Isolation") -> None:
         self.discard()
-        shutil.copytree(theirs.own_folder, self.own_folder, symlinks=True)
-        if "." not in self._shared or "tree" in self._identity:
-            self._workspace.inherit(theirs._workspace, self._layout()[0])
+        directories = self._workspace.counterparts(parent._workspace, self._layout()[0])
+        inheritance.copy_folders({parent.own_folder: self.own_folder, **directories})
         write_json(self._top / _INHERITED, stamps_of(self._top))
 
     def is_inherited(self, file: Path) -> bool:
@@ -119,11 +116,21 @@ class Isolation:
         place = self._workspace.open(*self._layout(), self._here) if is_private else self._here
         advice, code = _ADVICE.format("PATH"), self._code
         try:
-            with watching(self._contents, folders, others, self._shared, advice, code) as watched:
+            with (
+                watching(self._contents, folders, others, self._shared, advice, code) as watched,
+                self._guard_of_parents(others),
+            ):
                 yield place
             self.inputs |= watched
         finally:
             self._close(self._workspace.close())
+
+    def _guard_of_parents(self, common: Collection[str]) -> AbstractContextManager[None]:
+        if self._work.parent:
+            return inheritance.guarding_the_parent(Isolation(self._work, self._work.parent)._top)
+        return inheritance.guarding_common_folders(
+            self._here, common if self._work.setup.is_parent else ()
+        )
 
     def _layout(self) -> tuple[Layout, Path]:
         """And the folder that it shows."""

@@ -34,14 +34,13 @@ class Workspace:
         self.top, self._record = top, top.with_name(f"{top.name}.json")
         self._levels = top.with_name("levels.json")
 
-    def inherit(self, parent: "Workspace", layout: Layout) -> None:
-        """Copies what the parent wrote, to the same places as seen from the working directory."""
-        if (theirs := read_json(parent._levels)) is not None:
-            common = min(len(theirs), len(layout.levels))
-            source = parent.top.joinpath(*theirs[: len(theirs) - common])
-            target = self.top.joinpath(*layout.levels[: len(layout.levels) - common])
-            if source.exists():
-                shutil.copytree(source, target, symlinks=True)
+    def counterparts(self, other: "Workspace", layout: Layout) -> dict[Path, Path]:
+        """Its top folder and ours, which are the same as seen from the working directories."""
+        theirs = read_json(other._levels)
+        common = min(len(theirs), len(layout.levels))
+        source = other.top.joinpath(*theirs[: len(theirs) - common])
+        target = self.top.joinpath(*layout.levels[: len(layout.levels) - common])
+        return {source: target} if source.exists() else {}
 
     def open(self, layout: Layout, source: Path, shared_source: Path) -> Path:
         """Returns the working directory. What an earlier attempt wrote there stays."""

@@ -234,6 +234,9 @@ def test_it_continues_from_its_parents_files():
             {"variants": {"wide": {"args.widht": 2}}},
             r"study\['variants'\]\['wide'\]\['args.widht'\]: .* Did you mean 'width'",
         ),
+        ("def train(w): ...", {"base": {"args.w": {0: 1, 1: 5}}}, "list of pairs"),
+        ("def train(w): ...", {"base": {"args.w.0": 1}}, "list of pairs"),
+        ("def train(): ...", {"parent": {}, "shared": ["."]}, "working directory of its own"),
         ("def train(width): ...", {}, "needs args.width"),
         ("def train(lr=1): ...", {"vary": {"lr": [2]}}, "Did you mean 'args.lr'"),
         ("def train(seed): ...", {"base": {"args.seed": 1}}, "leave args.seed out"),
@@ -246,10 +249,10 @@ def test_it_continues_from_its_parents_files():
         ),
     ],
 )
-def test_a_mistake_is_named_before_anything_is_stored(tmp_path, cell, keys, message):
+def test_a_mistake_is_named_before_anything_trains(tmp_path, cell, keys, message):
     with pytest.raises(InputError, match=message):
         run(cell, **keys)
-    assert not (tmp_path / "mlruns").exists()
+    assert not (tmp_path / "mlruns" / "runs").exists()
 
 
 def test_a_function_in_a_file_is_repeated_when_a_file_that_it_imports_changes(tmp_path):
@@ -269,10 +272,162 @@ def test_a_function_in_a_file_is_repeated_when_a_file_that_it_imports_changes(tm
     assert "fitting.py" in exported and "scaling.py" not in exported
 
 
-def test_a_global_that_a_worker_would_not_see_stops_its_runs(tmp_path, monkeypatch):
-    (tmp_path / "constants_of_mine.py").write_text("RATE = 1")
+HELPERS = """
+RATE, OPTIONS = 1, {"lr": 1}
+class Config:
+    lr = 1
+def act(x): return x
+def fit(seed): return act(seed) * RATE * OPTIONS["lr"] * Config.lr
+"""
+
+
+@pytest.fixture
+def helpers(tmp_path, monkeypatch):
+    (tmp_path / "helpers_of_mine.py").write_text(HELPERS)
     monkeypatch.syspath_prepend(tmp_path)
-    cell = "import constants_of_mine as mine\n{}\ndef train(seed): return seed * mine.RATE"
-    assert losses(cell.format("")) == [1, 2]
-    errors = [x["error"] for x in runs_of(run(cell.format("mine.RATE = 5")))]
-    assert all("constants_of_mine.RATE is not what it was" in x for x in errors)
+    yield "import helpers_of_mine as mine\nfrom helpers_of_mine import *\n"
+    del sys.modules["helpers_of_mine"]
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        ("mine.RATE = 5", "RATE"),
+        ("Config.lr = 7", "Config.lr"),
+        ("def act(x): return 9\nmine.act = act", "act"),
+    ],
+)
+def test_a_change_that_a_worker_would_not_see_stops_its_runs(helpers, change, name):
+    cell = f"{helpers}{change}\ndef train(seed): return fit(seed)"
+    errors = [x["error"] for x in runs_of(run(cell))]
+    assert all(f"helpers_of_mine.{name} is not what it was" in x for x in errors)
+
+
+def test_a_runs_change_to_a_helpers_global_reaches_the_helper(helpers):
+    cell = f"{helpers}def train(seed, lr=1):\n    OPTIONS['lr'] = lr\n    return fit(seed)"
+    assert losses(cell, vary={"args.lr": 5}) == [1, 2, 5, 10]
+
+
+def test_a_run_can_save_a_class_of_the_notebook():
+    cell = (
+        "import pickle\nclass Net:\n    size = 3\n"
+        "def train(seed): return seed * pickle.loads(pickle.dumps(Net())).size"
+    )
+    assert losses(cell) == [3, 6]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_data_that_a_loader_reads_by_an_absolute_path_counts(tmp_path, workers):
+    cell = (
+        "import os, torch\nHERE = os.getcwd()\nclass Numbers:\n    def __len__(self): return 1\n"
+        "    def __getitem__(self, n): return int(open(f'{HERE}/{n}.txt').read())\n"
+        f"def train(): return sum(torch.utils.data.DataLoader(Numbers(), num_workers={workers}))[0]"
+    )
+    for number in (3, 40):
+        (tmp_path / "0.txt").write_text(str(number))
+        assert losses(cell, seeds=1) == [number]
+
+
+@pytest.mark.parametrize(
+    ("made", "used"),
+    [
+        ("TfidfVectorizer().fit(['a dog', 'the cat'])", "X._stop_words_id += 1"),
+        ("csr_matrix(([1, 2], [1, 0], [0, 2]))", "X.sum_duplicates()"),
+        ("torch.nn.ReLU(); X.register_forward_hook(print)", ""),
+    ],
+)
+def test_an_id_ignores_a_librarys_addresses_and_caches(made, used):
+    imports = (
+        "import torch\nfrom scipy.sparse import csr_matrix\n"
+        "from sklearn.feature_extraction.text import TfidfVectorizer\n"
+    )
+    cell = f"{imports}X = {made}\ndef train(): X\n"
+    assert hash_of(cell) == hash_of(cell + used)
+
+
+def test_an_id_covers_a_decorators_state_and_the_variables_that_are_read(monkeypatch):
+    cell = (
+        "import functools, os\nclass Scaled:\n"
+        "    def __init__(self, f, by): functools.update_wrapper(self, f); self.by = by\n"
+        "    def __call__(self): return self.by\n"
+        "f = Scaled(abs, 2)\ndef train(): return f() * float(os.environ['LR'])"
+    )
+    monkeypatch.setenv("LR", "1")
+    before, other = hash_of(cell), hash_of(cell.replace("abs, 2", "abs, 3"))
+    monkeypatch.setenv("LR", "2")
+    assert len({before, other, hash_of(cell)}) == 3
+
+
+def test_a_dict_is_merged_into_its_default_and_the_validation_score_beats_a_yielded_one():
+    cell = "def train(w={'lr': 1, 'wd': 20}): yield 0.5; return {'val': {'loss': sum(w.values())}}"
+    assert losses(cell, seeds=1, variants={"more": {"args.w": {"lr": 3}}}) == [21, 23]
+
+
+CONTINUES = """
+import os
+from pathlib import Path
+def train(seed, folder, add=1):
+    file = PATH
+    total = add + (int(file.read_text()) if add != 100 else seed * 1000)
+    file.write_text(str(total))
+    AFTER
+    return total
+"""
+WITH_A_PARENT = {"parent": {"args.add": 100}, "variants": {"more": {"args.add": 2}}}
+
+
+def continuing(path="folder / 'state'", after="pass"):
+    return CONTINUES.replace("PATH", path).replace("AFTER", after)
+
+
+def test_a_link_to_a_parents_checkpoint_leads_to_the_copy():
+    link = "if add == 100: file.rename(folder / 'real'); file.symlink_to(folder / 'real')"
+    assert losses(continuing(after=link), **WITH_A_PARENT) == [1101, 2101, 1102, 2102]
+
+
+def test_an_interrupted_child_starts_from_its_parent_again(monkeypatch):
+    cell = continuing(
+        after="assert add == 100 or 'DIE' not in dict(os.environb)".replace("'DIE'", "b'DIE'")
+    )
+    monkeypatch.setenv("DIE", "1")
+    assert losses(cell, seeds=1, **WITH_A_PARENT) == [None, None]
+    monkeypatch.delenv("DIE")
+    assert losses(cell, seeds=1, **WITH_A_PARENT) == [1101, 1102]
+
+
+@pytest.mark.parametrize(
+    ("cell", "shared", "message"),
+    [
+        (
+            "HERE = __import__('os').getcwd()" + continuing("Path(HERE, 'pre.pt')"),
+            [],
+            "another run",
+        ),
+        (continuing("Path('ckpts/pre.pt')"), ["ckpts"], "the parent wrote ckpts/pre.pt"),
+        (
+            continuing(
+                "Path((folder / 'at').read_text()) if add != 100 else folder / 'state'",
+                "(folder / 'at').write_text(str(file))",
+            ),
+            [],
+            "its parent's state changed",
+        ),
+    ],
+    ids=["absolute", "shared", "through a stored path"],
+)
+def test_a_parents_checkpoint_that_other_runs_see_stops_the_study(cell, shared, message, capsys):
+    assert losses(cell, shared=shared, **WITH_A_PARENT) == [None] * 4
+    assert message in capsys.readouterr().err
+
+
+def test_a_parent_may_return_anything_and_diverges_with_a_nan():
+    cell = "def train(seed, first=False): return [object(), float('nan')][seed - 1] if first else 1"
+    found = runs_of(run(cell, parent={"args.first": True}))
+    assert [x["status"] for x in found] == ["finished", "diverged"]
+
+
+def test_check_calls_the_function(tmp_path):
+    (tmp_path / "broken.py").write_text("def train(seed): raise RuntimeError('no data')")
+    (tmp_path / "study.yaml").write_text("function: ./broken.py:train\nmetrics: {loss: min}")
+    done = call("check", "study.yaml", code=1)
+    assert "no data" in done.stdout and "train(seed=1)" in done.stderr
