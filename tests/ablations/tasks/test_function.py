@@ -429,5 +429,5 @@ def test_a_parent_may_return_anything_and_diverges_with_a_nan():
 def test_check_calls_the_function(tmp_path):
     (tmp_path / "broken.py").write_text("def train(seed): raise RuntimeError('no data')")
     (tmp_path / "study.yaml").write_text("function: ./broken.py:train\nmetrics: {loss: min}")
-    done = call("check", "study.yaml", code=1)
+    done = call("check", "study.yaml", code=2)
     assert "no data" in done.stdout and "train(seed=1)" in done.stderr
