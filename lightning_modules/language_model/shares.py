@@ -1,5 +1,6 @@
 """How training's windows are dealt to the sources. It takes no seed, so every run has its mix."""
 
+import math
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import TypeVar
@@ -19,8 +20,9 @@ def window_counts(shares: Mapping[K, Fraction], windows: int) -> dict[K, int]:
 
     So one more window raises one count by one, and lowers none.
     """
-    counts, rest = {}, Fraction(1)
+    counts, rest = {}, (whole := math.lcm(*(x.denominator for x in shares.values())))
     for source, share in shares.items():
-        counts[source] = int(windows * share / rest + Fraction(1, 2)) if share else 0
-        windows, rest = windows - counts[source], rest - share
+        part = share.numerator * whole // share.denominator  # fractions would slow each step
+        counts[source] = count = (2 * windows * part + rest) // (2 * rest) if part else 0
+        windows, rest = windows - count, rest - part
     return counts

@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +37,12 @@ class Stream:
     def windows(self, starts: Sequence[int], length: int) -> Ids:
         """[windows, length + 1]: a window's inputs, and its last label."""
         # Mapped anew each time, so that what was read does not stay in this process's memory.
-        ids = np.memmap(self.path, np.int32, "r")
-        return np.array([ids[start : start + length + 1] for start in starts], dtype=np.int64)
+        # np.memmap takes several times as long, which a mix would pay for each source.
+        with self.path.open("rb", 0) as file, mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
+            rows = [mapped[4 * start : 4 * (start + length + 1)] for start in starts]
+        return (
+            np.frombuffer(b"".join(rows), np.int32).reshape(len(rows), length + 1).astype(np.int64)
+        )
 
     def segments(self) -> Ids:
         """[segments, 2]: the tokens and the bytes of each. No token lies across two."""
