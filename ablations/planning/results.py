@@ -265,6 +265,7 @@ def _read_set(
         warnings=warnings,
         examples=of_text.examples if of_text else "examples",
         looks=plan.looks,
+        is_paired=base.setup.parent is not None and base.setup.parent_seed is None,
         settle=plan.settle,
         command=plan.command,
         study_text=plan.study_text,
