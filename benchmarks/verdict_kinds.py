@@ -87,13 +87,6 @@ def missing_runs(g: Generator, gain: float) -> StudyResults:
     return _benchmarks(values, gain)
 
 
-def children(g: Generator, gain: float, shared: float, is_paired: bool = True) -> StudyResults:
-    """The parents' noise is `shared` times that of the runs which continue them."""
-    values = g.normal(size=(4, 3)) + shared * g.normal(size=3)
-    values[-1] += gain
-    return _study(values, is_paired=is_paired)
-
-
 def seeds_and_examples(g: Generator, gain: float) -> StudyResults:
     by_example = g.normal(size=(3, 2, 1, 100)) + g.normal(size=(3, 2, 3, 100))
     return _benchmarks(10 * by_example + g.normal(size=(2, 3, 1)), gain)
@@ -186,12 +179,6 @@ def made_up_cases() -> Iterator[Case]:
     sequential = partial(shared_seeds, seeds=8, looks=[3, 5, 8])
     yield Case("Average", "sequential, 3 to 8 seeds", sequential, _averages, 2)
     yield Case("Average", "seeds, and 3 × 100 examples", seeds_and_examples, _averages, 4)
-    for shared in (0, 3):
-        for test in ("paired", "unpaired"):
-            make = partial(children, shared=shared, is_paired=test == "paired")
-            yield Case(f"parents, {test}", f"{shared}× as much from parents", make, _differences, 4)
-    make = partial(shared_seeds, is_paired=True)
-    yield Case("parents, paired", "the Average of 6 benchmarks", make, _averages, 2)
     yield Case("one run a cell", "8 settings of unequal noise", single_runs, _averages, 2)
     yield Case("checkpoints", "400 answers", checkpoints, _differences, 0.1)
     groups: Mapping[str, list[int]] = {

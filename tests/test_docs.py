@@ -45,7 +45,11 @@ def test_links_lead_somewhere(page):
 def test_every_command_in_the_docs_parses():
     commands = typer.main.get_command(app).commands
     lines = [x for page in PAGES for block in blocks(page, "sh") for x in block.splitlines()]
-    words = [shlex.split(line, comments=True) for line in lines if line.startswith("ablate ")]
+    words = [
+        shlex.split(line.partition(" > ")[0], comments=True)
+        for line in lines
+        if line.startswith("ablate ")
+    ]
     assert len(words) > 10
     for _, name, *arguments in words:
         commands[name].make_context(name, arguments)

@@ -38,8 +38,6 @@ class Sample:
     resampled: Counts | None = None
     """[seeds, resamples]. On one evaluation set, all variants have the same resamples, or none."""
     examples: int = 0  # N
-    pairing: Sequence[Hashable] = ()
-    """The seed of each score, where all variants' runs with that seed continue one parent."""
 
     @cached_property
     def resampled_mean(self) -> Counts:
@@ -154,38 +152,7 @@ class ContrastEstimate:
 def estimates(
     samples: Mapping[Key, Sample], contrasts: Sequence[Weights]
 ) -> list[ContrastEstimate]:
-    """Of contrasts that form one table. Each is paired by seed if its runs share their parents."""
-    paired = {n: x for n, own in enumerate(contrasts) if (x := _within_seeds(samples, own))}
-    differences = {(n, name): x for n, (_, own) in paired.items() for name, x in own.items()}
-    weights = [{(n, name): size for name in own} for n, (size, own) in paired.items()]
-    of_pairs = iter(_unpaired(differences, weights))
-    of_others = iter(_unpaired(samples, [x for n, x in enumerate(contrasts) if n not in paired]))
-    return [next(of_pairs if n in paired else of_others) for n in range(len(contrasts))]
-
-
-def _within_seeds(
-    samples: Mapping[Key, Sample], weights: Weights
-) -> tuple[float, dict[str, Sample]] | None:
-    """The contrast of each seed on each evaluation set, over the norm of the weights; and that."""
-    pairings = {tuple(samples[key].pairing) for key in weights}
-    if len(pairings) > 1 or len(pairings.pop()) < 2:
-        return None
-    norm, found = math.hypot(*weights.values()), {}
-    for name in dict.fromkeys(name for _, name in weights):
-        parts = [(w / norm, samples[key]) for key, w in weights.items() if key[1] == name]
-        resampled = [w * x.resampled for w, x in parts if x.resampled is not None]
-        found[name] = Sample(
-            np.sum([w * x.scores for w, x in parts], axis=0),
-            np.sum(resampled, axis=0) if len(resampled) == len(parts) else None,
-            parts[0][1].examples,
-        )
-    return norm, found
-
-
-def _unpaired(
-    samples: Mapping[Key, Sample], contrasts: Sequence[Weights]
-) -> list[ContrastEstimate]:
-    """A sample of one seed has no variance of its own."""
+    """Of contrasts that form one table. A sample of one seed has no variance of its own."""
     mixes = list(map(_mixes, contrasts))
     used = dict.fromkeys((variant, mix) for own in mixes for variant, (_, mix) in own.items())
     observed = {key: _seed_noise(samples, *key) for key in used}

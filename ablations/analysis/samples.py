@@ -79,7 +79,6 @@ class SampledColumn:
                 failed=any(run.awaits_retry for run in rows[i].runs),
                 incomplete=cell.missing > 0 and not self.metric.cost and rows[i].is_ours,
                 unbroken=cell.unbroken,
-                pairing=cell.seeds if self.results.is_paired else (),
             )
             for i, cell in self.cells.items()
         }

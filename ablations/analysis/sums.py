@@ -187,7 +187,6 @@ def _summed(terms: Sequence[_Term], total: float, labels: Sequence[Hashable]) ->
         _like(terms, weighted([term.sample.scores for term in terms])),
         resampled=weighted(resampled) if len(resampled) == len(terms) else None,
         examples=terms[0].sample.examples,
-        pairing=labels if all([*x.sample.pairing] == [*labels] for x in terms) else (),
         unbroken=min(x.sample.in_order for x in terms) if terms[0].column.results.looks else None,
     )
 

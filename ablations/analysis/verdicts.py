@@ -167,7 +167,7 @@ def _estimates(
 def _first_seeds(sample: Sample, seeds: int | None, log: bool) -> Sample:
     scale = np.log if log else np.asarray
     resampled = None if sample.resampled is None else scale(sample.resampled[:seeds])
-    return Sample(scale(sample.scores[:seeds]), resampled, sample.examples, sample.pairing[:seeds])
+    return Sample(scale(sample.scores[:seeds]), resampled, sample.examples)
 
 
 @dataclass(frozen=True)

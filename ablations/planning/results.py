@@ -253,7 +253,7 @@ def _read_set(
         split=split,
         metrics=[
             Metric(
-                **m.model_dump(exclude={"curve", "per_token"}),
+                **m.model_dump(exclude={"curve", "per_token", "needs_a_benchmark"}),
                 from_counts=from_counts(base.setup, m),
             )
             for m in plan.metrics
@@ -265,7 +265,6 @@ def _read_set(
         warnings=warnings,
         examples=of_text.examples if of_text else "examples",
         looks=plan.looks,
-        is_paired=base.setup.parent is not None and base.setup.parent_seed is None,
         settle=plan.settle,
         command=plan.command,
         study_text=plan.study_text,

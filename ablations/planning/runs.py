@@ -110,6 +110,11 @@ def _metrics(study: Study, bases: Sequence[Setup]) -> list[PlannedMetric]:
         require_known(study, "metric", name, names, "seeds", "settle")
     if file.tune and file.tune.metric:
         require_known(study, "metric", file.tune.metric, names, "tune", "metric")
+        if metrics[names.index(file.tune.metric)].needs_a_benchmark:
+            raise InputError(
+                f"{study.document.place('tune', 'metric')}: only benchmarks have "
+                f"{file.tune.metric}, and tuning sees only the validation split."
+            )
     shown = [*file.show, *(study.rounds.settle if study.rounds else ())]
     return [m.model_copy(update={"extra": False}) if m.name in shown else m for m in metrics]
 

@@ -131,6 +131,8 @@ class PlannedMetric(Record):
     """The key of a run's history that foretells it, so that a search can prune by it."""
     per_token: bool = False
     """It compares only within one tokenizer."""
+    needs_a_benchmark: bool = False
+    """The validation split does not have it."""
 
 
 class Rule(Record):

@@ -159,8 +159,6 @@ class StudyResults:
     """What the evaluation set is made of."""
     looks: Sequence[int] = ()
     """In sequential testing, how many seeds each interim analysis sees."""
-    is_paired: bool = False
-    """The runs of each seed continue one parent, whose noise cancels in their differences."""
     settle: Sequence[str] = ()
     """The metrics that the study is about."""
     settings: Mapping[str, "StudyResults"] = field(default_factory=dict)

@@ -64,12 +64,11 @@ def noise(table: Table, with_tests: bool = False) -> str:
     # A metric may have values for each example on one benchmark, and not on another.
     each = [own for x in by_setting(table).values() for own in with_benchmarks(x)]
     columns = [column for own in each for column in tested_columns(own)]
-    test = "moderated t, paired by parent" if table.results.is_paired else "moderated t"
     seeds_only = [*dict.fromkeys(x.metric.label for x in columns if not x.examples)]
     if not any(column.examples for column in columns):
-        return f"seeds{by(test)}"
+        return f"seeds{by('moderated t')}"
     alone = f"; for {listed(seeds_only)}, of seeds alone" if seeds_only else ""
-    return f"seeds{by(test)} and {examples}{alone}"
+    return f"seeds{by('moderated t')} and {examples}{alone}"
 
 
 def sums(table: Table) -> Iterator[str]:

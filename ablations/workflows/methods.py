@@ -141,8 +141,6 @@ def _test(table: Table) -> Iterator[str]:
             f"whose error covers the seeds{bootstrap if resampled else ''}, at p < 0.05 with "
             f"Holm's correction over {wording.family(table)}."
         )
-        if table.results.is_paired:
-            yield "Runs that continue the same parent were paired."
         if any(column.groups for column in tested):
             yield "Groups of examples were resampled whole."
         yield from wording.sums(table)

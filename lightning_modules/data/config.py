@@ -62,7 +62,7 @@ class DataConfig(SourceConfig):
     hold_out: Whole = Field(default=0, ge=0)
     """Moves this many training pairs, chosen by their content, into the validation split."""
     max_length: Whole = Field(default=256, ge=1)
-    """Training pairs with more pieces on either side are dropped. Evaluation keeps every pair."""
+    """Training pairs with more tokens on either side are dropped. Evaluation keeps every pair."""
     lowercase: bool = False
     """Lowercases both sides of every split, and what `translate` reads. So BLEU ignores case."""
     moses: bool = False
@@ -127,13 +127,13 @@ class BenchmarkConfig(Settings):
 
 class TokenizerConfig(Settings):
     vocab_size: Whole = Field(default=37_000, ge=270, le=1_000_000)
-    """Pieces in the BPE vocabulary that both languages share, at most; 260 are reserved."""
+    """Subwords in the BPE vocabulary that both languages share, at most; 260 are reserved."""
     source_units: Annotated[Literal["pieces", "words"], AnyCase] = "pieces"
-    """With `words` the encoder reads one token a word; for a rare word, its last piece."""
+    """With `words` the encoder reads one token a word; for a rare word, its last subword."""
 
 
 class TextTokenizerConfig(Settings):
     type: Annotated[Literal["bpe", "unigram", "bytes"], AnyCase] = "bpe"
-    """`bpe` or `unigram`, learned from the training text; or `bytes`, a piece for each."""
+    """`bpe` or `unigram`, learned from the training text; or `bytes`, a token for each."""
     vocab_size: Whole = Field(default=32_768, ge=256, le=1_000_000)
-    """Pieces in a learned vocabulary, at most; 257 are reserved."""
+    """Tokens in a learned vocabulary, at most; 257 are reserved."""

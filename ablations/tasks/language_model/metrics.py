@@ -10,9 +10,20 @@ from ablations.tasks.reported_metrics import mean_of_counts
 from lightning_modules.metrics import Counts, bits_per_byte, perplexity
 
 _OF_QUESTIONS = [
-    PlannedMetric(name="accuracy", label="accuracy", goal="max"),
-    PlannedMetric(name="probability", label="probability of the right answer", goal="max"),
-    PlannedMetric(name="accuracy_norm", label="normalized accuracy", goal="max", extra=True),
+    PlannedMetric(name="accuracy", label="accuracy", goal="max", needs_a_benchmark=True),
+    PlannedMetric(
+        name="probability",
+        label="probability of the right answer",
+        goal="max",
+        needs_a_benchmark=True,
+    ),
+    PlannedMetric(
+        name="accuracy_norm",
+        label="normalized accuracy",
+        goal="max",
+        needs_a_benchmark=True,
+        extra=True,
+    ),
 ]
 
 

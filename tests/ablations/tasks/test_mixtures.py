@@ -228,12 +228,17 @@ def test_the_shipped_study_leaves_out_each_generated_source(store):
         ("benchmarks: [smal]", ":8: the benchmark 'smal' needs a path"),
         ("benchmarks: {a: {path: a.csv, split: x}}", ":8: the benchmark 'a' has a path, so"),
         ("benchmarks: {a: a.csv}", "a.csv:3: the answer 'E' is not among its choices, 'A', 'B'"),
+        (
+            "benchmarks: {b: b.csv}\ntune: {metric: accuracy, space: {train.lr: [0.1]}}",
+            "only benchmarks have accuracy",
+        ),
     ],
 )
 def test_bad_data_is_refused_with_its_line(tmp_path, store, text, message):
     write_sources(tmp_path)
     (tmp_path / "empty.txt").write_text("\n")
     (tmp_path / "a.csv").write_text("A,B,answer\nx,y,B\nx,y,E\n")
+    (tmp_path / "b.csv").write_text("A,B,answer\nx,y,B\n")
     start = "task: language_model\nscale: demo\nseeds: 1\ndata:\n  sources:\n"
     (path := tmp_path / "s.yaml").write_text(f"{start}    big: big\n    small: small\n{text}\n")
     with pytest.raises(InputError) as refusal:
