@@ -10,6 +10,8 @@ from ablations.analysis.table import JudgedColumn, Table
 from ablations.report.columns import judged_columns, listed_columns, with_benchmarks
 from ablations.report.printable import printable
 
+INTERACTION = "A × B is A's effect with B, less its effect without B."
+INTERPOLATED = "Compute is interpolated between the baseline's sizes; ≥, ≤ and ? are beyond them."
 PROVISIONAL = "Some runs have not finished, so every verdict is provisional."
 
 
@@ -55,9 +57,9 @@ def _about_sums(table: Table) -> Iterator[str]:
     if ("examples",) in covers:
         yield "These verdicts are about the checkpoints, not the methods: other seeds may differ."
     if any(len(x.of) > 1 for own in (table, *table.settings.values()) for x in own.effects):
-        yield "A × B is A's effect with B, less its effect without B."
+        yield INTERACTION
     if table.scaling and any(table.scaling.multipliers.values()):
-        yield "Compute is interpolated between the baseline's sizes; ≥, ≤ and ? are beyond them."
+        yield INTERPOLATED
 
 
 def _caveats(table: Table, columns: Sequence[JudgedColumn]) -> Iterator[str]:

@@ -48,6 +48,8 @@ class Panel:
     fields: Sequence[Field]
     groups: Sequence[str] = ()
     """Per line, the name of the group that starts there, or an empty string."""
+    legend: str = ""
+    """For a caption, which must stand without the notes."""
 
     def __post_init__(self) -> None:
         self.title = printable(self.title)

@@ -8,6 +8,7 @@ from ablations.analysis.scaling import Multiplier, Scaling
 from ablations.analysis.table import Table
 from ablations.report.columns import direction
 from ablations.report.model import BreakdownCells, TableCell, TableModel, effect_cells, trend_cells
+from ablations.report.notes import INTERACTION, INTERPOLATED
 from ablations.report.panels import MARKS, Field, Panel, mean_field, variant_panel, verdict_field
 
 Fits = Callable[[Panel], bool]
@@ -73,9 +74,8 @@ def _contrast_fields(heading: str, cells: Sequence[TableCell]) -> list[Field]:
 def _effects(table: Table, metric: str, label: str) -> Iterator[Panel]:
     if cells := effect_cells(table, metric):
         names = Field("effect", [" × ".join(x.of) for x in table.effects], numeric=False)
-        yield Panel(
-            f"{label}: main effects and interactions", [names, *_contrast_fields("Δ", cells)]
-        )
+        fields = [names, *_contrast_fields("Δ", cells)]
+        yield Panel(f"{label}: main effects and interactions", fields, legend=INTERACTION)
 
 
 def _trends(scaling: Scaling, metric: str, label: str) -> Iterator[Panel]:
@@ -94,7 +94,7 @@ def _multipliers(scaling: Scaling, metric: str, label: str) -> Iterator[Panel]:
             for setting in scaling.sizes
         ]
         title = f"{label}: the compute that the baseline needs to match it (95% interval)"
-        yield Panel(title, [Field("variant", [*variants], False), *fields])
+        yield Panel(title, [Field("variant", [*variants], False), *fields], legend=INTERPOLATED)
 
 
 def as_multiple(multiplier: Multiplier | None) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ablations.study.document import Address, Document, parse_document
-from ablations.tasks import given
+from ablations.tasks import given_functions
 from lightning_modules.errors import InputError
 
 
@@ -36,7 +36,7 @@ def _plain(value: Any, address: Address) -> Any:
     keys = ".".join(part for part in address if isinstance(part, str)).split(".")
     is_argument = "args" in keys
     if callable(value) and keys[-1] == "function" and not is_argument:
-        return given.reference_to(value)
+        return given_functions.reference_to(value)
     if isinstance(value, type) and not is_argument:
         return _class_reference(value, address)
     value = value.tolist() if hasattr(value, "tolist") else value
@@ -63,7 +63,7 @@ def _plain(value: Any, address: Address) -> Any:
 
 def read_dict(study: Mapping[str, Any]) -> tuple[Path, Document]:
     """And a path for it in the working directory, from where its relative paths start."""
-    given.FUNCTIONS.clear()
+    given_functions.FUNCTIONS.clear()
     value = _plain(study, ())
     parsed = parse_document(json.dumps(value, indent=2, ensure_ascii=False), "study")
     return Path.cwd() / "study.dict", DictDocument(**vars(parsed))

@@ -7,7 +7,7 @@ from ablations.analysis.resampling import condensed
 from ablations.planning.repairs import defects
 from ablations.records.plan import Plan
 from ablations.store.archive import plans_in
-from ablations.store.archive.writer import Extras, Packed, pack
+from ablations.store.archive.writer import Extras, Packing, pack
 from ablations.store.store import Store
 from ablations.study.overrides import Overrides
 from ablations.tasks.registry import from_counts
@@ -17,7 +17,7 @@ from lightning_modules.errors import InputError
 
 def export_study(
     study: str, overrides: Overrides, store: Store, output: Path, extras: Extras, scores_only: bool
-) -> tuple[Plan, Packed]:
+) -> tuple[Plan, Packing]:
     if scores_only and (extras.weights or extras.program_output):
         flag = "--weights" if extras.weights else "--with-output"
         raise InputError(f"Choose {flag} or --scores-only, not both.")

@@ -75,7 +75,8 @@ def render_latex(sheet: Sheet, details: bool = False) -> str:
     for own in model.breakdowns:
         floats += _breakdown_floats(model, own, details)
     for panel in contrast_panels(model):
-        floats.append((escape(f"{sheet.title}. {panel.title}."), _plain_tabular(panel)))
+        caption = f"{sheet.title}. {panel.title}. {panel.legend}".strip()
+        floats.append((escape(caption), _plain_tabular(panel)))
     for scorecard in claim_panels(table)[:1]:
         floats.append((f"{escape(sheet.title)}: claims.", _plain_tabular(scorecard)))
     method = [wording.method(table), *table.results.notes, *wording.signatures(table)]

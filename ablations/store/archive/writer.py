@@ -42,7 +42,7 @@ class Extras:
 
 
 @dataclass
-class Packed:
+class Packing:
     """The files go by their paths in the export."""
 
     finished_runs: int = 0
@@ -54,7 +54,7 @@ class Packed:
 
 def pack(
     store: Store, plan: Plan, output: Path, extras: Extras, condense: Condense | None = None
-) -> Packed:
+) -> Packing:
     """With `condense`, it takes just the runs' scores."""
     if output.exists() and not _is_an_export(output):
         raise InputError(f"{output} is there already, and is not an export. Name another file.")
@@ -78,9 +78,9 @@ class _Packer:
         self._code = list(code_files(store, plan))
         studies = [own.source for own in plans_in(plan) if not is_shipped(own)]
         self._paths = _portable_paths(plan, [*studies, *(file.place for file in self._code)])
-        self._packed = Packed()
+        self._packed = Packing()
 
-    def pack(self, condense: Condense | None) -> Packed:
+    def pack(self, condense: Condense | None) -> Packing:
         store, packed, shareable = self._store, self._packed, without_secrets(self._plan)
         for own, shared in zip(plans_in(self._plan), plans_in(shareable), strict=True):
             if not is_shipped(own):

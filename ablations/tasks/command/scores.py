@@ -40,7 +40,7 @@ class Skipped(Incomplete):
     """The program took an earlier attempt's files for a finished run."""
 
 
-class Score(NamedTuple):
+class FoundScore(NamedTuple):
     value: float
     source: str
     examples: list[float] | None = None
@@ -99,21 +99,21 @@ class ProgramReport:
         found = self.find(metric, evaluation_set)
         return (found.value, found.examples) if found else (None, None)
 
-    def find(self, metric: str, evaluation_set: str) -> Score | None:
+    def find(self, metric: str, evaluation_set: str) -> FoundScore | None:
         names = _spellings(metric, evaluation_set)
         written = (self._written_score(x, evaluation_set) for x in names)
         printed = (self._printed_score(x) for x in names if not self._is_a_benchmarks(x))
         return next(filter(None, written), None) or next(filter(None, printed), None)
 
-    def _printed_score(self, name: str) -> Score | None:
+    def _printed_score(self, name: str) -> FoundScore | None:
         mentions = self._output.mentions[name]
         if (value := mentions.final()) is None or mentions.last is None:
             return None
-        return Score(
+        return FoundScore(
             value, f"printed: {' '.join((mentions.last.lead + mentions.last.text).split())}"
         )
 
-    def _written_score(self, name: str, evaluation_set: str) -> Score | None:
+    def _written_score(self, name: str, evaluation_set: str) -> FoundScore | None:
         """Results come before logs. A pattern overrules the files that were only searched for."""
         searched = [] if name in self._config["patterns"] else self._searched
         results, logs = ([x for x in searched if bool(x.file.rows) == y] for y in (False, True))
@@ -126,7 +126,7 @@ class ProgramReport:
                 return None if sources is logs and self._is_outdated(name, source, score) else score
         return None
 
-    def _score_in(self, source: _Source, name: str, evaluation_set: str) -> Score | None:
+    def _score_in(self, source: _Source, name: str, evaluation_set: str) -> FoundScore | None:
         file = source.name
         if source.file.problem:
             raise InputError(source.file.problem)
@@ -134,7 +134,7 @@ class ProgramReport:
             return self._score_in_text(source.file, name)
         if name in source.entries:
             if not (isinstance(listed := source.entries[name], list) and listed):
-                return Score(number_in_file(name, listed, file), file)
+                return FoundScore(number_in_file(name, listed, file), file)
             values = [number_in_file(name, x, file) for x in listed]
             is_curve = self._list_is_history(name, values, evaluation_set, source)
         elif values := source.log.values(name):
@@ -142,17 +142,19 @@ class ProgramReport:
         else:
             return None
         if is_curve:
-            return Score(values[-1], file, curve=values)
-        return Score(_mean(values), file, examples=values)
+            return FoundScore(values[-1], file, curve=values)
+        return FoundScore(_mean(values), file, examples=values)
 
-    def _score_in_text(self, file: ScoreFile, name: str) -> Score | None:
+    def _score_in_text(self, file: ScoreFile, name: str) -> FoundScore | None:
         text = "\n".join(file.lines)
         if list(self._goals) == [name] and (alone := as_number(text)) is not None:
-            return Score(alone, file.name)
+            return FoundScore(alone, file.name)
         output = Output([name], self._config["patterns"])
         output.feed(f"{text}\n".encode())
         value, curve = output.mentions[name].final(), output.mentions[name].curve()
-        return None if value is None else Score(value, file.name, curve=[x.value for x in curve])
+        return (
+            None if value is None else FoundScore(value, file.name, curve=[x.value for x in curve])
+        )
 
     def _list_is_history(
         self, name: str, values: list[float], evaluation_set: str, source: _Source
@@ -174,7 +176,7 @@ class ProgramReport:
             )
         return bool(self._config["lists"] == "history")
 
-    def _is_outdated(self, name: str, source: _Source, score: Score) -> bool:
+    def _is_outdated(self, name: str, source: _Source, score: FoundScore) -> bool:
         """Whether the program printed another final value than its log has."""
         last = self._output.mentions[name].likeliest()
         if last is None or last.value is None:
@@ -270,7 +272,7 @@ class ProgramReport:
         return f"write {{folder}}/{file_stem(evaluation_set)}.csv, with label and prediction"
 
 
-def _several_files(name: str, scores: Sequence[Score]) -> Ambiguous:
+def _several_files(name: str, scores: Sequence[FoundScore]) -> Ambiguous:
     places = " and ".join(f"{x.value:.6g} in {x.source}" for x in scores[-3:])
     return Ambiguous(
         f"{name} could be more than one number: {places}. Say which file, such as "

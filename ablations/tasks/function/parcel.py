@@ -15,7 +15,7 @@ import cloudpickle
 from ablations.records.plan import Setup
 from ablations.tasks.function.dependencies import Dependencies
 from ablations.tasks.function.generators import name_of_global_generator
-from ablations.tasks.given import FUNCTIONS
+from ablations.tasks.given_functions import FUNCTIONS
 from ablations.tasks.project.isolation import study_folder
 from lightning_modules.errors import InputError, describe_exception
 from lightning_modules.plugins import fingerprint, load_class, load_plugins

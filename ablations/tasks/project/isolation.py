@@ -15,7 +15,7 @@ from ablations.store.folders import TrainingFolder
 from ablations.tasks.common_paths import is_within, shared_file_error, watching
 from ablations.tasks.contract import Work
 from ablations.tasks.project import inheritance, inputs, revisions
-from ablations.tasks.project.layout import Layout, commit_layout, project_layout
+from ablations.tasks.project.layout import DirectoryLayout, commit_layout, project_layout
 from ablations.tasks.project.workspace import Usage, Workspace, changed_since
 
 _LARGE_DOWNLOAD_BYTES = 20 * 10**6
@@ -132,7 +132,7 @@ class Isolation:
             self._here, common if self._work.setup.is_parent else ()
         )
 
-    def _layout(self) -> tuple[Layout, Path]:
+    def _layout(self) -> tuple[DirectoryLayout, Path]:
         """And the folder that it shows."""
         if "tree" in self._identity:
             exported = revisions.export_folder(self._work.cache, self._identity["tree"])

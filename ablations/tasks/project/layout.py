@@ -27,7 +27,7 @@ Files = list[tuple[str, os.stat_result]]
 
 
 @dataclass
-class Layout:
+class DirectoryLayout:
     levels: list[str] = field(default_factory=list)
     """The names of the study's folder and of those above it that are shown, the top one first."""
     folders: list[str] = field(default_factory=list)
@@ -60,12 +60,12 @@ def _with_parents(names: Collection[str]) -> Iterator[str]:
 
 def project_layout(
     here: Path, store: Path, sources: Collection[str], shared: Collection[str], reach: int
-) -> Layout:
+) -> DirectoryLayout:
     """`sources` are always copied. `reach` is how many levels up the command names a path."""
     project = project_folder(here) or here
     in_project = len(here.parts) - len(project.parts)
     height = min(max(reach, in_project + _LEVELS_ABOVE_THE_PROJECT), len(here.parts) - 1)
-    layout = Layout(levels=list(here.parts[len(here.parts) - height :]))
+    layout = DirectoryLayout(levels=list(here.parts[len(here.parts) - height :]))
     needed = set(_with_parents([*sources, *shared]))
     files: Files = []
     waiting: deque[str] = deque()
@@ -128,9 +128,9 @@ def _checkpoints(files: Files) -> Iterator[str]:
     return _within(MOST_CHECKPOINT_BYTES, sorted(saved, key=lambda x: x[0].count("/")))
 
 
-def commit_layout(exported: Path, subfolder: str, shared: Collection[str]) -> Layout:
+def commit_layout(exported: Path, subfolder: str, shared: Collection[str]) -> DirectoryLayout:
     """All of a commit's files are copied, so that nothing can change the export of it."""
-    layout, here = Layout(levels=list(Path(subfolder).parts)), exported / subfolder
+    layout, here = DirectoryLayout(levels=list(Path(subfolder).parts)), exported / subfolder
     layout.open_links = [name for name in shared if name != "." and not name.startswith("/")]
     for place, folders, files in os.walk(exported):
         for own in (*folders, *files):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ablations.store.contents import joined, walk
 from ablations.store.files import read_json, write_json
-from ablations.tasks.project.layout import Layout
+from ablations.tasks.project.layout import DirectoryLayout
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Workspace:
         self.top, self._record = top, top.with_name(f"{top.name}.json")
         self._levels = top.with_name("levels.json")
 
-    def counterparts(self, other: "Workspace", layout: Layout) -> dict[Path, Path]:
+    def counterparts(self, other: "Workspace", layout: DirectoryLayout) -> dict[Path, Path]:
         """Its top folder and ours, which are the same as seen from the working directories."""
         theirs = read_json(other._levels)
         common = min(len(theirs), len(layout.levels))
@@ -42,7 +42,7 @@ class Workspace:
         target = self.top.joinpath(*layout.levels[: len(layout.levels) - common])
         return {source: target} if source.exists() else {}
 
-    def open(self, layout: Layout, source: Path, shared_source: Path) -> Path:
+    def open(self, layout: DirectoryLayout, source: Path, shared_source: Path) -> Path:
         """Returns the working directory. What an earlier attempt wrote there stays."""
         place = self.top.joinpath(*layout.levels)
         place.mkdir(parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ class Workspace:
         if (record := read_json(self._record)) is None:
             return Usage()
         is_whole, status = record.pop("is_whole"), self._record.stat()
-        layout = Layout(**record)
+        layout = DirectoryLayout(**record)
         place = self.top.joinpath(*layout.levels)
         usage = Usage(status.st_mtime_ns, links=set(layout.links), is_known=status.st_atime_ns > 0)
         usage.listed = {name for name, x in _present(place, layout.folders) if x.st_atime_ns}
