@@ -30,6 +30,11 @@ _GIVES = (
 _LITERAL = re.compile(
     rf"""(?<!\w)(\w{{0,60}}{_NAME}(?:{_GIVES}))(["']?)([^\s"',(){{}}\[\]<>$]{{4,}})"""
 )
+_BY_ITS_FORM = (
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-)(?=[\w-]*\d)[\w-]{20,}|\bhf_[A-Za-z]{34}\b"
+    r"|\bAKIA[A-Z\d]{16}\b|(?<=Bearer )[\w.~+/=-]{16,}"
+)
+"""The tokens of common services, whatever they are named."""
 _SHORTEST = 4
 """A shorter value is hidden beside its name, but would match too much other text."""
 
@@ -93,7 +98,7 @@ class Secrets:
         values = sorted((x for x in found if len(x) >= _SHORTEST), key=len, reverse=True)
         # A short one must be a whole word, or it would cut up others.
         each = (re.escape(x) if len(x) > 8 else rf"(?<!\w){re.escape(x)}(?!\w)" for x in values)
-        self._pattern = re.compile("|".join(each) or r"(?!)")
+        self._pattern = re.compile("|".join([*each, _BY_ITS_FORM]))
 
     @classmethod
     def of(cls, setups: Iterable[Setup]) -> "Secrets":

@@ -28,5 +28,7 @@ def describe_exception(error: BaseException) -> str:
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith(installed) and not ours & set(Path(frame.filename).parts)
     ]
-    first_line = next(iter(str(error).strip().splitlines()), "")[:300].rstrip(".")
+    first_line = next(iter(str(error).strip().splitlines()), "").rstrip(".")
+    if len(first_line) > 300:  # at a space, since a part of a secret would not be recognized
+        first_line = first_line[:300].rpartition(" ")[0]
     return f"{type(error).__name__}: {first_line}{places[-1] if places else ''}"

@@ -13,4 +13,4 @@ scales:
   # A recipe under which so short a training varies little between seeds, so that 3 of them suffice.
   demo:
     model: {heads: 4, tie_embeddings: false}
-    train: {batch_tokens: 256, warmup: 50, lr_scale: 0.45, betas: [0.8, 0.95], label_smoothing: 0}
+    train: {batch_tokens: 256, lr_scale: 0.57, betas: [0.8, 0.95], label_smoothing: 0}

@@ -67,7 +67,7 @@ def run_job(job: Job, host: Host | None = None) -> Outcome:
         finally:
             lock.release()
     except Exception as error:
-        cause = Secrets.of(x for own, _ in job.runs for x in own.with_parent()).hide(
+        cause = Secrets.of(x for own, _ in job.runs for x in own.with_parent()).hide_in_file(
             _cause(error, job)
         )
         stops = isinstance(error, UnsafeToGoOn)

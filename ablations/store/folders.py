@@ -230,7 +230,7 @@ class RunFolder:
 
     def failure(self) -> str | None:
         cause: str | None = (read_json(self.path / "failure.json") or {}).get("cause")
-        return cause and Secrets.of([]).hide(cause)  # an earlier release may have stored it
+        return cause and Secrets.of([]).hide_in_file(cause)  # an earlier release may have stored it
 
     def fail(self, cause: str) -> None:
         write_json(self.path / "failure.json", {"cause": cause})

@@ -35,13 +35,16 @@ from ablations.tasks.project.isolation import Isolation, study_folder
 from ablations.tasks.pruning import lags_at
 from lightning_modules.errors import InputError
 
+_MOST_QUOTED = 300
 _SECONDS_BETWEEN_READS = 1
 _BUFFERING_PIPE = re.compile(r"(?<!2>&1)(?<!2>&1 )\| *(e?grep|sed|awk|tr|cut|tail|sort|uniq)\b")
 
 
 def failure(cause: str, folder: TrainingFolder) -> InputError:
     lines = [x.strip() for x in ending_of(folder.path / OUTPUT).splitlines() if x.strip(" ^~")]
-    end = " | ".join(lines[-3:])[-300:]
+    end = " | ".join(lines[-3:])
+    if len(end) > _MOST_QUOTED:  # at a space, since a part of a secret would not be recognized
+        end = end[-_MOST_QUOTED:].partition(" ")[2] or "…"
     return InputError(f"{cause}. Its output ends: {end}" if end else f"{cause}. It printed nothing")
 
 

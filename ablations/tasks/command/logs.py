@@ -80,7 +80,10 @@ def _tells_rows_apart(column: str, rows: Sequence[Row]) -> bool:
     values: list[Any] = [row[column] for row in rows if column in row]
     if len(set(map(str, values))) < 2:
         return False
-    is_text = all(isinstance(x, str) and as_number(x) is None for x in values)
+    # A column of notes is empty in some rows.
+    is_text = len(values) == len(rows) and all(
+        isinstance(x, str) and as_number(x) is None for x in values
+    )
     return bool(_LABEL.fullmatch(column)) or (is_text and all(map(_WORD.fullmatch, values)))
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from ablations.records.results import TEST, VALIDATION
 from ablations.store.files import read_json
 from ablations.tasks.benchmarks import benchmarks_in
 from ablations.tasks.command.logs import Log, joined_curve
-from ablations.tasks.command.mentions import Ambiguous
+from ablations.tasks.command.mentions import Ambiguous, Mention
 from ablations.tasks.command.metrics_file import flattened, is_history, number_in_file
 from ablations.tasks.command.numbers import as_number, rounds_to
 from ablations.tasks.command.output import Output
@@ -29,6 +29,7 @@ METRICS_TIME = "metrics-time.json"
 """How many bytes the program had printed when it last wrote its `metrics.json`, or fewer."""
 _IN_A_TRAINERS_WORDS = re.compile(r"': '?$| = +$")
 """It prints four digits, without the zeros at their end."""
+_OF_A_SPLIT = re.compile(r"(.*/)?(train|test|predict)_results\.json")
 _NO_TRAINING = "Finished runs are then read again, not trained again"
 
 
@@ -74,7 +75,8 @@ class ProgramReport:
         self._glob = glob = setup.config.get("scores")
         files, self._unread, _ = kept_files(folder, glob)
         self._sources = [_Source(x, self._benchmarks) for x in files]
-        self._searched = [x for x in self._sources if not glob and is_usual(x.name)]
+        usual = (x for x in self._sources if is_usual(x.name) and not x.file.problem)
+        self._searched = [] if glob else list(usual)
         self._named = [x for x in self._sources if glob and matches(x.name, glob)]
         if not glob and (folder / METRICS).exists():
             self._named = [_Source(read_score_file(folder / METRICS, METRICS), self._benchmarks)]
@@ -116,14 +118,21 @@ class ProgramReport:
     def _written_score(self, name: str, evaluation_set: str) -> FoundScore | None:
         """Results come before logs. A pattern overrules the files that were only searched for."""
         searched = [] if name in self._config["patterns"] else self._searched
+        elsewhere = {x.name: x.entries.get(name) for x in searched if _is_of_another_split(x, name)}
+        searched = [
+            x for x in searched if x.name not in elsewhere and not _repeats(x, name, elsewhere)
+        ]
         results, logs = ([x for x in searched if bool(x.file.rows) == y] for y in (False, True))
+        if not self._named:
+            self._require_printed_on_its_split(name, elsewhere)
         for sources in (self._named, results, logs):
             found = [(x, y) for x in sources if (y := self._score_in(x, name, evaluation_set))]
             if len({repr(score.value) for _, score in found}) > 1:
                 raise _several_files(name, [score for _, score in found])
             if found:
                 source, score = found[0]
-                return None if sources is logs and self._is_outdated(name, source, score) else score
+                is_outdated = sources is not self._named and self._is_outdated(name, source, score)
+                return None if is_outdated else score
         return None
 
     def _score_in(self, source: _Source, name: str, evaluation_set: str) -> FoundScore | None:
@@ -177,22 +186,28 @@ class ProgramReport:
         return bool(self._config["lists"] == "history")
 
     def _is_outdated(self, name: str, source: _Source, score: FoundScore) -> bool:
-        """Whether the program printed another final value than its log has."""
+        """A file that was only searched for may add digits to a printed score, and no more."""
         last = self._output.mentions[name].likeliest()
-        if last is None or last.value is None:
+        if last is None or last.value is None or _shows(last, score.value):
             return False
         # A Trainer prints all that it logs, but may evaluate again after it has saved its state.
-        if source.file.is_trainer_state and _IN_A_TRAINERS_WORDS.search(last.lead):
-            return not math.isclose(score.value, last.value, rel_tol=5.1e-4, abs_tol=5.1e-5)
-        if source.file.is_trainer_state:
-            return not rounds_to(score.value, last.text)
-        if any(rounds_to(x, last.text) for x in score.curve):  # a progress bar may lag behind
-            return False
+        if source.file.is_trainer_state or not math.isfinite(last.value):
+            return True
         raise Ambiguous(
             f"{name} ends at {score.value:.6g} in its {source.name}, but it printed: "
             f"{last.line.strip()[-120:]}. Add \"scores: '{source.name}'\" to the study to take the "
             f"file's, or a pattern to take the printed one. {_NO_TRAINING}"
         )
+
+    def _require_printed_on_its_split(self, name: str, elsewhere: Mapping[str, Any]) -> None:
+        """A Trainer names the test set's scores `eval_` too, unless it is told otherwise."""
+        last = self._output.mentions[name].likeliest() if elsewhere else None
+        for file, value in elsewhere.items():
+            if last and isinstance(value, float) and _shows(last, value):
+                raise Ambiguous(
+                    f"the last {name} that it printed is the one in its {file}, so it may not be "
+                    f"the validation split's. Name the right file under 'scores:'. {_NO_TRAINING}"
+                )
 
     def curves(self) -> Iterator[tuple[str, Sequence[float]]]:
         """Those that its files hold. What is wrong with a file is said when it is scored."""
@@ -270,6 +285,24 @@ class ProgramReport:
         if path := find_predictions(self._folder, evaluation_set):
             return f"put lines with a label and a prediction in its {path.name}, which has none"
         return f"write {{folder}}/{file_stem(evaluation_set)}.csv, with label and prediction"
+
+
+def _is_of_another_split(source: _Source, name: str) -> bool:
+    """As `accuracy` in `test_results.json` is, but not `test_accuracy`."""
+    split = _OF_A_SPLIT.fullmatch(source.name)
+    return bool(split and name in source.entries and split[2] not in name.lower())
+
+
+def _repeats(source: _Source, name: str, elsewhere: Mapping[str, Any]) -> bool:
+    is_merged = source.name.endswith("all_results.json")
+    return is_merged and name in source.entries and source.entries[name] in elsewhere.values()
+
+
+def _shows(mention: Mention, value: float) -> bool:
+    if mention.value is not None and _IN_A_TRAINERS_WORDS.search(mention.lead):
+        has_four_digits = math.isclose(value, mention.value, rel_tol=5.1e-4, abs_tol=5.1e-5)
+        return has_four_digits or repr(value) == repr(mention.value)
+    return rounds_to(value, mention.text)
 
 
 def _several_files(name: str, scores: Sequence[FoundScore]) -> Ambiguous:

@@ -11,8 +11,10 @@ from lightning_modules.data.readers.records import excerpt, listed
 from lightning_modules.errors import InputError
 
 _PAIRS = (("sentence_good", "sentence_bad"), ("good", "bad"))
-_CONTEXTS = ("passage", "context", "ctx", "premise", "prompt", "goal", "query", "question")
+_PASSAGES = ("article", "passage", "context", "ctx", "premise")
+_CONTEXTS = (*_PASSAGES, "prompt", "goal", "query", "question")
 """In the order in which they are joined."""
+_WORDS_OF_A_PASSAGE = 12
 _LISTS = ("choices", "choices.text", "options", "endings")
 _ONE_CHOICE = re.compile(r"((?:choice|option|ending|sol|answer)_?|)([a-z]|\d+)")
 _ANSWERS = ("answer", "answerkey", "label", "gold", "target")
@@ -86,8 +88,10 @@ def question_columns(row: NamedRow, config: BenchmarkConfig) -> QuestionColumns:
     used = [*context, *choices, *answers, *groups]
     if missing := [name for name in used if name not in names]:
         raise refusal(f"there is no column {missing[0]!r}", "Check the benchmark's keys.")
-    unused = (x for name, x in row.values.items() if name not in used)
-    has_prose = any(isinstance(x, str) and " " in x.strip() for x in unused)
-    if has_prose and not (context or is_pair) and config.context is None:
+    read = " ".join(str(row.values[name]) for name in context)
+    unused = (x for name, x in row.values.items() if name not in used and isinstance(x, str))
+    most_words = max((len(x.split()) for x in unused if x not in read), default=0)
+    has_prose = most_words >= (_WORDS_OF_A_PASSAGE if context else 2)
+    if has_prose and not is_pair and config.context is None:
         raise refusal("the context is unclear", "Name it with the key 'context', or give [].")
     return QuestionColumns(context, choices, next(iter(answers), None), next(iter(groups), None))

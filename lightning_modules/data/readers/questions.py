@@ -18,6 +18,7 @@ from lightning_modules.data.readers.question_columns import (
     question_columns,
 )
 from lightning_modules.data.readers.records import Reading, counted, excerpt, listed
+from lightning_modules.data.readers.split_names import split_in_name
 from lightning_modules.errors import InputError
 
 
@@ -61,6 +62,9 @@ def holds_questions(file: DataFile, config: BenchmarkConfig) -> bool:
 def read_questions(
     files: Sequence[DataFile], config: BenchmarkConfig, name: str, reading: Reading
 ) -> list[Question]:
+    splits = {split_in_name(x.name): x.place for x in files}
+    if len(named := [place for split, place in splits.items() if split]) > 1:
+        raise InputError(f"{' and '.join(named)} are different splits. Name the file to use.")
     rows: list[NamedRow] = []
     for file in files:
         if not (own := [*named_rows(file, partial(names_questions, config=config), reading)]):

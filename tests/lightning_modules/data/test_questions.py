@@ -91,6 +91,12 @@ def test_columns_and_the_kind_of_answer_can_be_named(read):
         assert found == [Question("Once\nHow many?", ["1", "2"], position, "t")]
 
 
+def test_a_folder_with_several_splits_is_refused(read):
+    read("quiz/test.csv", "good,bad\nx,y\n")
+    with pytest.raises(InputError, match=r"test\.csv and .*train\.csv are different splits"):
+        read("quiz/train.csv", "good,bad\nu,v\n")
+
+
 def test_a_table_of_documents_is_text(read):
     assert read("a.jsonl", '{"text": "A poem", "label": 1}').sizes == {"test": 7}
 
@@ -112,6 +118,7 @@ def test_a_table_of_documents_is_text(read):
         ("a.csv", "a,b\nx,y\n", "there is no answer among"),
         ("a.csv", "a,b,label,target\nx,y,0,1\n", "the answer could be label or target"),
         ("a.csv", "sentence,option1,option2,answer\nA _ b,x,y,2\n", "the context is unclear"),
+        ("a.csv", f"tale,question,a,b,answer\n{'once ' * 12},Who?,x,y,a\n", "context is unclear"),
         ("a.csv", "choices,answer\n['x' 'y'],0\n", "a.csv:2: a question needs two choices"),
         ("a.jsonl", '{"endings": []}\n' + FORMS["index.jsonl"], "a.jsonl:1: the context (ctx) is"),
         ("a.jsonl", '{"good": "\\ud83d", "bad": "b"}', "a.jsonl:1: the text has half a character"),

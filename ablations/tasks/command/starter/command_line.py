@@ -15,6 +15,10 @@ _SEED = re.compile(r"(.*\.)?((random|manual|rng|global)[-_]?)?seed|seed_everythi
 _OUTPUT = re.compile(
     r"(.*\.)?((out(put)?|save|log|results?|run|work|default_root)[-_]?(dir|folder))"
 )
+_OF_THE_DATA = re.compile(r"data|split")
+_SEEDS_ANOTHER_LIBRARY = re.compile(
+    r"random\.set_seed\(|set_random_seed\(|PRNGKey\(|jax\.random\.key\("
+)
 _SEEDS_ITSELF = re.compile(
     r"\b(manual_seed|seed_everything|set_seed|random\.seed|TrainingArguments)\("
 )
@@ -109,8 +113,22 @@ class CommandLine:
         ):
             return
         typed = (x.partition("=")[0].lstrip("-+") for x in self.arguments if x[:1] == "-")
-        if name := next(filter(_SEED.fullmatch, typed), None) or self._option_like(_SEED):
+        seeds = [
+            *filter(_SEED.fullmatch, typed),
+            *sorted(filter(_SEED.fullmatch, self.options), key=len),
+        ]
+        if seeds:
+            name, *others = sorted(dict.fromkeys(seeds), key=lambda x: bool(_OF_THE_DATA.search(x)))
             self._put(name, "{seed}")
+            if others:
+                self.notes.append(
+                    f"Each run's seed goes to {name}, and not to {', '.join(others)}."
+                )
+        elif _SEEDS_ANOTHER_LIBRARY.search("\n".join([self._source, *self.texts])):
+            self.notes.append(
+                "Found no seed option, and 'reseed' does not reach the seed of TensorFlow or JAX. "
+                "Have the program read ABLATE_SEED."
+            )
         elif _SEEDS_ITSELF.search("\n".join([self._source, *self.texts])):
             self.reseed = True
             self.notes.append(

@@ -61,6 +61,15 @@ def new(folder, script, arguments=""):
     return YAML(typ="safe").load(said.stdout), said.stderr
 
 
+def test_the_seed_of_the_training_is_varied_and_one_out_of_reach_is_named(tmp_path):
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf" / "main.yaml").write_text("data: {seed: 0}\ntrain: {seed: 0}")
+    study, said = new(tmp_path, PROGRAMS["hydra"])
+    assert "train.seed={seed}" in study["command"] and "not to data.seed" in said
+    study, said = new(tmp_path, "tf.random.set_seed(42); np.random.seed(42)")
+    assert "reseed" not in study and "TensorFlow" in said
+
+
 @pytest.mark.parametrize("library", PROGRAMS)
 def test_the_study_runs_as_it_is(tmp_path, store, library):
     (models := tmp_path / "it's é" / "conf" / "model").mkdir(parents=True)

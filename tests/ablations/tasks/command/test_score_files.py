@@ -53,7 +53,17 @@ def score(tmp_path):
     ("files", "printed", "expected"),
     [
         ({"logs/version_0/metrics.csv": LIGHTNING}, "val_loss=0.612", 0.61234),
-        ({"{folder}/a/metrics.csv": LIGHTNING}, "val_loss=0.712", 0.61234),
+        ({"{folder}/a/metrics.csv": LIGHTNING}, "val_loss=0.712", "ends at 0.61234"),
+        ({"best/metrics.json": '{"val_loss": 0.4}'}, "val_loss: 0.4\nval_loss: nan", math.nan),
+        ({"best/metrics.json": '{"val_loss": 0.4}'}, "val_loss: 0.6", "ends at 0.4"),
+        ({"train_results.json": '{"val_loss": 0.1}'}, "val_loss: 0.3", 0.3),
+        (
+            dict.fromkeys(["test_results.json", "all_results.json"], '{"val_loss": 24.09}'),
+            "val_loss: 0.82\nval_loss: 24.09",
+            "the one in its test_results.json",
+        ),
+        ({"metrics.csv": "epoch,val_loss,note\n1,0.7,lr drop\n2,0.5,\n3,0.3,saved\n"}, "", 0.3),
+        ({"metrics.csv": "1,0.5\n2,0.3\n", "metrics.json": "[0.5, 0.3]"}, "val_loss: 0.3", 0.3),
         ({"metrics.csv": LIGHTNING}, "val_loss: 0.3", "ends at 0.61234 .* printed: val_loss: 0.3"),
         ({"metrics.csv": "step,val_loss\n1,12.3456\n"}, "val_loss=12.30", 12.3456),
         ({"metrics.csv": f"{LIGHTNING}2,29,,nan\n"}, "", math.nan),
@@ -69,7 +79,7 @@ def score(tmp_path):
         ({"log.json": '{"val_loss": 0.2}'}, "", "to read log.json, name it under 'scores:'"),
     ],
 )
-def test_the_usual_files_are_found_and_come_before_the_output(score, files, printed, expected):
+def test_the_usual_files_are_found_and_must_agree_with_the_output(score, files, printed, expected):
     score(expected, files, printed)
 
 

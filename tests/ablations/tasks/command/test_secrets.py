@@ -28,6 +28,21 @@ vary:
 """
 
 
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        "str({'api_key': 'Hush' + '1a' * 9})",
+        "'with ' + os.environ['MY_API_KEY'] + ' ' + 'x' * 280",
+        "'git+https://ghp_' + '1a' * 18 + '@example.com/a'",
+        "'Authorization: Bearer ' + '1a' * 18",
+    ],
+)
+def test_the_cause_of_a_failure_holds_no_part_of_a_secret(study, store, last_words):
+    path = study(f"import os, sys; sys.exit({last_words})")
+    done = call("run", path, "--store", store.root, code=1, env={"MY_API_KEY": "1a" * 20})
+    assert "exited with code 1" in done.stdout and "1a1a1a" not in done.stdout + done.stderr
+
+
 def test_no_secret_reaches_a_table_a_report_an_export_or_the_trackers(study, store, tmp_path):
     (tmp_path / "private.py").write_text("x = 'HUSH-imported'")
     command = "env WANDB_API_KEY=HUSH-variable python train.py {seed} --password HUSH-word"
