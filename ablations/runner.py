@@ -90,6 +90,7 @@ def run_study(
                 with _completed(included, store, coordinator, trackers, progress):
                     pass
             with _completed(planners[-1], store, coordinator, trackers, progress) as table:
+                coordinator.close()  # an engine may hold standard output
                 _announce_a_stop(coordinator, request, progress)
                 sheet = sheet_of(replace(table, picked=request.metrics))
                 with progress.paused():

@@ -31,7 +31,8 @@ def pytest_pyfunc_call(pyfuncitem):
         done = subprocess.run(
             [*UNSHARE, "sh", "-c", LOOPBACK, "sh", *again],
             cwd=pyfuncitem.config.rootpath,
-            env=os.environ | {INSIDE: "1"},
+            # Ray's workers would yield to the tests that run beside them.
+            env=os.environ | {INSIDE: "1", "RAY_worker_niceness": "0"},
             capture_output=True,
             text=True,
             timeout=700,

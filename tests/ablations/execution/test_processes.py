@@ -110,6 +110,6 @@ def test_a_run_that_another_command_finished_is_not_trained_again(tmp_path, stor
         train_here(study, store)
         with mock.patch.object(coordinator, "missing", side_effect=[missing, []]):
             coordinator.complete(plan, lambda: plan)
-    assert not coordinator.failures and progress.show.call_args_list[0].args[0] == 1
+    assert not coordinator.failures.causes and progress.show.call_args_list[0].args[0] == 1
     [log] = store.root.glob("runs/*/log.txt")
     assert "Starting." not in log.read_text()
