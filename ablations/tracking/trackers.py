@@ -135,7 +135,7 @@ class Trackers:
         ]
         attempts = [self._store.folder(run).training.attempt() for run in plan.all_runs()]
         told = [
-            plan.model_dump_json(exclude={"started"}),
+            plan.model_dump_json(exclude={"started", "declared"}),
             render(sheet_of(table), "json"),
             attempts,
         ]

@@ -157,7 +157,7 @@ def test_the_table_comes_first_and_a_rerun_logs_only_what_has_changed(tmp_path, 
 
     monkeypatch.setattr(Trackers, "sync", noted)
     study = "command: [echo, 'loss: {seed}']\nmetrics: {loss: min}\nseeds: 2"
-    (tmp_path / "study.yaml").write_text(study)
+    (tmp_path / "study.yaml").write_text(f"{study}\nvariants: {{other: {{args.x: a}}}}")
     assert run() == ["shown", "logged"] and run() == ["shown"]
     client = local_client(store.root)
     experiment = client.get_experiment_by_name(store.plans()[0].title).experiment_id
