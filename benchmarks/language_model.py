@@ -71,7 +71,7 @@ def plain(tick: Tick, setup: Setup, cache: Path, is_compiled: bool = False) -> N
 
 def run(bench: Bench) -> None:
     store = bench.store
-    heading("scale", "our ms a step", "× the plain GPT", "× it compiled")
+    heading("preset", "our ms a step", "× the plain GPT", "× it compiled")
     for scale, (steps, rounds) in SCALES.items():
         setup = bench.text_setup(scale)
         peers = {name: (plain, (setup, store.cache, name == "compiled")) for name in PEERS}
