@@ -1,4 +1,5 @@
 import shutil
+from unittest import mock
 
 import pytest
 
@@ -22,10 +23,12 @@ def troubled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("troubled")
     study = write_script_study(folder, "troubled", variants=VARIANTS, seeds=3)
     search = write_script_study(folder, "tuned", tune=SEARCH, seeds=2)
-    return folder, {
-        "troubled": table_json("run", study, code=1, cwd=folder),
-        "tuned": table_json("run", search, cwd=folder),
-    }
+    # Only ended runs are logged. One that is caught midway leaves NaN, which has its own test.
+    with mock.patch("ablations.tracking.trackers._SECONDS_BETWEEN_SYNCS", 3600):
+        return folder, {
+            "troubled": table_json("run", study, code=1, cwd=folder),
+            "tuned": table_json("run", search, cwd=folder),
+        }
 
 
 @pytest.fixture
