@@ -177,7 +177,8 @@ def _repaired(planner: Planner, store: Store, progress: Progress) -> Plan:
         if not (repairs and plan.looks):
             break
     if lost := discard_unusable_parents(store, plan, thorough=True):
-        progress.say(f"To be trained again, since the store lacks its files: {some_names(lost)}.")
+        names = some_names(lost, "runs")
+        progress.say(f"To be trained again, since the store lacks its files: {names}.")
     if changed := planner.repeats.changed:
         progress.say(
             f"The data has changed in {', '.join(sorted(changed)[:3])}. The runs that read it are "

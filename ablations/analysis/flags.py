@@ -79,10 +79,10 @@ def mixed_environments(rows: Sequence[RowResult]) -> Iterator[str]:
             yield f"The runs differ in {key}: {uses}."
 
 
-def some_names(names: Sequence[str]) -> str:
+def some_names(names: Sequence[str], kind: str = "variants") -> str:
     quoted = [f"'{name}'" for name in dict.fromkeys(names)]
     if len(quoted) > MOST_NAMES:
-        quoted[MOST_NAMES - 1 :] = [f"{len(quoted) - MOST_NAMES + 1} more variants"]
+        quoted[MOST_NAMES - 1 :] = [f"{len(quoted) - MOST_NAMES + 1} more {kind}"]
     return listed(quoted)
 
 

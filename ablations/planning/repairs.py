@@ -49,7 +49,7 @@ def _summaries(found: Collection[Defect]) -> str:
     names = defaultdict(list)
     for defect in found:
         names[defect.cause].append(defect.entry.name)
-    parts = [f"{some_names(runs)}: {cause}" for cause, runs in names.items()]
+    parts = [f"{some_names(runs, 'runs')}: {cause}" for cause, runs in names.items()]
     if len(parts) > _MOST_LISTED:
         parts[_MOST_LISTED:] = [f"and {len(parts) - _MOST_LISTED} more"]
     return "; ".join(parts)
