@@ -27,6 +27,8 @@ OVERVIEW = Path(__file__).parents[1] / "docs" / "results.md"
 FOLDER = OVERVIEW.with_suffix("")
 RUNS = FOLDER / "runs.csv"
 RUN_KEYS = ("study", "split", "row", "seed", "id", "status")
+WITH_OUTPUTS = ("wu2021",)
+"""Exports that keep their translations, so that anyone can score them again."""
 
 
 def page_of(title: str) -> Path:
@@ -110,7 +112,8 @@ def write(title: str, store: Path) -> None:
     page_of(title).write_text(page, encoding="utf-8")
     for export in FOLDER.glob("*.zip"):
         if json.loads(zipfile.Path(export, MANIFEST).read_bytes())["plan"]["title"] == title:
-            ablate("export", title, "--store", store, "--scores-only", "-o", export)
+            extent = [] if export.stem in WITH_OUTPUTS else ["--scores-only"]
+            ablate("export", title, "--store", store, *extent, "-o", export)
 
 
 def current_overview() -> str:
