@@ -106,7 +106,7 @@ def run(bench: Bench) -> None:
         decode()
         return time.perf_counter() - started
 
-    batch = min((16, 32, 64, 128, 256), key=trial)
+    batch = min((16, 32, 64, 128, 256) * 3, key=trial)  # one trial each is too noisy
     contenders = {
         "ours": (store, run_id, None, 0),
         f"CTranslate2, at its best batch size ({batch})": (store, run_id, exported, batch),

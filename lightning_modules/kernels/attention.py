@@ -12,9 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lightning_modules.kernels import bf16, gpu
+from lightning_modules.kernels import bf16, gpu, step_attention
 from lightning_modules.kernels.arrays import suits_kernels
 from lightning_modules.kernels.causal import attend_causally
+from lightning_modules.kernels.history import History
 from lightning_modules.kernels.masks import Mask
 from lightning_modules.kernels.short_attention import ADDITIVE_LIMIT, attend_in_tiles
 
@@ -81,6 +82,16 @@ def attend(
     else:
         mixed = F.dropout(_plain_weights(q, k, mask, score, observer), dropout).to(v.dtype) @ v
     return mixed.transpose(1, 2)
+
+
+def attend_to_history(
+    q: Tensor, history: History, mask: Mask, score: ScoreFunction
+) -> Tensor | None:
+    """One step of a search, without a copy of the history. None where the kernel does not suit."""
+    is_plain = score.kind == "dot" and mask.bias is None and mask.slopes is None
+    if not is_plain or torch.is_grad_enabled() or not step_attention.suits(q, history):
+        return None
+    return step_attention.attend_in_step(q, history, mask.allowed()[:, 0, 0], score.scale)
 
 
 def _beats_pytorch(q: Tensor, v: Tensor) -> bool:

@@ -77,11 +77,25 @@ def _maximum(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), right, left)
 
 
+def _partners(builder: Any, vector: Any, distance: int) -> Any:
+    lanes = _INTS([lane ^ distance for lane in range(LANES)])
+    return builder.shuffle_vector(vector, vector, lanes)
+
+
+def _group_totals(builder: Any, vector: Any, size: Any) -> Any:
+    """Each lane gets the sum of its `size` neighbours, a power of two; of all, from 16 on."""
+    sums = cgutils.alloca_once_value(builder, vector)
+    for distance in (8, 4, 2, 1):
+        with builder.if_then(builder.icmp_signed(">", size, size.type(distance))):
+            before = builder.load(sums)
+            builder.store(builder.fadd(before, _partners(builder, before, distance)), sums)
+    return builder.load(sums)
+
+
 def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
         for distance in (8, 4, 2, 1):
-            partners = _INTS([lane ^ distance for lane in range(LANES)])
-            vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partners))
+            vector = combine(builder, vector, _partners(builder, vector, distance))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
     return emit
@@ -221,6 +235,7 @@ splat = _instruction(_vector, (types.float32,), _splat)
 maximum = _instruction(_vector, (_vector, _vector), _maximum)
 exp = _instruction(_vector, (_vector,), _exp)
 total = _instruction(types.float32, (_vector,), _reduction(ir.IRBuilder.fadd))
+group_totals = _instruction(_vector, (_vector, types.intp), _group_totals)
 largest = _instruction(types.float32, (_vector,), _reduction(_maximum))
 any_above = _instruction(types.boolean, (_vector, _vector), _any_above)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from lightning_modules.kernels.history import History
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Embedding
 
@@ -18,41 +19,31 @@ class DecoderState:
     per_hypothesis: dict[str, Tensor] = field(default_factory=dict)
     """[sentences · beam, ...]."""
     position: int = 0
-    _growing: set[str] = field(default_factory=set)
-    _longer: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)
-    """Such an entry, and the tensor that it is the start of, with room for one more position."""
+    _histories: dict[str, History] = field(default_factory=dict)
 
     def extend(self, name: str, newest: Tensor) -> Tensor:
         """Appends along dimension 1 of a per-hypothesis entry, and returns all of it."""
-        earlier, (start, longer) = (
-            self.per_hypothesis.get(name),
-            self._longer.pop(name, (0, newest)),
-        )
-        if earlier is start and newest.shape[1] == 1:
-            longer[:, -1:] = newest
-        else:
-            longer = newest if earlier is None else torch.cat([earlier, newest], dim=1)
+        earlier = self.per_hypothesis.get(name)
+        longer = newest if earlier is None else torch.cat([earlier, newest], dim=1)
         self.per_hypothesis[name] = longer
-        self._growing.add(name)
         return longer
+
+    def remember(self, name: str, keys: Tensor, values: Tensor) -> History:
+        """Appends to a self-attention layer's keys and values."""
+        if name not in self._histories:
+            self._histories[name] = History(keys, values)
+        return self._histories[name].append(keys, values)
 
     def advance(self, parents: Tensor, sentences: Tensor | None = None) -> None:
         """Goes to the next position with the hypotheses `parents`, of just these `sentences`."""
         self.position += 1
         for name, x in self.per_hypothesis.items():
-            self.per_hypothesis[name] = self._of_parents(name, x, parents)
+            self.per_hypothesis[name] = x.index_select(0, parents)
+        for history in self._histories.values():
+            history.keep(parents)
         if sentences is not None:
             kept = {name: x.index_select(0, sentences) for name, x in self.per_sentence.items()}
             self.per_sentence.update(kept)
-
-    def _of_parents(self, name: str, x: Tensor, parents: Tensor) -> Tensor:
-        """With room for `extend`, which would otherwise copy all of it a second time."""
-        if name not in self._growing or x.requires_grad:
-            return x.index_select(0, parents)
-        longer, rows = x.new_empty(len(parents), x.shape[1] + 1, *x.shape[2:]), x.flatten(1)
-        torch.index_select(rows, 0, parents, out=longer.flatten(1)[:, : rows.shape[1]])
-        self._longer[name] = longer[:, :-1], longer
-        return self._longer[name][0]
 
 
 class Architecture(nn.Module):

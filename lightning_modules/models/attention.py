@@ -9,7 +9,14 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from lightning_modules.kernels.attention import Observation, Observer, ScoreFunction, attend
+from lightning_modules.kernels.attention import (
+    Observation,
+    Observer,
+    ScoreFunction,
+    attend,
+    attend_to_history,
+)
+from lightning_modules.kernels.history import History
 from lightning_modules.kernels.masks import Mask
 from lightning_modules.models.config import ModelConfig
 from lightning_modules.models.layers import Linear
@@ -55,8 +62,7 @@ class Attention(nn.Module):
         keys, values = self.keys_and_values(x)
         queries, keys = context.rotate(self.queries(x)), context.rotate(keys)
         if context.cache is not None:
-            keys = context.cache.extend(f"{name}.keys", keys)
-            values = context.cache.extend(f"{name}.values", values)
+            return self._recall(queries, context.cache.remember(name, keys, values), context.mask)
         output: Tensor = self(queries, keys, values, context.mask)
         return output
 
@@ -66,6 +72,15 @@ class Attention(nn.Module):
             self.queries(x.reshape(len(keys), -1, x.shape[-1])), keys, values, mask
         )
         return output.view(x.shape)
+
+    def _recall(self, q: Tensor, history: History, mask: Mask) -> Tensor:
+        # A subclass may have a `forward` of its own.
+        is_plain = type(self) is Attention and self.observer is None and not self.training
+        mixed = attend_to_history(q, history, mask, self._score_function()) if is_plain else None
+        output: Tensor = (
+            self(q, *history.copies(), mask) if mixed is None else self.output(mixed.flatten(2))
+        )
+        return output
 
     def _split(self, x: Tensor, heads: int | None = None) -> Tensor:
         return x.view(*x.shape[:2], heads or self.heads, -1)

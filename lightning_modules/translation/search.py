@@ -131,8 +131,8 @@ def search(
     """The best output for each source, in their order; with `trees`, the best of those."""
     outputs: list[list[int]] = [[] for _ in sources]
     lengths = np.array([len(source) + 1 for source in sources])
-    # A GPU takes a narrow model's larger batch in the same time.
-    times = 1 if model.device.type == "cpu" else max(1, 512 // model.output_weight.shape[1])
+    # A narrow model's step is mostly overhead: on a CPU up to width 64, on a GPU up to 256.
+    times = max(1, (128 if model.device.type == "cpu" else 512) // model.output_weight.shape[1])
     for group in group_by_length(lengths, times * _TOKENS_PER_BATCH // config.beam):
         batch = pad([sources[index] for index in group]).to(model.device)
         brackets = trees.start(group.tolist(), model.device) if trees else None

@@ -16,7 +16,7 @@ from lightning_modules.translation.translator import decoder_outputs
 @cache
 def warm_up_kernels() -> None:
     model = build_model(
-        ModelConfig(layers=1, d_model=8, d_ff=8, qk_norm=True), vocab_size=8, seed=0
+        ModelConfig(layers=1, d_model=16, d_ff=8, qk_norm=True), vocab_size=8, seed=0
     )
     batch = make_batch([[END + 1]], [[END + 1]])
     smoothed_loss(decoder_outputs(model, batch), model.output_weight, batch.labels, 0).backward()

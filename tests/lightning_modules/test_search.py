@@ -102,6 +102,34 @@ def test_neither_batch_nor_cache_nor_kernels_change_the_output(architecture, see
     assert search(model.double(), SOURCES, config) == together
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"window": 2},
+        {"positions": "rotary", "qk_norm": True},
+        {"positions": "alibi"},
+        {"attention": "additive"},
+        {"kv_heads": 2},
+        {"d_v": 4},
+    ],
+    ids=str,
+)
+@torch.no_grad()
+def test_reordered_steps_equal_decoding_each_whole_prefix(changes):
+    model = build_model(ModelConfig(layers=2, d_model=32, d_ff=8, heads=4, **changes), 9, 0).eval()
+    torch.manual_seed(0)
+    source, real = torch.randint(9, (1, 5)), torch.ones(1, 5, dtype=torch.bool)
+    memory, prefixes = model.encode(source, real), torch.randint(9, (3, 1))
+    state = model.start(memory, real)
+    for _ in range(12):
+        expected = model.decode(prefixes, memory.expand(3, -1, -1), real.expand(3, -1))[:, -1]
+        found = model.step(prefixes[None, :, -1], state)[0]
+        torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+        state.advance(parents := torch.randint(3, (3,)))
+        prefixes = torch.cat([prefixes[parents], torch.randint(9, (3, 1))], dim=1)
+
+
 def test_with_no_offset_and_alpha_one_the_score_is_the_mean_log_probability():
     config = DecodeConfig(alpha=1, length_offset=0)
     assert length_penalty(torch.tensor([1, 7]), config).tolist() == [1, 7]
