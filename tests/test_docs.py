@@ -1,13 +1,16 @@
+import json
 import re
 import shlex
 import shutil
 import textwrap
+import zipfile
 
 import pandas as pd
 import pytest
 import typer.main
 
 from ablations.cli.app import app
+from ablations.store.archive import MANIFEST
 from ablations.store.store import Store
 from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
@@ -88,6 +91,17 @@ def test_the_overview_shows_table3_and_the_scorecard_of_the_results():
     claims = load_study("claims", Overrides()).file.claims
     assert all(f"| {n}. {claim.says} |" in overview for n, claim in enumerate(claims, 1))
     assert "not computed" not in results.page_of(headlines.CLAIMS).read_text()
+
+
+def test_a_command_that_continues_an_export_has_its_settings():
+    def settings(command):
+        return sorted(re.findall(r"--(?:set|scale|languages) \S+", command))
+
+    pairs = re.findall(r"ablate import (\S+)\n *(ablate run .*)", results.OVERVIEW.read_text())
+    assert pairs
+    for export, command in pairs:
+        plan = json.loads(zipfile.Path(ROOT / export, MANIFEST).read_bytes())["plan"]
+        assert settings(command) == settings(plan["command"])
 
 
 @pytest.mark.parametrize("export", sorted(results.FOLDER.glob("*.zip")), ids=lambda x: x.name)
