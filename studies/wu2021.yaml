@@ -21,5 +21,5 @@ paper:
 notes:
   - >-
     Their figure is one run's, on test2016, lowercased and tokenized. They stop once 10 epochs bring
-    no gain, where we make all 8,000 steps; and their BPE is subword-nmt's, ours SentencePiece's.
-    Every preset but `demo` gives this same recipe.
+    no gain, or after 8,000 steps, where we always make `train.steps`. Their BPE is subword-nmt's,
+    and ours SentencePiece's. Every preset but `demo` gives this same recipe.
