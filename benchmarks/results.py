@@ -14,10 +14,12 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 
 from ablations.records.plan import Run
 from ablations.store.archive import MANIFEST
+from ablations.store.folders import RunFolder
 from ablations.store.spent import seconds_by_training
 from ablations.store.store import Store
 from benchmarks import headlines
@@ -55,9 +57,17 @@ def run_records(table: dict) -> list[dict]:
     ]
 
 
+def cores_of(folder: RunFolder) -> int:
+    """A run with `--devices 2` has hardware such as "2 × AMD EPYC"."""
+    trained = folder.training.trained()
+    count, times, _ = (trained.environment.get("hardware", "") if trained else "").partition(" × ")
+    return int(count) if times else 1
+
+
 def cost_of(title: str, store: Store) -> str:
     def minutes(runs: Iterable[Run]) -> str:
-        return f"{sum(seconds_by_training(map(store.folder, runs))) / 60:.0f}"
+        groups = groupby(sorted(map(store.folder, runs), key=cores_of), cores_of)
+        return f"{sum(cores * sum(seconds_by_training(own)) for cores, own in groups) / 60:.0f}"
 
     plan = next(plan for plan in store.plans() if plan.title == title)
     trials = [trial.run for row in plan.rows for trial in row.trials if trial.run]

@@ -114,3 +114,15 @@ def test_an_export_holds_the_runs_of_its_page(export, tmp_path):
         {key: value for key, value in x.items() if value} for x in listed
     ]
     assert results.cost_of(plan.title, Store(tmp_path)) in results.page_of(plan.title).read_text()
+
+
+def test_the_published_score_is_the_exports_and_costs_both_its_cores(tmp_path):
+    call("import", results.FOLDER / "wu2021.zip", "--store", tmp_path)
+    table = table_json("table", "wu2021", "--store", tmp_path)
+    (run,) = table["rows"][0]["runs"]
+    bleu = f"{run['metrics']['bleu']:.2f}"
+    assert f"[{bleu} BLEU]" in (ROOT / "README.md").read_text()
+    assert f"**{bleu}**" in results.OVERVIEW.read_text()
+    assert f"/{run['id']}/test.txt" in results.OVERVIEW.read_text()
+    minutes = 2 * run["metrics"]["seconds"] / 60
+    assert f"about {minutes:.0f} minutes" in results.cost_of(table["title"], Store(tmp_path))
