@@ -1,6 +1,7 @@
-"""A sheet for a terminal. Names wrap, and what still does not fit moves to a second block."""
+"""A sheet for a terminal. Names and verdicts wrap, and what still does not fit is a new block."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from itertools import takewhile
 
 from rich import box
@@ -24,7 +25,9 @@ def render_text(sheet: Sheet, width: int) -> str:
     with console.capture() as captured:
         console.print(f"{sheet.title}: {sheet.scope}")
         for panel in sheet.panels:
-            for n, fields in enumerate(_fit(panel, console.width)):
+            layouts = panel.fields, [_with_wrapped_verdicts(x) for x in panel.fields]
+            blocks = min((list(_fit(x, console.width)) for x in layouts), key=len)
+            for n, fields in enumerate(blocks):
                 console.print(f"\n{panel.title}{', continued' if n else ''}" if panel.title else "")
                 console.print(_block(fields, panel.groups, skip_empty=n > 0))
         console.print("", *sheet.under, sep="\n")
@@ -41,9 +44,18 @@ def fitting(width: int) -> Callable[[Panel], bool]:
     return fits
 
 
-def _fit(panel: Panel, width: int) -> Iterator[list[Field]]:
+def _with_wrapped_verdicts(field: Field) -> Field:
+    """One "worse, within the margin" should not part all verdicts from their differences."""
+    if field.heading != "verdict":
+        return field
+    wrapped = copy(field)  # a new Field would escape the line breaks
+    wrapped.cells = [cell.replace(", ", ",\n", 1) for cell in field.cells]
+    return wrapped
+
+
+def _fit(fields: Sequence[Field], width: int) -> Iterator[list[Field]]:
     """Splits a panel's fields into blocks that each start with the names."""
-    names, *others = panel.fields
+    names, *others = fields
     room = width - sum(GAP + _width(field) for field in others)
     # Names give way only if that saves a second block.
     used = narrowest = min(_width(names), room if room >= NARROWEST_NAMES else UNWRAPPED_NAMES)
@@ -83,4 +95,5 @@ def _block(fields: Sequence[Field], groups: Sequence[str], skip_empty: bool) -> 
 
 
 def _width(field: Field) -> int:
-    return max(map(cell_len, (field.heading, field.aside, *field.cells)))
+    texts = field.heading, field.aside, *field.cells
+    return max(cell_len(line) for text in texts for line in text.split("\n"))

@@ -73,6 +73,16 @@ def test_a_table_in_blocks_never_puts_a_verdict_beside_another_metric(width):
     assert all(re.fullmatch(r"(\w+ Δ verdict ?)+|\w+ Δ|verdict", " ".join(x)) for x in headings)
 
 
+def test_a_long_verdict_wraps_only_to_stay_beside_its_difference():
+    rows = row("base", [28.25, 28.38, 28.51]), row("a rather long name 1", [27.74, 27.87, 28.0])
+    small_loss = table(*rows, margins={"score": 1.0})
+    _, grid, _ = render(small_loss, "text", 76, False, True).split("\n\n")
+    *_, line, rest = grid.splitlines()
+    assert "-0.51" in line and line.endswith("worse,") and rest.strip() == "within the margin"
+    assert max(map(len, grid.splitlines())) <= 76
+    assert "worse, within the margin" in render(small_loss, "text", 100, False, True)
+
+
 def test_a_narrow_table_keeps_the_metric_that_the_paper_reports():
     results = eight_rows().results
     rows = [*results.rows, RowResult("theirs", [], paper={"third": 91.3})]
