@@ -13,7 +13,9 @@ from ablations.study.overrides import Overrides
 from ablations.workflows.lookup import stored_plans
 from benchmarks.harness import markdown_line
 
-TABLE3 = "table3 (converged, multi30k en-de)"
+CONVERGED = {x: f"{x} (converged, multi30k en-de)" for x in ("positions", "table3")}
+"""The titles of the studies that claims rest on, by the names of their exports."""
+TABLE3 = CONVERGED["table3"]
 CLAIMS = "claims (quick, multi30k en-de)"
 METRICS = {"perplexity": "perplexity", "bleu": "BLEU"}
 
@@ -50,11 +52,15 @@ def beside_the_paper(table: dict) -> str:
     return _markdown(headings, lines)
 
 
-def claims_of_table3(store: Store) -> dict[int, ClaimResult]:
-    """By their numbers in the scorecard."""
-    plan = stored_plans(TABLE3, store)[0]
-    claims = enumerate(load_study("claims", Overrides()).file.claims, 1)
-    own = {n: claim for n, claim in claims if claim.study == plan.name}
+def claims_of(title: str, store: Store) -> dict[int, ClaimResult]:
+    """Those whose variants were all run, by their numbers in the scorecard."""
+    plan = stored_plans(title, store)[0]
+    rows = {row.name for row in plan.rows}
+    own = {
+        n: claim
+        for n, claim in enumerate(load_study("claims", Overrides()).file.claims, 1)
+        if claim.study == plan.name and all({x.row, x.against} <= rows for x in claim.tests)
+    }
     judged = judge_claims(list(own.values()), {plan.name: read_results(store, plan)}, {})
     return dict(zip(own, judged, strict=True))
 

@@ -3,7 +3,8 @@
 python -m benchmarks.results STORE [TITLE...]
 
 A picture `STUDY.FIGURE.png` that is there already is that figure of the study's report, and is
-drawn again. So is a study's export, and from it the Table 3 and the scorecard of docs/results.md.
+drawn again. So is a study's export. The Table 3 and the scorecard of docs/results.md follow from
+the exports.
 """
 
 import argparse
@@ -29,8 +30,8 @@ OVERVIEW = Path(__file__).parents[1] / "docs" / "results.md"
 FOLDER = OVERVIEW.with_suffix("")
 RUNS = FOLDER / "runs.csv"
 RUN_KEYS = ("study", "split", "row", "seed", "id", "status")
-WITH_OUTPUTS = ("wu2021",)
-"""Exports that keep their translations, so that anyone can score them again."""
+WITH_OUTPUTS = ("wu2021", "positions")
+"""Whole exports: one so that anyone can score it again, and one for its claim on long sentences."""
 
 
 def page_of(title: str) -> Path:
@@ -116,8 +117,8 @@ def write(title: str, store: Path) -> None:
     markdown = ablate("table", title, "--store", store, "--format", "markdown", "--details")[1]
     page = "<!-- Written by `python -m benchmarks.results`. -->\n"
     page += markdown.replace("\n", f"{cost}\n", 1)
-    if title == headlines.TABLE3:
-        evidence = headlines.evidence(headlines.claims_of_table3(Store(store)))
+    if title in headlines.CONVERGED.values():
+        evidence = headlines.evidence(headlines.claims_of(title, Store(store)))
         page += f"\n**The claims that rest on this table**\n\n{evidence}"
     page_of(title).write_text(page, encoding="utf-8")
     for export in FOLDER.glob("*.zip"):
@@ -128,9 +129,11 @@ def write(title: str, store: Path) -> None:
 
 def current_overview() -> str:
     with tempfile.TemporaryDirectory() as store:
-        ablate("import", FOLDER / "table3.zip", "--store", store)
+        claims = {}
+        for name, title in headlines.CONVERGED.items():
+            ablate("import", FOLDER / f"{name}.zip", "--store", store)
+            claims |= headlines.claims_of(title, Store(store))
         table = ablate("table", headlines.TABLE3, "--store", store, "--format", "json")[1]
-        claims = headlines.claims_of_table3(Store(store))
     quick_page = page_of(headlines.CLAIMS).read_text(encoding="utf-8")
     overview = OVERVIEW.read_text(encoding="utf-8")
     overview = headlines.with_table(overview, headlines.beside_the_paper(json.loads(table)))

@@ -90,7 +90,8 @@ def test_the_overview_shows_table3_and_the_scorecard_of_the_results():
     assert overview == results.current_overview()
     claims = load_study("claims", Overrides()).file.claims
     assert all(f"| {n}. {claim.says} |" in overview for n, claim in enumerate(claims, 1))
-    assert "not computed" not in results.page_of(headlines.CLAIMS).read_text()
+    for title in (headlines.CLAIMS, *headlines.CONVERGED.values()):
+        assert "not computed" not in results.page_of(title).read_text()
 
 
 def test_a_command_that_continues_an_export_has_its_settings():
