@@ -137,6 +137,13 @@ def logged_runs(client, title, kind="run"):
     return list(client.search_runs([experiment], f"tags.`ablate.kind` = '{kind}'"))
 
 
+def logged_curve(client, run, metric):
+    """A run that was logged as it went on has its last step twice, and the later value holds."""
+    history = client.get_metric_history(run.info.run_id, metric)
+    by_step = {x.step: x.value for x in sorted(history, key=lambda x: (x.step, x.timestamp))}
+    return list(by_step.values())
+
+
 def trials(storage, title):
     import optuna
 

@@ -5,7 +5,7 @@ import pytest
 import ablations
 from ablations.tasks.module.training import ModuleTraining
 from tests.in_process import Worker
-from tests.support import ROOT, local_client, logged_runs, planned, trials
+from tests.support import ROOT, local_client, logged_curve, logged_runs, planned, trials
 
 EXAMPLE = (ROOT / "examples" / "digits.yaml").read_text()
 
@@ -38,7 +38,7 @@ def test_a_users_module_gets_tuning_verdicts_and_trackers(study, store):
     logged = {run.data.tags["ablate.id"]: run for run in logged_runs(client, table["title"])}
     first = table["rows"][0]["runs"][0]
     assert logged[first["id"]].data.metrics["test_val_accuracy"] == first["metrics"]["val_accuracy"]
-    assert len(client.get_metric_history(logged[first["id"]].info.run_id, "val_loss")) == 2
+    assert len(logged_curve(client, logged[first["id"]], "val_loss")) == 2
     assert len(logged) == len(trials(store.root, table["title"])) == 12
 
 

@@ -15,7 +15,7 @@ from ablations.tracking.trackers import Servers, Trackers
 from ablations.workflows.tables import tabulate
 from tests.ablations.tracking.seen import artifact, by_name
 from tests.ablations.tracking.troubled import METRICS, SECRET, VARIANTS, write_script_study
-from tests.support import job_for, local_client, table_json
+from tests.support import job_for, local_client, logged_curve, table_json
 
 TITLE = "troubled (train.sh)"
 
@@ -86,6 +86,7 @@ def test_a_runs_ending_replaces_what_was_logged_while_it_went_on(store):
     plan = plan_of(store)
     folders = [store.folder(row.runs[0]) for row in plan.rows[:3:2]]
     records, client = [folder.record() for folder in folders], local_client(store.root)
+    curve = [point["val_loss"] for point in folders[0].training.history()]
     with ExitStack() as running:
         for folder in folders:
             folder.forget()
@@ -99,6 +100,7 @@ def test_a_runs_ending_replaces_what_was_logged_while_it_went_on(store):
     ended = by_name(sync(store, plan), TITLE)["base / seed 1"]
     assert ended.data.metrics["val_loss"] == records[0].splits["valid"].metrics["val_loss"]
     assert ended.info.run_id == before.info.run_id
+    assert logged_curve(client, ended, "val_loss") == curve
     for order in ("ASC", "DESC"):
         query = "tags.`ablate.kind` = 'run'", 1, 100, [f"metrics.val_loss {order}"]
         ranked = client.search_runs([ended.info.experiment_id], *query)

@@ -19,7 +19,7 @@ from tests.support import ABLATE, ROOT, job_for, planned, runs_of, table_json, w
 
 
 def test_the_example_gets_verdicts_over_seeds_and_examples_and_trackers(tmp_path, store):
-    from tests.support import local_client, logged_runs, trials
+    from tests.support import local_client, logged_curve, logged_runs, trials
 
     folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
     flags = ["--store", store.root, "--seeds", 3, "--set", "args.epochs=8"]
@@ -32,8 +32,7 @@ def test_the_example_gets_verdicts_over_seeds_and_examples_and_trackers(tmp_path
     assert "300 examples" in call("table", folder / "spirals.yaml", *flags).stdout
     client = local_client(store.root)
     logged = {x.data.tags["ablate.id"]: x for x in logged_runs(client, table["title"])}
-    history = client.get_metric_history(logged[second["id"]].info.run_id, "val_loss")
-    assert sorted(x.value for x in history) == pytest.approx(sorted(curve), abs=1e-4)
+    assert logged_curve(client, logged[second["id"]], "val_loss") == pytest.approx(curve, abs=1e-4)
     assert len(logged) == len(trials(store.root, table["title"])) == 9
 
 
