@@ -22,7 +22,8 @@ def plan(
     """Show the variants, what is already trained, and the time, memory and disk still needed."""
     from ablations.execution.engines import Resources
     from ablations.store.store import Store
-    from ablations.study.loader import load_included, load_study
+    from ablations.study.included import load_included
+    from ablations.study.loader import load_study
     from ablations.workflows.computed_studies import compute_sheet
     from ablations.workflows.estimates import combine, estimate
 

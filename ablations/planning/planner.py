@@ -13,7 +13,8 @@ from ablations.planning.sequential import SequentialSeeds
 from ablations.planning.tuning import with_searches
 from ablations.records.plan import Plan, Setup
 from ablations.store.store import Store
-from ablations.study.loader import Study, load_included
+from ablations.study.included import load_included
+from ablations.study.loader import Study
 from ablations.study.schema import Claim
 from ablations.study.variants import expand_rows
 

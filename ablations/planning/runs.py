@@ -13,7 +13,7 @@ from ablations.store.store import Store
 from ablations.study.changes import Layer, anchor_value, locating_errors
 from ablations.study.loader import Study
 from ablations.study.schema import Claim
-from ablations.study.variants import Row, grid_axes
+from ablations.study.variants import Row, grid_axes, left_out
 from ablations.tasks.abilities import Cautions, Continues, Prepares
 from ablations.tasks.contract import Config
 from ablations.tasks.registry import with_its_source
@@ -202,13 +202,17 @@ def plan_study(study: Study, rows: Sequence[Row], cache: Path) -> Plan:
         tune=file.tune.model_dump() if file.tune else None,
         quoted={name: figures for name, figures in file.paper.items() if name not in names},
         claims=[_anchored(study, claim) for claim in file.claims],
-        notes=[*file.notes, *one_parent],
+        notes=[*file.notes, *_omission_notes(study), *one_parent],
         parent_changes=rows[0].parent.changes if rows[0].parent else None,
         pointer=study.pointer,
         warnings=[*warnings, *split_warnings, *one_parent],
         command=study.command,
         study_text=study.document.text,
     )
+
+
+def _omission_notes(study: Study) -> list[str]:
+    return [f"Left out: {', '.join(map(repr, names))}."] if (names := left_out(study)) else []
 
 
 def prepare_data(study: Study, rows: Sequence[Row], plan: Plan, cache: Path) -> list[str]:

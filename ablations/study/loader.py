@@ -23,7 +23,7 @@ from ablations.study.changes import (
 )
 from ablations.study.dicts import read_dict
 from ablations.study.document import Document, read_document
-from ablations.study.omissions import require_variants, without_variants
+from ablations.study.omissions import without_variants
 from ablations.study.overrides import Overrides
 from ablations.study.schema import Rounds, Scale, StudyFile, validate_study
 from ablations.study.shipped import SCALES, scale_file, shipped_studies
@@ -57,8 +57,8 @@ class Study:
     """With sequential testing, all that a variant may get."""
     rounds: Rounds | None
     base: Layer
-    left_out: Sequence[str] = ()
-    """The variants that --without has taken from `file`."""
+    listed: Sequence[str] = ()
+    """The names under `variants`, with those that --without has taken from `file`."""
 
     @property
     def first_seeds(self) -> Sequence[int]:
@@ -126,10 +126,7 @@ def load_study(
     )
     if other := file.by_languages.get(pair.lower().replace(",", "-")):
         _, document, file = read_study(other, path.parent)
-    if not file.include:
-        require_variants(overrides.without, file.variants)
-    left_out = [name for name in file.variants if name in overrides.without]
-    file = without_variants(file, left_out)
+    listed, file = list(file.variants), without_variants(file, overrides.without)
     own = flatten(document, ("data",), file.data, "data.")
     add_once(own, flatten(document, ("base",), file.base))
     task, scale, base = _task(document, file, path.parent, outline), None, {}
@@ -167,39 +164,11 @@ def load_study(
         seeds=list(range(1, seeds.max + 1)) if isinstance(seeds, Rounds) else seeds,
         rounds=seeds if isinstance(seeds, Rounds) else None,
         base=base,
-        left_out=left_out,
+        listed=listed,
     )
     for layer in (anchored(own, path.parent), anchored(at_scale, path.parent), _given(overrides)):
         loaded = loaded.with_layer(layer)
     return loaded
-
-
-def load_included(study: Study, outline: bool = False) -> dict[str, Study]:
-    """With the study's preset and flags; on its data, if it names any."""
-    own = {
-        key: x.value for key, x in study.base.items() if key.startswith("data.") and not x.preset
-    }
-    overrides = replace(
-        study.overrides, scale=study.scale, settings={**own, **study.overrides.settings}
-    )
-    included = {}
-    for name in study.file.include:
-        try:
-            variants = read_study(name, study.path.parent)[2].variants
-            without = tuple(x for x in overrides.without if x in variants)
-            narrowed = replace(overrides, without=without)
-            included[name] = load_study(name, narrowed, study.path.parent, outline)
-        except InputError as error:
-            raise InputError(f"{study.document.place('include')}: {error}") from None
-        if included[name].file.include or included[name].file.computed:
-            place = study.document.place("include")
-            raise InputError(
-                f"{place}: an included study must train its own variants, and include none."
-            )
-    if included:
-        studies = (study, *included.values())
-        require_variants(overrides.without, [x for own in studies for x in own.left_out])
-    return included
 
 
 def _file_keys(task: Task) -> Sequence[str]:

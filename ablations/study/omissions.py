@@ -11,7 +11,7 @@ from lightning_modules.errors import InputError
 def require_variants(names: Sequence[str], variants: Collection[str]) -> None:
     for name in names:
         if name not in variants:
-            hint = suggestion(name, list(variants)) or " It takes a name under 'variants:'."
+            hint = suggestion(name, list(variants)) or " It takes those of variants, vary and grid."
             raise InputError(f"--without: there is no variant '{name}'.{hint}")
 
 
@@ -26,7 +26,6 @@ def without_variants(file: StudyFile, names: Sequence[str]) -> StudyFile:
         "variants": {name: file.variants[name] for name in others(file.variants)},
         "paper": {name: file.paper[name] for name in others(file.paper)},
         "groups": {heading: others(rows) for heading, rows in file.groups.items()},
-        "notes": [*file.notes, f"Left out: {', '.join(map(repr, names))}."],
     }
     for key in ("tune", "match"):
         if (section := getattr(file, key)) and section.rows:

@@ -19,6 +19,7 @@ from ablations.study.changes import (
 )
 from ablations.study.designs import changes_of, designed_rows
 from ablations.study.loader import Study
+from ablations.study.omissions import require_variants
 from ablations.tasks.benchmarks import BENCHMARKS
 from ablations.tasks.contract import Config
 from lightning_modules.errors import InputError
@@ -132,6 +133,24 @@ def _candidates(study: Study, base: Config) -> Iterator[tuple[Row, bool]]:
 
 def expand_rows(study: Study) -> list[Row]:
     """Validates them all."""
+    without, gone = study.overrides.without, left_out(study)
+    if set(without) - set(gone) and not study.file.include:
+        require_variants(without, removable_variants(study))
+    return [row for row in _all_rows(study) if row.own_name not in gone]
+
+
+def removable_variants(study: Study) -> list[str]:
+    """What --without can take. Those of `parts` stay, since they are compared with each other."""
+    made = (row.own_name for row in _all_rows(study) if row.own_name != "base" and not row.parts)
+    return list(dict.fromkeys([*study.listed, *made]))
+
+
+def left_out(study: Study) -> list[str]:
+    without = study.overrides.without
+    return [name for name in removable_variants(study) if name in without] if without else []
+
+
+def _all_rows(study: Study) -> list[Row]:
     _require_within_limits(study)
     if not study.file.across:
         return _rows_of(study)
@@ -177,7 +196,7 @@ def _parent(study: Study, base: Config) -> Row | None:
 def grid_axes(study: Study, rows: list[Row]) -> dict[str, list[Any]]:
     cells = [row.cell for row in rows if row.cell is not None]
     axes: dict[str, list[Any]] = {}
-    for n, (key, settings) in enumerate(_axes(study, "grid").items()):
+    for n, (key, settings) in enumerate(_axes(study, "grid").items() if cells else ()):
         written = [setting.value for setting in settings]
         found = [cell[n] for cell in cells]
         unique = [value for at, value in enumerate(found) if value not in found[:at]]

@@ -116,6 +116,38 @@ def test_match_can_spare_a_row_and_without_can_drop_one(toy):
     assert "Did you mean 'deep'" in call("run", study, "--without", "dep", code=2).stderr
 
 
+@pytest.mark.parametrize(
+    "across", [{}, {"across": {"small": {}, "large": {"toy.depth": 3}}, "average": True}]
+)
+def test_without_equals_a_study_that_never_had_the_values(toy, across):
+    def table(widths, *flags):
+        study = toy(grid={"toy.a": [1, 2], "toy.width": widths}, **across)
+        return table_json("run", study, *flags)
+
+    flags = ["--without", "a 1, width 30", "--without", "a 2, width 30"]
+    fewer, written = table([12, 20, 30], *flags), table([12, 20])
+    assert fewer["effects"] and "Left out: 'a 1, width 30', 'a 2, width 30'." in fewer["notes"]
+    assert all(fewer[key] == written[key] for key in ("rows", "grid", "effects"))
+
+
+def test_a_grid_without_a_cell_has_a_gap_and_no_effects(toy):
+    study = toy(vary={"toy.b": [1, 2]}, grid={"toy.a": [1, 2], "toy.width": [12, 20]})
+    flags = ["--without", "b 1", "--without", "a 2, width 20"]
+    table = table_json("run", study, *flags)
+    assert list(rows_of(table))[1:] == ["b 2", "a 1, width 12", "a 1, width 20", "a 2, width 12"]
+    assert "effects" not in table
+    lines = call("table", study, *flags, "--details").stdout.splitlines()
+    assert next(x for x in lines if x.startswith("2 ")).endswith("–")
+    cells = [f"--without=a {a}, width {width}" for a in (1, 2) for width in (12, 20)]
+    assert table_json("table", study, *cells)["grid"] == {}
+
+
+@pytest.mark.parametrize("name", ["base", "with A"])
+def test_without_keeps_what_others_are_compared_with(toy, name):
+    failed = call("run", toy(parts=PARTS, design="cumulative"), "--without", name, code=2)
+    assert "It takes those of variants, vary and grid" in " ".join(failed.stderr.split())
+
+
 def test_match_gives_real_models_the_bases_parameters_and_compute(tmp_path):
     study = write_study(
         tmp_path,

@@ -1,7 +1,8 @@
 import pytest
 
 from ablations import InputError
-from ablations.study.loader import load_included, load_study
+from ablations.study.included import load_included
+from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
 from ablations.study.shipped import SCALES, TEMPLATE, shipped_studies
 from ablations.study.variants import expand_rows
@@ -56,9 +57,11 @@ def test_a_shipped_table_at_a_small_scale_points_to_converged():
     assert not points("table3", settings={"train.steps": 9000})
 
 
-def test_the_scorecard_can_do_without_a_row_of_table3():
-    included = load_included(load_study("claims", Overrides(without=["big"])))
-    assert len(expand_rows(included["table3"])) == 19
+def test_the_scorecard_can_do_without_variants_of_the_studies_it_includes():
+    cell = "attention additive, scaled true, d_k 64"
+    included = load_included(load_study("claims", Overrides(without=["big", cell])))
+    assert [len(expand_rows(included[name])) for name in ("table3", "attention")] == [19, 12]
+    assert included["table3"].command == "ablate run table3 --scale quick --without big"
     with pytest.raises(InputError, match="no variant 'bg'"):
         load_included(load_study("claims", Overrides(without=["bg"])))
 
