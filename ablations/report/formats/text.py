@@ -25,9 +25,7 @@ def render_text(sheet: Sheet, width: int) -> str:
     with console.capture() as captured:
         console.print(f"{sheet.title}: {sheet.scope}")
         for panel in sheet.panels:
-            layouts = panel.fields, [_with_wrapped_verdicts(x) for x in panel.fields]
-            blocks = min((list(_fit(x, console.width)) for x in layouts), key=len)
-            for n, fields in enumerate(blocks):
+            for n, fields in enumerate(_fewest_blocks(panel.fields, console.width)):
                 console.print(f"\n{panel.title}{', continued' if n else ''}" if panel.title else "")
                 console.print(_block(fields, panel.groups, skip_empty=n > 0))
         console.print("", *sheet.under, sep="\n")
@@ -44,8 +42,14 @@ def fitting(width: int) -> Callable[[Panel], bool]:
     return fits
 
 
-def _with_wrapped_verdicts(field: Field) -> Field:
+def _fewest_blocks(fields: Sequence[Field], width: int) -> list[list[Field]]:
     """One "worse, within the margin" should not part all verdicts from their differences."""
+    if len(blocks := list(_fit(fields, width))) == 1:
+        return blocks
+    return min(blocks, list(_fit([_with_wrapped_verdicts(x) for x in fields], width)), key=len)
+
+
+def _with_wrapped_verdicts(field: Field) -> Field:
     if field.heading != "verdict":
         return field
     wrapped = copy(field)  # a new Field would escape the line breaks
