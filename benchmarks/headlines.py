@@ -12,6 +12,7 @@ from ablations.study.loader import load_study
 from ablations.study.overrides import Overrides
 from ablations.workflows.lookup import stored_plans
 from benchmarks.harness import markdown_line
+from lightning_modules.plugins import load_class
 
 CONVERGED = {x: f"{x} (converged, multi30k en-de)" for x in ("positions", "table3")}
 """The titles of the studies that claims rest on, by the names of their exports."""
@@ -61,7 +62,10 @@ def claims_of(title: str, store: Store) -> dict[int, ClaimResult]:
         for n, claim in enumerate(load_study("claims", Overrides()).file.claims, 1)
         if claim.study == plan.name and all({x.row, x.against} <= rows for x in claim.tests)
     }
-    judged = judge_claims(list(own.values()), {plan.name: read_results(store, plan)}, {})
+    # An export has no weights, and these claims' computations read neither a model nor a batch.
+    references = [claim.computed for claim in own.values() if claim.computed]
+    computed = {x: load_class(x)(None, None, None) for x in references}
+    judged = judge_claims(list(own.values()), {plan.name: read_results(store, plan)}, computed)
     return dict(zip(own, judged, strict=True))
 
 

@@ -2,7 +2,7 @@
 
 python -m benchmarks.results STORE [TITLE...]
 
-A picture `STUDY.FIGURE.png` that is there already is that figure of the study's report, and is
+A picture `PAGE.FIGURE.png` beside a study's `PAGE.md` is that figure of its report, and is
 drawn again. So is a study's export. The Table 3 and the scorecard of docs/results.md follow from
 the exports.
 """
@@ -61,8 +61,9 @@ def run_records(table: dict) -> list[dict]:
 def cores_of(folder: RunFolder) -> int:
     """A run with `--devices 2` has hardware such as "2 × AMD EPYC"."""
     trained = folder.training.trained()
-    count, times, _ = (trained.environment.get("hardware", "") if trained else "").partition(" × ")
-    return int(count) if times else 1
+    environment = trained.environment if trained else {}
+    count, times, _ = environment.get("hardware", "").partition(" × ")
+    return (int(count) if times else 1) * int(environment.get("threads", 1))
 
 
 def cost_of(title: str, store: Store) -> str:
@@ -95,7 +96,7 @@ def replace_runs(title: str, records: list[dict]) -> None:
 
 
 def copy_figures(store: Path, title: str) -> None:
-    name = title.split(" (", maxsplit=1)[0]
+    name = page_of(title).stem
     if wanted := [path.name.removeprefix(f"{name}.") for path in FOLDER.glob(f"{name}.*.png")]:
         with tempfile.TemporaryDirectory() as scratch:
             flags = ("--figures", scratch, "--figure-format", "png", "--store", store)
