@@ -14,7 +14,7 @@ from ablations.workflows.lookup import stored_plans
 from benchmarks.harness import markdown_line
 from lightning_modules.plugins import load_class
 
-CONVERGED = {x: f"{x} (converged, multi30k en-de)" for x in ("positions", "table3")}
+CONVERGED = {x: f"{x} (converged, multi30k en-de)" for x in ("attention", "positions", "table3")}
 """The titles of the studies that claims rest on, by the names of their exports."""
 TABLE3 = CONVERGED["table3"]
 CLAIMS = "claims (quick, multi30k en-de)"
