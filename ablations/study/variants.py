@@ -133,15 +133,21 @@ def _candidates(study: Study, base: Config) -> Iterator[tuple[Row, bool]]:
 
 def expand_rows(study: Study) -> list[Row]:
     """Validates them all."""
-    without, gone = study.overrides.without, left_out(study)
-    if set(without) - set(gone) and not study.file.include:
-        require_variants(without, removable_variants(study))
-    return [row for row in _all_rows(study) if row.own_name not in gone]
+    rows, without = _all_rows(study), study.overrides.without
+    removable = _removable(study, rows)
+    if not study.file.include:
+        require_variants(without, removable)
+    gone = set(without).intersection(removable)
+    return [row for row in rows if row.own_name not in gone]
 
 
 def removable_variants(study: Study) -> list[str]:
+    return _removable(study, _all_rows(study))
+
+
+def _removable(study: Study, rows: Sequence[Row]) -> list[str]:
     """What --without can take. Those of `parts` stay, since they are compared with each other."""
-    made = (row.own_name for row in _all_rows(study) if row.own_name != "base" and not row.parts)
+    made = (row.own_name for row in rows if row.own_name != "base" and not row.parts)
     return list(dict.fromkeys([*study.listed, *made]))
 
 
