@@ -140,8 +140,10 @@ def logged_runs(client, title, kind="run"):
 def logged_curve(client, run, metric):
     """A run that was logged as it went on has its last step twice, and the later value holds."""
     history = client.get_metric_history(run.info.run_id, metric)
-    by_step = {x.step: x.value for x in sorted(history, key=lambda x: (x.step, x.timestamp))}
-    return list(by_step.values())
+    *earlier, last = sorted(history, key=lambda x: (x.step, x.timestamp))
+    if earlier and earlier[-1].step == last.step:
+        earlier.pop()
+    return [x.value for x in (*earlier, last)]
 
 
 def trials(storage, title):
